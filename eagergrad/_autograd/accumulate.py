@@ -1,0 +1,98 @@
+"""Where gradients end up: the `.grad` of leaves, and of tensors that retain theirs."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import Any
+
+from eagergrad._autograd import primitives
+from eagergrad._autograd.modes import STRICT_OFF, is_strict, state
+from eagergrad._autograd.node import Node
+from eagergrad._core import geometry, trace
+from eagergrad._core.spec import Spec
+from eagergrad._core.tensor import TensorBase
+
+# Backward passes in several threads may share leaves.
+_lock = threading.RLock()
+
+
+class AccumulateGrad(Node):
+    """The sink of a leaf's gradients."""
+
+    __slots__ = ("variable",)
+    __module__ = "builtins"
+
+    def __init__(self, variable: TensorBase) -> None:
+        super().__init__((), (variable._spec.type,))
+        self.variable = variable
+        self._sequence = 2**64 - 1  # runs as soon as it is ready, which frees its gradient early
+
+    def name(self) -> str:
+        return "torch::autograd::AccumulateGrad"
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        variable, meta = self.variable, self.variable._meta
+        if grads[0] is None or not meta.requires_grad:
+            return []
+        if meta.grad_fn is not None:
+            raise RuntimeError("leaf variable has been moved into the graph interior")
+        accumulate(variable, grads[0])
+        for hook in list(meta.post_accumulate_hooks.values()) if meta.post_accumulate_hooks else ():
+            if hook(variable) is not None:
+                raise RuntimeError("Tensor post accumulate grad hooks should return None.")
+        return []
+
+
+def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
+    """The one accumulator that all live graphs share, unless the leaf has changed its type since."""
+    meta = leaf._meta
+    with _lock:
+        node = meta.accumulator and meta.accumulator()
+        if node is None or node._input_metadata[0] is not leaf._spec.type:
+            node = AccumulateGrad(leaf)
+            meta.accumulator = weakref.ref(node)
+        return node
+
+
+def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
+    """Add to `tensor.grad`, which never shares a storage with the gradient that it was given."""
+    meta, spec = tensor._meta, tensor._spec
+    if grad._spec.type is not spec.type:
+        grad = _fit_changed_tensor(tensor, grad)
+    with _lock:
+        current = meta.grad
+        trace.before_change(tensor, meta, "grad")
+        if current is None:
+            meta.grad = primitives.clone(grad, None if grad._spec.sparse else _grad_strides(spec))
+        elif current._spec.type is not spec.type:
+            raise RuntimeError(
+                f"Cannot accumulate a gradient into .grad, which is {_describe(current)}, while its tensor has "
+                f"become {_describe(tensor)}. Set .grad to None after changing a tensor through .data or set_."
+            )
+        elif in_place and not state.grad_enabled and (grad._spec.sparse or not current._spec.sparse):
+            primitives.add_(current, grad)
+        else:
+            meta.grad = primitives.add(current, grad)
+
+
+def _grad_strides(spec: Spec) -> geometry.Shape:
+    """A gradient is laid out like its tensor, so that an optimiser walks both in the same order."""
+    if spec.plain or (not spec.sparse and geometry.is_dense(spec.shape, spec.strides)):
+        return spec.strides
+    return geometry.contiguous_strides(spec.shape)
+
+
+def _describe(tensor: TensorBase) -> str:
+    return f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
+
+
+def _fit_changed_tensor(tensor: TensorBase, grad: Any) -> Any:
+    """The graph was recorded before `.data` or `set_` gave the tensor another type."""
+    same_shape = grad.shape == tensor.shape
+    if same_shape and not is_strict():
+        return primitives.convert(grad, tensor.dtype, tensor.device)
+    raise RuntimeError(
+        f"A tensor was {_describe(grad)} in the forward pass, but is {_describe(tensor)} now, so its gradient "
+        f"no longer fits. Run the forward pass again after the change. {STRICT_OFF if same_shape else ''}"
+    )

@@ -1,0 +1,168 @@
+"""`backward` and `grad`: check the user's arguments, and start the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from eagergrad._autograd import history, leaves, primitives
+from eagergrad._autograd.engine import GraphTask
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.node import Edge, Node
+from eagergrad._core.spec import TensorType
+from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+
+class GradientEdge(NamedTuple):
+    """A place in the graph, which can stand for a tensor among the outputs or inputs of a backward pass."""
+
+    node: Node
+    output_nr: int
+
+
+def backward(
+    tensors: Tensor | GradientEdge | Sequence[Tensor | GradientEdge],
+    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor] | None = None,
+) -> None:
+    """Add the gradients of `tensors` to the `.grad` of every leaf that they depend on, or only of `inputs`."""
+    roots, grads = _roots(tensors, grad_tensors)
+    targets = None
+    if inputs is not None:
+        wanted = _as_tuple(inputs)
+        if not wanted:
+            raise RuntimeError("`inputs` argument to `backward()` cannot be empty.")
+        targets = [edge for edge in map(_input_edge, wanted) if edge is not None]
+        for each in wanted:
+            if isinstance(each, TensorBase):
+                leaves.retain_grad(each)
+    keep_graph = create_graph if retain_graph is None else retain_graph
+    GraphTask(roots, targets, accumulate=True, keep_graph=keep_graph).run(grads, bool(create_graph))
+
+
+def grad(
+    outputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge],
+    inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> Any:
+    """The gradients of `outputs` with respect to `inputs`, as a tuple. No `.grad` changes."""
+    if materialize_grads and allow_unused is False:
+        raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True, but got False.")
+    if not only_inputs:
+        raise NotImplementedError("only_inputs=False is not supported. Use torch.autograd.backward to fill .grad.")
+    wanted = _as_tuple(inputs)
+    if not wanted:
+        raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
+    if materialize_grads and not all(isinstance(each, TensorBase) for each in wanted):
+        raise RuntimeError("materialize_grads cannot be used when the given input is a GradientEdge")
+    keep_graph = create_graph if retain_graph is None else retain_graph
+    compute = _batched_gradients if is_grads_batched else _gradients
+    results = compute(outputs, wanted, grad_outputs, keep_graph, bool(create_graph))
+    for index, result in enumerate(results):
+        if result is None and materialize_grads:
+            results[index] = primitives.full(wanted[index]._spec.type, 0).requires_grad_(create_graph)
+        elif result is None and not allow_unused:
+            raise RuntimeError(
+                f"The differentiated Tensor at index {index} appears to not have been used in the graph. "
+                "Set allow_unused=True if this is the desired behavior."
+            )
+    return dict(zip(inputs, results, strict=True)) if isinstance(inputs, Mapping) else tuple(results)
+
+
+def _gradients(outputs: Any, inputs: Sequence[Any], seeds: Any, keep_graph: bool, create_graph: bool) -> list[Any]:
+    roots, grads = _roots(outputs, seeds)
+    # A view made under no_grad requires grad but has no edge: a node that nothing reaches stands in.
+    targets = [_input_edge(each) or (Node((), ()), 0) for each in inputs]
+    task = GraphTask(roots, targets, accumulate=False, keep_graph=keep_graph)
+    task.run(grads, create_graph)
+    return task.captured
+
+
+def _batched_gradients(outputs: Any, inputs: Any, seeds: Any, keep_graph: bool, create_graph: bool) -> list[Any]:
+    """One pass per row of the seeds, so that hooks and custom Functions see ordinary tensors."""
+    batches = () if seeds is None else _as_tuple(seeds)
+    sizes = {len(batch) if batch is not None and batch.ndim else 0 for batch in batches}
+    if len(sizes) != 1 or 0 in sizes:
+        raise RuntimeError(
+            "If `is_grads_batched=True`, every grad_output must be a tensor whose first dimension is the batch, "
+            "of one non-zero size."
+        )
+    (size,) = sizes
+    rows = [
+        _gradients(outputs, inputs, [batch[row] for batch in batches], keep_graph or row < size - 1, create_graph)
+        for row in range(size)
+    ]
+    return [None if column[0] is None else primitives.STACK(*column, dim=0) for column in zip(*rows, strict=True)]
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    if isinstance(values, TensorBase | GradientEdge):
+        return (values,)
+    return tuple(values.values() if isinstance(values, Mapping) else values)
+
+
+def _input_edge(value: Any) -> Edge | None:
+    if isinstance(value, GradientEdge):
+        return value
+    if not isinstance(value, TensorBase):
+        raise TypeError(f"all inputs have to be Tensors or GradientEdges, but got {type(value).__name__}")
+    if not requires_grad(value):
+        raise RuntimeError("One of the differentiated Tensors does not require grad")
+    return history.gradient_edge(value)
+
+
+def _roots(outputs: Any, seeds: Any) -> tuple[list[Edge], list[Any]]:
+    outputs = _as_tuple(outputs)
+    seeds = (None,) * len(outputs) if seeds is None else _as_tuple(seeds)
+    if len(seeds) != len(outputs):
+        raise RuntimeError(f"got {len(outputs)} tensors and {len(seeds)} gradients")
+    edges, grads = [], []
+    for index, (output, seed) in enumerate(zip(outputs, seeds, strict=True)):
+        if isinstance(output, GradientEdge):
+            edge, type_ = output, output.node._input_metadata[output.output_nr]
+        elif isinstance(output, TensorBase):
+            edge, type_ = history.gradient_edge(output), output._spec.type  # type: ignore[assignment]
+        else:
+            raise TypeError(f"element {index} of tensors must be a Tensor, not {type(output).__name__}")
+        assert type_ is not None
+        if seed is not None:
+            _check_seed(index, seed, type_)
+        if edge is None:
+            raise RuntimeError(f"element {index} of tensors does not require grad and does not have a grad_fn")
+        edges.append(edge)
+        grads.append(_implicit_seed(type_) if seed is None else seed)
+    return edges, grads  # type: ignore[return-value]
+
+
+def _implicit_seed(type: TensorType) -> Any:
+    if type.shape.numel() != 1:
+        raise RuntimeError("grad can be implicitly created only for scalar outputs")
+    if type.dtype.is_complex:
+        raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {type.dtype}")
+    return primitives.full(type, 1)
+
+
+def _check_seed(index: int, seed: Any, expected: TensorType) -> None:
+    if not isinstance(seed, TensorBase):
+        raise TypeError(f"gradients can be either Tensors or None, but got {type(seed).__name__}")
+    if seed.shape != expected.shape:
+        raise RuntimeError(
+            f"Mismatch in shape: grad_output[{index}] has a shape of {seed.shape} "
+            f"and output[{index}] has a shape of {expected.shape}."
+        )
+    if seed.dtype.is_complex != expected.dtype.is_complex:
+        raise RuntimeError(
+            "For complex Tensors, both grad_output and output are required to have the same dtype. Mismatch in dtype: "
+            f"grad_output[{index}] has a dtype of {seed.dtype} and output[{index}] has a dtype of {expected.dtype}."
+        )

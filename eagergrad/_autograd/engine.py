@@ -1,0 +1,190 @@
+"""The backward pass: an iterative walk in which a node runs once all its gradients have arrived."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from eagergrad._autograd import anomaly, hooks, primitives
+from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
+from eagergrad._autograd.modes import state
+from eagergrad._autograd.node import Edge, Node
+from eagergrad._autograd.validation import validate
+from eagergrad._core import host
+
+_task_ids = itertools.count()
+
+# Called as `observer(node, grad_outputs, grad_inputs)` after each node, before its saved tensors are freed.
+observers: list[Callable[[Node, list[Any], list[Any]], None]] = []
+
+
+class GraphTask:
+    """One call of `backward` or `grad`. All its state is here, so a failed pass leaves nothing behind.
+
+    Without `inputs`, every node runs. With them, only those on a path to an input do. The gradients
+    that reach the inputs are then captured, or with `accumulate`, left to the inputs' own nodes.
+    """
+
+    def __init__(self, roots: Sequence[Edge], inputs: Sequence[Edge] | None, *, accumulate: bool, keep_graph: bool):
+        self.id = next(_task_ids)
+        self.roots, self.keep_graph, self.accumulates = roots, keep_graph, accumulate
+        self.running: Node | None = None
+        self.callbacks: list[Callable[[], Any]] = []
+        self.captured: list[Any] = [None] * len(inputs or ())
+        self._dependencies = _count_dependencies(roots)
+        self._captures: dict[Node, list[tuple[int, int]]] = {}
+        self._executed: set[Node] | None = None
+        if inputs is not None:
+            for index, (node, output_nr) in enumerate(inputs):
+                self._captures.setdefault(node, []).append((index, output_nr))
+            self._executed = _ancestors(self._dependencies, self._captures)
+            if accumulate:
+                self._executed.update(self._captures)
+                self._captures = {}
+
+    def will_reach(self, node: Node) -> bool:
+        """Whether this pass delivers gradients to the node."""
+        is_wanted = self._executed is None or node in self._executed or node in self._captures
+        return is_wanted and node in self._dependencies
+
+    def run(self, grads: list[Any], create_graph: bool) -> None:
+        outer = state.task, state.grad_enabled
+        state.task, state.grad_enabled = self, create_graph
+        try:
+            self._walk(validate(None, self.roots, grads))
+            self.running = None
+            for callback in self.callbacks:  # a callback may queue another
+                callback()
+        except Exception:
+            if anomaly.enabled and self.running is not None:
+                anomaly.warn_about(self.running)
+            raise
+        finally:
+            state.task, state.grad_enabled = outer
+
+    def _walk(self, outputs: list[Any]) -> None:
+        waiting, executed, captures = self._dependencies, self._executed, self._captures
+        buffers: dict[Node, list[Any]] = {}
+        ready: list[tuple[int, int, Node]] = []  # the latest node first, and equals in order of arrival
+        arrivals = itertools.count()
+        edges: Sequence[Edge | None] = self.roots
+        while True:
+            for index, edge in enumerate(edges):
+                if edge is None:
+                    continue
+                node, output_nr = edge
+                if executed is not None and node not in executed and node not in captures:
+                    continue
+                buffer = buffers.get(node)
+                if buffer is None:
+                    buffer = buffers[node] = [None] * len(node._input_metadata)
+                if outputs[index] is not None:
+                    earlier = buffer[output_nr]
+                    buffer[output_nr] = outputs[index] if earlier is None else primitives.ADD(earlier, outputs[index])
+                waiting[node] -= 1
+                if not waiting[node]:
+                    heapq.heappush(ready, (-node._sequence, next(arrivals), node))
+            if not ready:
+                return
+            node = self.running = heapq.heappop(ready)[2]
+            outputs, buffer, earlier = [], None, None  # gradients are freed as soon as they are spent
+            if executed is None:
+                edges, outputs = node._edges, self._evaluate(node, buffers.pop(node), None)
+            else:
+                edges, outputs = self._evaluate_selectively(node, buffers.pop(node), executed)
+
+    def _evaluate_selectively(self, node: Node, grads: list[Any], executed: set[Node]) -> tuple[Any, list[Any]]:
+        # As in PyTorch, a captured gradient has been through the tensor's hooks only if the walk ends there.
+        if node not in executed:
+            grads = _call_tensor_hooks(node, grads)
+        for index, output_nr in self._captures.get(node, ()):
+            self.captured[index] = grads[output_nr]
+        if node not in executed:
+            return (), []
+        captures = self._captures
+        needed = tuple([edge is not None and (edge[0] in executed or edge[0] in captures) for edge in node._edges])
+        return node._edges, self._evaluate(node, grads, needed)
+
+    def _evaluate(self, node: Node, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._meta.hooks):
+            grads = _call_tensor_hooks(node, grads)
+            if node._hooks is not None:
+                grads = hooks.call_node_hooks(node._hooks.pre, grads)
+        outputs = node._apply(grads, needed)
+        if outputs:
+            validate(node, node._edges, outputs)
+        for observer in observers:
+            observer(node, grads, outputs)
+        if node._hooks is not None and node._hooks.post:
+            shown = hooks.call_node_hooks(node._hooks.post, [outputs[p] for p in node._shown], tuple(grads))
+            for position, output in zip(node._shown, shown, strict=True):
+                outputs[position] = output
+        if not self.keep_graph:
+            node._release()
+        if anomaly.enabled and anomaly.checks_nan:
+            _check_for_nan(node, outputs)
+        return outputs
+
+
+def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
+    """For each node that the roots reach, how many gradients it will be sent."""
+    counts: dict[Node, int] = {}
+    pending: list[Sequence[Edge | None]] = [roots]
+    while pending:
+        for edge in pending.pop():
+            if edge is not None:
+                node = edge[0]
+                if node in counts:
+                    counts[node] += 1
+                else:
+                    counts[node] = 1
+                    pending.append(node._edges)
+    return counts
+
+
+def _ancestors(nodes: dict[Node, int], targets: dict[Node, Any]) -> set[Node]:
+    """The nodes with a path to a target."""
+    senders: dict[Node, list[Node]] = {}
+    for node in nodes:
+        for edge in node._edges:
+            if edge is not None:
+                senders.setdefault(edge[0], []).append(node)
+    found: set[Node] = set()
+    pending = list(targets)
+    while pending:
+        for sender in senders.get(pending.pop(), ()):
+            if sender not in found:
+                found.add(sender)
+                pending.append(sender)
+    return found
+
+
+def _call_tensor_hooks(node: Node, grads: list[Any]) -> list[Any]:
+    if isinstance(node, AccumulateGrad) and node.variable._meta.hooks:
+        grads[0] = hooks.call_tensor_hooks(node.variable._meta.hooks, grads[0])
+    if node._hooks is not None:
+        for output_nr, table in list(node._hooks.tensor.items()):
+            grads[output_nr] = hooks.call_tensor_hooks(table, grads[output_nr])
+        for output_nr, reference in list(node._hooks.retained.items()):
+            tensor = reference()
+            if tensor is not None and grads[output_nr] is not None:
+                accumulate(tensor, grads[output_nr], in_place=False)
+    return grads
+
+
+def _check_for_nan(node: Node, outputs: list[Any]) -> None:
+    for index, position in enumerate(node._shown):
+        output = outputs[position]
+        if output is not None and np.isnan(host.download(output._values() if output.is_sparse else output)).any():
+            raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")
+
+
+def queue_callback(callback: Callable[[], Any]) -> None:
+    """Call `callback` when the running backward pass has finished."""
+    if state.task is None:
+        raise RuntimeError("Final callbacks can only be installed during backward pass.")
+    state.task.callbacks.append(callback)

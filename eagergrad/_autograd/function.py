@@ -1,0 +1,252 @@
+"""Ops that users define, with a backward pass written on tensors."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from eagergrad._autograd import function_outputs, history, primitives, validation
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import Interceptor, intercept, is_recording, no_grad, state
+from eagergrad._autograd.node import Node, node_class
+from eagergrad._autograd.saved import SavedTensor
+from eagergrad._core.tensor import TensorBase, shallow_copy
+
+
+class FunctionCtx:
+    """What a Function's `forward` can tell its `backward`, and the tape."""
+
+    to_save: Sequence[Any] = ()
+    saved_for_forward: Sequence[Any] = ()
+    dirty_tensors: Sequence[Any] = ()
+    non_differentiable: Sequence[Any] = ()
+    materialize_grads = True
+
+    def save_for_backward(self, *tensors: Any) -> None:
+        """Keep tensors for `backward`, where they are `saved_tensors`. Writing to one before then is an error."""
+        self.to_save = tensors
+
+    def save_for_forward(self, *tensors: Any) -> None:
+        """Keep tensors for `jvp`, where they are `saved_tensors`."""
+        _check_saveable("save_for_forward", tensors)
+        self.saved_for_forward = tensors
+
+    def mark_dirty(self, *args: Any) -> None:
+        """Declare the inputs that `forward` wrote to. It must also return them."""
+        self.dirty_tensors = args
+
+    def mark_non_differentiable(self, *args: Any) -> None:
+        """Declare outputs that get no gradient."""
+        self.non_differentiable = args
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """Whether `backward` receives zeros (the default) or None for outputs without a gradient."""
+        self.materialize_grads = value
+
+
+def _check_saveable(call: str, values: Sequence[Any]) -> None:
+    for index, value in enumerate(values):
+        if value is not None and not isinstance(value, TensorBase):
+            raise TypeError(f"{call} can only save variables, but argument {index} is of type {type(value).__name__}")
+
+
+class BackwardCFunction(Node, FunctionCtx):
+    """A Function's node, which is also its `ctx`."""
+
+    _is_builtin = False
+    _forward_cls: ClassVar[type[Function]]
+    _is_tensor: Sequence[bool] = ()  # for each argument of `apply`; only tensors have edges
+    _saved: list[SavedTensor | None] | None = None
+    _freed = False
+    needs_input_grad: tuple[bool, ...] = ()
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        if self._saved is None and not self._freed:
+            return tuple(self.saved_for_forward)
+        return tuple(None if each is None else each.unpack(self) for each in self._raw_saved_tensors)
+
+    @property
+    def _raw_saved_tensors(self) -> tuple[SavedTensor | None, ...]:
+        if self._freed:
+            raise RuntimeError(validation.FREED)
+        return tuple(self._saved or ())
+
+    def _save(self) -> None:
+        _check_saveable("save_for_backward", self.to_save)
+        self._saved = []
+        for tensor in self.to_save:
+            edge = None if tensor is None else history.gradient_edge(tensor)
+            writer = self._enclosing and self._enclosing()
+            if edge is not None and (edge[0] is self or (writer and any(tensor is t for t in self.dirty_tensors))):
+                self._saved.append(SavedTensor(tensor, None, edge[1]))
+            else:
+                self._saved.append(None if tensor is None else SavedTensor(tensor, edge, keep=True))
+
+    def _release(self) -> None:
+        if self._saved:
+            self._saved, self._freed = None, True
+
+    def apply(self, *grads: Any) -> Any:
+        """Call the user's `backward`, or its other name `vjp`."""
+        cls = self._forward_cls
+        if cls.backward is not Function.backward and cls.vjp is not Function.vjp:
+            raise RuntimeError("Implementing both 'backward' and 'vjp' for a custom Function is not allowed.")
+        return (cls.backward if cls.vjp is Function.vjp else cls.vjp)(self, *grads)
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        if self.materialize_grads:
+            grads = [
+                primitives.full(type, 0) if grad is None and type is not None else grad
+                for grad, type in zip(grads, self._input_metadata, strict=True)
+            ]
+        returned = self.apply(*grads)
+        results = list(returned) if isinstance(returned, tuple) else [returned]
+        expected = len(self._is_tensor)
+        if len(results) < expected or any(result is not None for result in results[expected:]):
+            raise RuntimeError(
+                f"function {self.name()} returned an incorrect number of gradients "
+                f"(expected {expected}, got {len(results)})"
+            )
+        for position, (result, is_tensor) in enumerate(zip(results, self._is_tensor, strict=False), 1):
+            if result is not None and not is_tensor:
+                raise RuntimeError(
+                    f"function {self.name()} returned a gradient different than None at position {position}, "
+                    "but the corresponding forward input was not a Variable"
+                )
+            if result is not None and not isinstance(result, TensorBase):
+                raise TypeError(f"{self.name()}: expected Variable or None (got {type(result).__name__})")
+        return [result for result, is_tensor in zip(results, self._is_tensor, strict=False) if is_tensor]
+
+
+class FunctionCall:
+    """`Function.apply` as interceptors see it.
+
+    The ops inside `forward` go through `interceptors`, from which one that handles the whole call
+    removes itself. After the call, `ctx` is its context.
+    """
+
+    def __init__(self, function: type[Function], interceptors: tuple[Interceptor, ...]) -> None:
+        self.function, self.name, self.interceptors = function, function.__name__, interceptors
+        self.ctx: Any = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if state.interceptors:
+            return intercept(self, args, kwargs)
+        state.interceptors = self.interceptors
+        try:
+            return self._run(args, kwargs)
+        finally:
+            state.interceptors = ()
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        function = self.function
+        tensors = [arg for arg in args if isinstance(arg, TensorBase)]
+        recorded = is_recording() and any(map(requires_grad, tensors))
+        edges = [history.gradient_edge(tensor) if recorded else None for tensor in tensors]
+        ctx = self.ctx = function._backward_cls(edges, ())
+        ctx._is_tensor = [isinstance(arg, TensorBase) for arg in args]
+        ctx.needs_input_grad = tuple(map(requires_grad, args))
+        with no_grad():
+            if function.setup_context is Function.setup_context:
+                returned = function.forward(ctx, *args, **kwargs)
+            else:
+                returned = function.forward(*args, **kwargs)
+                function.setup_context(ctx, args, returned)
+        outputs = returned if isinstance(returned, tuple) else (returned,)
+        outputs = function_outputs.adopt(ctx, tensors, outputs, recorded)
+        if recorded:
+            ctx._save()
+        ctx.to_save = ctx.dirty_tensors = ctx.non_differentiable = ()  # they would be cycles through the outputs
+        if not isinstance(returned, tuple):
+            return outputs[0]
+        return type(returned)(*outputs) if hasattr(returned, "_fields") else outputs
+
+
+class Function:
+    """Subclass this with static `forward` and `backward` methods, and call it through `apply`."""
+
+    _backward_cls: ClassVar[type[BackwardCFunction]]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls._backward_cls = type(f"{cls.__name__}Backward", (BackwardCFunction,), {"_forward_cls": cls})
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise RuntimeError(
+            "Legacy autograd function with non-static forward method is deprecated. "
+            f"Write static methods, and call {type(self).__name__}.apply(...)."
+        )
+
+    @staticmethod
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        """`forward(ctx, *inputs)`, or `forward(*inputs)` if the class has a `setup_context`."""
+        raise NotImplementedError("You must implement the forward function for custom autograd.Function.")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:
+        """Fill in `ctx` after a `forward` that does not take it."""
+        raise NotImplementedError("setup_context is not implemented.")
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> Any:
+        """From one gradient per output, to one gradient or None per input."""
+        raise NotImplementedError(
+            "You must implement either the backward or vjp method for your custom autograd.Function "
+            "to use it with backward mode AD."
+        )
+
+    vjp = backward
+
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """From one tangent per input, to one per output."""
+        raise NotImplementedError(
+            "You must implement the jvp function for custom autograd.Function to use it with forward mode AD."
+        )
+
+    @classmethod
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, and record it as one node."""
+        takes_ctx = cls.setup_context is Function.setup_context
+        if kwargs or not takes_ctx:
+            bound = inspect.signature(cls.forward).bind(*(None,) * takes_ctx, *args, **kwargs)
+            if not takes_ctx:
+                bound.apply_defaults()
+            args, kwargs = bound.args[takes_ctx:], bound.kwargs
+        if any(map(requires_grad, kwargs.values())) and is_recording():
+            raise TypeError(f"{cls.__name__}.apply(): a tensor that requires grad must be passed by position")
+        return FunctionCall(cls, state.interceptors)(*args, **kwargs)
+
+
+class _Refusal(Node):
+    """Stands where a gradient cannot be differentiated again."""
+
+    __slots__ = ()
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")
+
+
+def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
+    """Decorate a `backward` that the tape cannot follow, so that a second derivative is an error."""
+
+    @functools.wraps(fn)
+    def backward(ctx: Any, *grads: Any) -> Any:
+        with no_grad():
+            returned = fn(ctx, *grads)
+        if not state.grad_enabled:
+            return returned
+        results = [shallow_copy(r) if isinstance(r, TensorBase) else r for r in (returned if isinstance(returned, tuple) else (returned,))]
+        # The results depend on the forward inputs too. Edges to those make every second derivative meet
+        # the refusal; PyTorch has none, and can silently leave this term out.
+        edges = [*ctx._edges, *(history.gradient_edge(grad) for grad in grads if isinstance(grad, TensorBase))]
+        node = node_class("Error", _Refusal)(edges, [r._spec.type if isinstance(r, TensorBase) else None for r in results])
+        for number, result in enumerate(results):
+            if isinstance(result, TensorBase) and result.dtype._differentiable:
+                history.attach(result, (node, number))
+        return tuple(results) if isinstance(returned, tuple) else results[0]
+
+    return backward

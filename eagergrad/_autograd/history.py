@@ -1,0 +1,119 @@
+"""Read and change a tensor's place in the graph. Nothing here consults the grad mode: callers do."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from eagergrad._autograd.accumulate import AccumulateGrad, accumulator_of
+from eagergrad._autograd.meta import AutogradMeta, Creation, ViewMeta, ensure_meta, requires_grad
+from eagergrad._autograd.node import Edge, Node
+from eagergrad._autograd.view_nodes import AsStridedBackward0, CopySlices, Placement
+from eagergrad._core import trace
+from eagergrad._core.tensor import TensorBase
+
+
+def gradient_edge(tensor: TensorBase) -> Edge | None:
+    """Where the tensor's gradient must go, or None if nothing wants it."""
+    meta = tensor._meta
+    if meta is None:
+        return None
+    if meta.base is not None:
+        _refresh_view(tensor, meta)
+        meta.only_seen = False
+    if meta.grad_fn is not None:
+        return meta.grad_fn, meta.output_nr
+    return (accumulator_of(tensor), 0) if meta.flagged else None
+
+
+def grad_fn(tensor: TensorBase) -> Node | None:
+    """The node that made the tensor. Asking changes no gradient."""
+    meta = tensor._meta
+    if meta is None:
+        return None
+    if meta.base is not None:
+        _refresh_view(tensor, meta)
+    return meta.grad_fn
+
+
+def set_history(tensor: TensorBase, node: Node | None, output_nr: int = 0) -> None:
+    """Give the tensor a new `grad_fn`. `retain_grad` follows the tensor, while hooks stay with its old value."""
+    meta = ensure_meta(tensor)
+    trace.before_change(tensor, meta, "grad_fn", "output_nr")
+    if meta.retains_grad and meta.grad_fn is not None:
+        meta.grad_fn._ensure_hooks().retained.pop(meta.output_nr, None)
+    meta.grad_fn, meta.output_nr = node, output_nr
+    if meta.retains_grad and node is not None:
+        node._ensure_hooks().retained[output_nr] = weakref.ref(tensor)
+    if isinstance(meta, ViewMeta) and tensor._counter is not None:
+        trace.before_change(tensor, meta, "version")
+        meta.version, meta.only_seen = tensor._counter.value, False
+
+
+def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position: int = 0) -> None:
+    """Record that `node` overwrote the tensor, which was its input at `position`.
+
+    A write through a view changes the base, so it is the base that gets the history. Its views,
+    this one included, notice by the version and rebuild theirs when they are next used.
+    """
+    base = tensor._meta and tensor._meta.base
+    if base is None:
+        set_history(tensor, node, output_nr)
+        return
+    set_history(base, CopySlices(node, position, gradient_edge(base), Placement.of(tensor, base)))
+    if tensor._meta.retains_grad:
+        _refresh_view(tensor, tensor._meta)
+
+
+def _refresh_view(view: TensorBase, meta: ViewMeta) -> None:
+    assert view._counter is not None
+    stale = meta.version != view._counter.value
+    if not stale and not meta.only_seen:
+        return
+    base_requires_grad = requires_grad(meta.base)
+    if meta.grad_fn is None and not base_requires_grad:
+        return
+    if stale:
+        check_rebuildable(meta, written="its base or another view of its base has been")
+    edge = gradient_edge(meta.base)
+    # A node built only to be looked at must be the one that would have been built now.
+    if stale or meta.grad_fn is None or meta.grad_fn._edges[0] != edge:
+        set_history(view, AsStridedBackward0(edge, Placement.of(view, meta.base)))
+        meta.only_seen = True
+
+
+def check_rebuildable(meta: ViewMeta, written: str) -> None:
+    """Refuse a write that would make a view's history wrong. `written` says what was written."""
+    creation = meta.creation
+    if creation is Creation.ORDINARY:
+        return
+    if meta.grad_fn is not None:
+        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view and {written} modified inplace."
+    else:
+        mode = "inference" if creation is Creation.INFERENCE else "no_grad"
+        context = "in normal mode" if creation is Creation.INFERENCE else "with grad mode enabled"
+        problem = f"A view was created in {mode} mode and {written} modified inplace {context}."
+    raise RuntimeError(f"{problem} {_ADVICE[creation]}")
+
+
+_ADVICE = {
+    Creation.MULTI_OUTPUT: "This view is the output of a function that returns multiple views, which share one "
+    "node. Use an out-of-place op, or take the view by slicing.",
+    Creation.IN_FUNCTION: "This view was created inside a custom Function (or is an input that it returned as is), "
+    "and rebuilding its history would bypass the custom backward. Clone the Function's output.",
+    Creation.NO_GRAD: "It is unclear whether the write should be tracked: put both the view and the write inside "
+    "the no_grad block, or both outside.",
+    Creation.INFERENCE: "It is unclear whether the write should be tracked: put both the view and the write inside "
+    "the inference_mode block, or both outside.",
+}
+
+
+def attach(tensor: Any, edge: Edge | None) -> Any:
+    """Give a tensor that has no meta yet the history that `edge` stands for."""
+    if edge is not None:
+        meta = tensor._meta = AutogradMeta()
+        if not isinstance(edge[0], AccumulateGrad):
+            meta.grad_fn, meta.output_nr = edge
+        else:
+            meta.flagged, meta.accumulator = True, weakref.ref(edge[0])
+    return tensor

@@ -1,0 +1,204 @@
+"""Writes into existing tensors: what is allowed, and how the tape records it.
+
+Every check comes before the kernel, so a refused write leaves values, versions and the graph alone.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eagergrad._autograd import anomaly, history, op_node, primitives, rebinding, rules
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import is_recording, no_grad
+from eagergrad._core import geometry, trace
+from eagergrad._core.kernel import Kernel, SparseOperandError
+from eagergrad._core.plan import check_castable
+from eagergrad._core.spec import Spec
+from eagergrad._core.tensor import TensorBase
+from eagergrad._core.trace import local
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.op import Op
+
+
+class _InPlace:
+    def __repr__(self) -> str:
+        return "IN_PLACE"
+
+
+# As an op's `out`: write the result into the first operand, in one kernel, and record that on the tape.
+IN_PLACE: Any = _InPlace()
+
+
+def call_into(op: Op, operands: Sequence[Any], options: dict[str, Any], out: Any) -> Any:
+    if out is IN_PLACE:
+        return _call_in_place(op, operands, options)
+    if op.rules and is_recording() and any(map(requires_grad, operands)):
+        raise _out_is_not_differentiable(op.name)
+    return deliver(op(*operands, **options), out, op.name)
+
+
+def deliver(result: Any, out: Any, name: str) -> Any:
+    """Honour a user's `out=` argument: a tensor, a tuple of them, or None."""
+    if out is None:
+        return result
+    if out is IN_PLACE:
+        raise AssertionError(f"{name} is not one op on its first argument: declare its in-place form with `by_copy`")
+    results, targets = (result, out) if isinstance(result, tuple | list) else ((result,), (out,))
+    if not isinstance(targets, tuple | list) or len(targets) != len(results):
+        raise TypeError(f"{name}(): argument 'out' must be a tuple of {len(results)} tensors")
+    for each, target in zip(results, targets, strict=True):
+        _check_out(each, target, name)
+    for each, target in zip(results, targets, strict=True):
+        if target.shape != each.shape:
+            rebinding.resize_for_output(target, each.shape, name)
+        primitives.COPY(target, each, out=IN_PLACE)
+        if target._counter is not None:
+            target._counter.writer = f"{name}(out=...)"
+    return tuple(targets) if isinstance(result, tuple | list) else out
+
+
+def _check_out(result: TensorBase, target: Any, name: str) -> None:
+    if not isinstance(target, TensorBase):
+        raise TypeError(f"{name}(): argument 'out' must be Tensor, not {type(target).__name__}")
+    if is_recording() and (requires_grad(result) or requires_grad(target)):
+        raise _out_is_not_differentiable(name)
+    if target.device is not result.device:
+        raise RuntimeError(f"Expected out tensor to have device {result.device}, but got {target.device} instead")
+    check_castable(result.dtype, target.dtype)
+    check_writable(target, tracked=False)
+
+
+def _out_is_not_differentiable(name: str) -> RuntimeError:
+    return RuntimeError(
+        f"{name}(): functions with out=... arguments don't support automatic differentiation, "
+        "but one of the arguments requires grad."
+    )
+
+
+def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Any:
+    target = operands[0]
+    tracked = target.dtype._differentiable and is_recording()
+    tracked = tracked and (
+        requires_grad(target) or any(requires_grad(operands[p]) for p in op.differentiable_positions(len(operands)))
+    )
+    check_writable(target, tracked)
+    _check_overlap(op, operands, tracked)
+    if not tracked:
+        op.run_into(1, operands, options)
+        bump_version(target, op.name + "_")
+        return target
+    if op.rule_at(0) is None:
+        return primitives.COPY(target, op(*operands, **options), out=IN_PLACE)
+
+    edges = op_node.collect_edges(op, operands)
+    assert edges is not None
+    needed = tuple([edge is not None for edge in edges])
+    positions, before = rules.saves(op, needed).operands, list(operands)
+    if positions and positions[0] == 0:  # the derivative needs the value that is about to be overwritten
+        with no_grad():
+            before[0] = primitives.clone(target)
+    saved = op_node.save_operands(positions, before, edges)
+    plan, residuals = op.run_into(1, operands, options)
+    bump_version(target, op.name + "_")
+    recipe = op_node.recipe_for(op, plan, needed, (target._spec.type,))
+    history.rebase_history(target, op_node.make_node(recipe, edges, saved, (target, *residuals)))
+    return target
+
+
+def update(kernel: Kernel, targets: Sequence[Any], *operands: Any, **options: Any) -> list[Any]:
+    """Overwrite several tensors in one kernel, off the tape, as an optimiser does. Returns any further results.
+
+    The kernel's first operands are the targets, and its first results are their new values.
+    """
+    for target in targets:
+        check_writable(target, tracked=False)
+        _check_distinct_elements(target._spec)
+    _, results = kernel.run_into(len(targets), (*targets, *operands), options)
+    for target in targets:
+        bump_version(target, kernel.name)
+    return results
+
+
+def bump_version(tensor: TensorBase, writer: str) -> None:
+    counter = tensor._counter
+    if counter is not None:
+        trace.before_change(tensor, counter, "value")
+        counter.value += 1
+        counter.writer = writer
+        counter.site = anomaly.user_line() if anomaly.enabled else None
+
+
+def check_writable(target: TensorBase, tracked: bool) -> None:
+    """`tracked` says whether the tape will record the write."""
+    if target._counter is None and not local.inference:
+        raise RuntimeError(
+            "Inplace update to inference tensor outside InferenceMode is not allowed. "
+            "Make a clone to get a normal tensor."
+        )
+    meta = target._meta
+    if not tracked or meta is None:
+        return
+    if meta.base is not None:
+        history.check_rebuildable(meta, written="is being")
+        if meta.requires_grad and history.grad_fn(meta.base) is None:
+            raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
+    if meta.flagged and meta.grad_fn is None:
+        raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
+
+
+def _overlapping_write() -> RuntimeError:
+    return RuntimeError(
+        "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
+        "Please clone() the tensor before performing the operation."
+    )
+
+
+def _check_distinct_elements(spec: Spec) -> None:
+    if not spec.whole and spec.numel and any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True)):
+        raise _overlapping_write()
+
+
+@functools.lru_cache(maxsize=256)
+def overlaps_itself(spec: Spec) -> bool:
+    if spec.sparse or not spec.numel or not geometry.may_overlap_itself(spec.shape, spec.strides):
+        return False
+    positions = sum(np.ix_(*(np.arange(size) * step for size, step in zip(spec.shape, spec.strides, strict=True))))
+    return len(np.unique(positions)) < spec.numel
+
+
+def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
+    target = operands[0]
+    spec = target._spec
+    if any(isinstance(each, TensorBase) and each._spec.sparse for each in operands):
+        raise SparseOperandError(f"Could not run '{op.name}_' on a sparse tensor. Use Tensor.to_dense() first.")
+    if op not in primitives.FILLS:
+        _check_distinct_elements(spec)
+    base = target._meta and target._meta.base
+    # Which of several writes to one element wins is unspecified, so no gradient would be right.
+    if tracked and (overlaps_itself(spec) or (base is not None and overlaps_itself(base._spec))):
+        raise _overlapping_write()
+    if op.pointwise and op not in primitives.FILLS:
+        for other in operands[1:]:
+            if isinstance(other, TensorBase) and other._storage is target._storage and _overlap_partly(target, other):
+                raise RuntimeError(
+                    "unsupported operation: some elements of the input tensor and the written-to tensor refer to "
+                    "a single memory location. Please clone() the tensor before performing the operation."
+                )
+
+
+def _overlap_partly(first: TensorBase, second: TensorBase) -> bool:
+    """PyTorch's test, which judges only dense windows. Any others are read in full before the write."""
+    if not all(each.numel() and geometry.is_dense(each.shape, each._spec.strides) for each in (first, second)):
+        return False
+    (start, end), (other_start, other_end) = (
+        (each._offset * each.dtype.itemsize, (each._offset + each.numel()) * each.dtype.itemsize)
+        for each in (first, second)
+    )
+    if (start, end) == (other_start, other_end):
+        return first._spec.strides != second._spec.strides
+    return start < other_end and other_start < end

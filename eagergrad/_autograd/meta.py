@@ -1,0 +1,61 @@
+"""What autograd knows about one tensor."""
+
+from __future__ import annotations
+
+import enum
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.hooks import HookTable
+    from eagergrad._autograd.node import Node
+
+
+class AutogradMeta:
+    """Only tensors that need one have it. The defaults are the class's, so making one costs no assignments."""
+
+    grad: Any = None
+    grad_fn: Node | None = None
+    output_nr = 0
+    flagged = False  # a leaf on which requires_grad was set
+    retains_grad = False
+    accumulator: weakref.ref[Any] | None = None  # weak, because the accumulator holds the tensor
+    hooks: HookTable | None = None  # a leaf's; those of other tensors live on their grad_fn
+    post_accumulate_hooks: HookTable | None = None
+    base: Any = None
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.flagged or self.grad_fn is not None
+
+
+class Creation(enum.Enum):
+    """How a view came about. Only an ordinary one may have its history rebuilt after a write."""
+
+    ORDINARY = enum.auto()
+    MULTI_OUTPUT = enum.auto()
+    IN_FUNCTION = enum.auto()
+    NO_GRAD = enum.auto()
+    INFERENCE = enum.auto()
+
+
+class ViewMeta(AutogradMeta):
+    version = 0  # of the shared counter, when `grad_fn` was built
+    creation = Creation.ORDINARY
+    only_seen = False  # `grad_fn` was rebuilt for someone looking, and no op has used it yet
+
+    @property
+    def requires_grad(self) -> bool:
+        return self.flagged or self.grad_fn is not None or requires_grad(self.base)
+
+
+def requires_grad(value: object) -> bool:
+    return isinstance(value, TensorBase) and value._meta is not None and value._meta.requires_grad
+
+
+def ensure_meta(tensor: TensorBase) -> AutogradMeta:
+    if tensor._meta is None:
+        tensor._meta = AutogradMeta()
+    return tensor._meta

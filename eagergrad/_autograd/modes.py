@@ -1,0 +1,203 @@
+"""Per-thread autograd state, and the switches that users flip."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import threading
+from collections.abc import Callable, Generator
+from typing import Any, Protocol, Self, TypeVar, cast
+
+from eagergrad._core.trace import local
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Interceptor(Protocol):
+    """Stands between the callers of ops and the ops, as autocast and forward mode do.
+
+    `op` is an `Op`, a `View` or a `MultiView`. Calling it again goes on to the interceptors that were
+    installed earlier, and then to the op itself.
+    """
+
+    def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any: ...
+
+
+class _State(threading.local):
+    grad_enabled = True
+    interceptors: tuple[Interceptor, ...] = ()
+    saved_tensor_hooks: tuple[tuple[Callable[..., Any], Callable[..., Any]], ...] = ()
+    task: Any = None  # the backward pass that this thread is running
+
+
+state = _State()
+
+
+def intercept(op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    installed = state.interceptors
+    state.interceptors = installed[:-1]
+    try:
+        return installed[-1](op, operands, options)
+    finally:
+        state.interceptors = installed
+
+
+def is_recording() -> bool:
+    return state.grad_enabled and not local.inference
+
+
+class Mode:
+    """A context manager that also decorates functions and generator functions."""
+
+    def __init__(self) -> None:
+        self._previous: list[Any] = []
+
+    def _get(self) -> Any:
+        raise NotImplementedError
+
+    def _set(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def _wanted(self) -> Any:
+        raise NotImplementedError
+
+    def __enter__(self) -> None:
+        self._previous.append(self._get())
+        self._set(self._wanted())
+
+    def __exit__(self, *exception: object) -> None:
+        self._set(self._previous.pop())
+
+    def _within(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        previous = self._get()  # on the stack, because threads share a decorator
+        self._set(self._wanted())
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._set(previous)
+
+    def __call__(self, function: F) -> F:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return self._within(function, *args, **kwargs)
+
+        def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            generator = function(*args, **kwargs)
+            resume, value = generator.send, None
+            while True:
+                try:
+                    item = self._within(resume, value)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, value = generator.send, (yield item)
+                except GeneratorExit:
+                    self._within(generator.close)
+                    raise
+                except BaseException as error:
+                    resume, value = generator.throw, error
+
+        return cast(F, functools.wraps(function)(iterate if inspect.isgeneratorfunction(function) else call))
+
+
+class Setter(Mode):
+    """A mode that takes effect when it is made, so that a plain call works too."""
+
+    def __init__(self, mode: bool) -> None:
+        if not isinstance(mode, bool):
+            raise TypeError(f"{type(self).__name__}(): argument must be bool, not {type(mode).__name__}")
+        self.mode, self.prev = mode, self._get()
+        self._set(mode)
+
+    def _wanted(self) -> bool:
+        return self.mode
+
+    def __enter__(self) -> None:
+        self._set(self.mode)
+
+    def __exit__(self, *exception: object) -> None:
+        self._set(self.prev)
+
+    def __call__(self, function: F) -> F:
+        self._set(self.prev)
+        return super().__call__(function)
+
+
+class _GradMode(Mode):
+    def _get(self) -> bool:
+        return state.grad_enabled
+
+    def _set(self, value: bool) -> None:
+        state.grad_enabled = value
+
+
+class _BareDecorator(Mode):
+    """Allows `@no_grad` as well as `@no_grad()`."""
+
+    def __new__(cls, function: Any = None, *args: Any, **kwargs: Any) -> Self:
+        return cls()(function) if callable(function) else super().__new__(cls)
+
+
+class no_grad(_BareDecorator, _GradMode):
+    """Record nothing on the tape, in this thread."""
+
+    def _wanted(self) -> bool:
+        return False
+
+
+class enable_grad(_BareDecorator, _GradMode):
+    """Record on the tape again, inside `no_grad`."""
+
+    def _wanted(self) -> bool:
+        return True
+
+
+class set_grad_enabled(Setter, _GradMode):
+    """Turn recording on or off in this thread, as a call or a context manager."""
+
+
+class inference_mode(_BareDecorator):
+    """Like `no_grad`, and new tensors have no version counter, so they can never be saved for backward."""
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__()
+        self.mode = mode
+
+    def _get(self) -> tuple[bool, bool]:
+        return local.inference, state.grad_enabled
+
+    def _set(self, value: tuple[bool, bool]) -> None:
+        local.inference, state.grad_enabled = value
+
+    def _wanted(self) -> tuple[bool, bool]:
+        return self.mode, not self.mode
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread records ops on the tape."""
+    return state.grad_enabled
+
+
+def is_inference_mode_enabled() -> bool:
+    """Whether this thread is inside `inference_mode`."""
+    return local.inference
+
+
+_strict = os.environ.get("EAGERGRAD_STRICT", "1").strip().lower() not in ("0", "false", "off", "no")
+STRICT_OFF = "To get PyTorch's lenient behaviour, call eagergrad.set_strict(False) or set EAGERGRAD_STRICT=0."
+
+
+class set_strict(Setter):
+    """Turn strict mode on or off for the whole process, as a call or a context manager."""
+
+    def _get(self) -> bool:
+        return _strict
+
+    def _set(self, value: bool) -> None:
+        global _strict
+        _strict = value
+
+
+def is_strict() -> bool:
+    """Whether gradients must match their tensors exactly, and `.data` and `.detach()` refuse a new geometry."""
+    return _strict

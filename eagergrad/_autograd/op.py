@@ -1,0 +1,88 @@
+"""The one declaration of an op: a forward kernel, its backward rules, and so what it saves."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from eagergrad._autograd import inplace, op_node
+from eagergrad._autograd.modes import intercept, state
+from eagergrad._autograd.rules import Kink, Rule, derived
+from eagergrad._core.kernel import Kernel, SparseOperandError
+from eagergrad._core.signature import Signature
+from eagergrad._core.spec import TensorType
+from eagergrad._core.trace import local
+
+
+class Op(Kernel):
+    """A kernel that the tape records. `Kernel` explains the other arguments, and `rules` how to write a rule.
+
+    grads: the rule of each differentiable operand, by its name or a tuple of names.
+    node: the node's name, or a function from the signature to it; "mul" gives "MulBackward0" by default.
+    outputs: names for the results, if there are several. Integer and boolean ones get no gradient.
+    constants: floating outputs that get no gradient either, and residuals that do not vary with the
+        operands (masks, indices). Every other residual is recomputed under `create_graph`.
+    optional_grads: rules receive None, not zeros, for an output that has no gradient.
+    kink: where the rules differ by convention from `jax.vjp` of the forward kernel.
+    """
+
+    # Called in place of the op, with the same arguments, when an operand is sparse.
+    sparse_rule: Callable[..., Any] | None = None
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Any],
+        *,
+        grads: Mapping[Any, Rule] | None = None,
+        node: str | Callable[[Signature], str] | None = None,
+        outputs: Sequence[str] = ("out",),
+        constants: Sequence[str] = (),
+        optional_grads: bool = False,
+        kink: Kink | None = None,
+        **kernel: Any,
+    ) -> None:
+        super().__init__(name, forward, **kernel)
+        self.rules: dict[tuple[str, ...], Rule] = {
+            (names,) if isinstance(names, str) else names: rule for names, rule in (grads or {}).items()
+        }
+        self.node = node or f"{name.title().replace('_', '')}Backward0"
+        self.result_names = (*outputs, *self.residuals)
+        self.constants, self.optional_grads, self.kink = constants, optional_grads, kink
+        self.differentiable_positions = functools.cache(self._differentiable_positions)
+
+    def __call__(self, *operands: Any, out: Any = None, **options: Any) -> Any:
+        """One tensor, or a tuple if the op has several outputs. `out` is the user's, or `inplace.IN_PLACE`."""
+        if state.interceptors:
+            return intercept(self, operands, {"out": out, **options})
+        try:
+            if out is not None:
+                return inplace.call_into(self, operands, options, out)
+            plan, results = self.run(operands, options)
+        except SparseOperandError:
+            if self.sparse_rule is None:
+                raise
+            return self.sparse_rule(*operands, out=out, **options)
+        if state.grad_enabled:
+            edges = op_node.collect_edges(self, operands)
+            if edges is not None and not local.inference:
+                op_node.record(self, plan, operands, edges, results)
+        outputs = len(results) - len(self.residuals)
+        return results[0] if outputs == 1 else tuple(results[:outputs])
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether JAX derives any of its gradients, so that `jax.vjp` is no independent check of them."""
+        return derived in self.rules.values()
+
+    def rule_at(self, position: int) -> Rule | None:
+        name = self.operand_name(position)
+        return next((rule for names, rule in self.rules.items() if name in names), None)
+
+    def is_differentiable(self, number: int, type: TensorType) -> bool:
+        is_constant = number < len(self.result_names) and self.result_names[number] in self.constants
+        return type.dtype._differentiable and not is_constant
+
+    def _differentiable_positions(self, count: int) -> tuple[int, ...]:
+        return tuple(position for position in range(count) if self.rule_at(position) is not None)

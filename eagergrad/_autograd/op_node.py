@@ -1,0 +1,180 @@
+"""The node of a declared op, and how a call is recorded as one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from eagergrad._autograd import history, primitives, rules, validation
+from eagergrad._autograd.meta import AutogradMeta
+from eagergrad._autograd.modes import state
+from eagergrad._autograd.node import Edge, Node, node_class
+from eagergrad._autograd.saved import SavedTensor
+from eagergrad._core.plan import Plan
+from eagergrad._core.spec import TensorType
+from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.op import Op
+
+
+class Recipe:
+    """What all nodes of one signature share: what they save, and the op that computes their gradients."""
+
+    def __init__(self, backward: rules.Backward) -> None:
+        op, signature, result_types, needed = self.backward = backward
+        self.needed, self.saves = needed, rules.saves(op, needed)
+        self.input_metadata = result_types[: len(result_types) - len(op.residuals)]
+        self.attached = [number for number, type in enumerate(self.input_metadata) if op.is_differentiable(number, type)]
+        name = op.node if isinstance(op.node, str) else op.node(signature)
+        self.node_class = node_class(name, OpNode)
+        self.shown = [p for p, type in enumerate(signature.operands) if op.rule_at(p) and type is not None]
+
+        types: list[Any] = list(signature.operands)
+        self.passed = [
+            position
+            for position, wanted in enumerate(needed)
+            if wanted and op.rule_at(position) is rules.passthrough and types[position] is result_types[0]
+        ]
+        self.computed = [position for position, wanted in enumerate(needed) if wanted and position not in self.passed]
+        self.elsewhere = [(p, types[p]) for p in self.computed if types[p].device is not signature.device]
+        computing = backward._replace(needed=tuple(position in self.computed for position in range(len(needed))))
+
+        def gradients(*values: Any, recompute: bool = False) -> list[Any]:
+            return computing.run(values, recompute=recompute)
+
+        # An op like any other, so under create_graph it is recorded, and JAX differentiates it to any order.
+        node = f"{name.rstrip('0123456789')}Backward0"
+        self.gradient_op = type(op)(f"{op.name}_backward", gradients, grads={"values": rules.derived}, node=node)
+
+    @functools.lru_cache(maxsize=1024)  # noqa: B019 (recipes are small, and cached anyway)
+    def narrowed(self, needed: tuple[bool, ...]) -> tuple[Recipe, list[int]]:
+        """The recipe for fewer gradients, and which of this one's saved values it reads."""
+        recipe = _recipe(self.backward._replace(needed=needed))
+        operands, results = self.saves
+        return recipe, [
+            *(operands.index(position) for position in recipe.saves.operands),
+            *(len(operands) + results.index(number) for number in recipe.saves.results),
+        ]
+
+
+_recipe = functools.lru_cache(maxsize=4096)(Recipe)
+
+
+class OpNode(Node):
+    __slots__ = ("_recipe", "_saved")
+
+    _recipe: Recipe
+    _saved: list[Any] | None  # operands, then results; numbers and None stand for themselves
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        recipe, saved = self._recipe, self._saved
+        if saved is None:
+            raise RuntimeError(validation.FREED)
+        tracked = state.grad_enabled or bool(state.interceptors)
+        if tracked:
+            values = [each.unpack(self) if type(each) is SavedTensor else each for each in saved]
+        else:
+            values = [each.values(self) if type(each) is SavedTensor else each for each in saved]
+        results: list[Any] = [None] * len(self._edges)
+        if grads[0] is None and all(grad is None for grad in grads):
+            return results
+        if needed is not None and needed != recipe.needed:
+            recipe, kept = recipe.narrowed(needed)
+            values = [values[index] for index in kept]
+        for position in recipe.passed:
+            results[position] = grads[0]
+        if recipe.computed:
+            grads = [grad if grad is None or not grad._spec.sparse else primitives.dense(grad) for grad in grads]
+            if tracked:
+                computed = recipe.gradient_op(*grads, *values, recompute=True)
+                computed = computed if type(computed) is tuple else (computed,)
+            else:
+                computed = recipe.gradient_op.run(grads + values, _NO_OPTIONS)[1]
+            for index, position in enumerate(recipe.computed):
+                results[position] = computed[index]
+            for position, wanted in recipe.elsewhere:
+                results[position] = primitives.convert(results[position], wanted.dtype, wanted.device)
+        return results
+
+    def _release(self) -> None:
+        for each in self._saved or ():
+            if type(each) is SavedTensor:
+                self._saved = None
+                return
+
+    @property
+    def _shown(self) -> list[int]:
+        return self._recipe.shown
+
+    def __getattr__(self, attribute: str) -> Any:
+        """`_saved_self`, `_raw_saved_result` and so on, as PyTorch's nodes have them."""
+        prefix, _, name = attribute.partition("saved_")
+        if prefix in ("_", "_raw_"):
+            op, (operands, results) = self._recipe.backward.op, self._recipe.saves
+            aliases = [{op.operand_name(p), *("self", "other")[p : p + 1]} for p in operands]
+            aliases += [{op.result_names[n], f"result{n}", *("result",)[n:]} for n in results]
+            for index, names in enumerate(aliases):
+                if name in names:
+                    if self._saved is None:
+                        raise RuntimeError(validation.FREED)
+                    value = self._saved[index]
+                    return value.unpack(self) if prefix == "_" and type(value) is SavedTensor else value
+            options = dict(self._recipe.backward.signature.options)
+            if name in options:
+                return options[name]
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
+
+
+_NO_OPTIONS: dict[str, Any] = {}
+
+
+def collect_edges(op: Op, operands: Sequence[Any]) -> list[Edge | None] | None:
+    """An edge or None for each operand; or None if no operand requires grad."""
+    edges: list[Edge | None] | None = None
+    for position in op.differentiable_positions(len(operands)):
+        operand = operands[position]
+        if isinstance(operand, TensorBase) and operand._meta is not None:
+            edge = history.gradient_edge(operand)
+            # A view made under no_grad has no edge, yet passes requires_grad on, as in PyTorch.
+            if edge is not None or operand._meta.requires_grad:
+                if edges is None:
+                    edges = [None] * len(operands)
+                edges[position] = edge
+    return edges
+
+
+def recipe_for(op: Op, plan: Plan, needed: tuple[bool, ...], written: Sequence[TensorType] = ()) -> Recipe:
+    recipe = plan.recipes.get(needed)
+    if recipe is None:
+        result_types = (*written, *(spec.type for spec in plan.outputs))
+        recipe = plan.recipes[needed] = _recipe(rules.Backward(op, plan.signature, result_types, needed))
+    return recipe
+
+
+def save_operands(positions: Sequence[int], operands: Sequence[Any], edges: Sequence[Edge | None]) -> list[Any]:
+    return [
+        SavedTensor(operands[position], edges[position]) if isinstance(operands[position], TensorBase) else operands[position]
+        for position in positions
+    ]
+
+
+def make_node(recipe: Recipe, edges: Sequence[Edge | None], saved: list[Any], results: Sequence[Any]) -> OpNode:
+    """`saved` holds the operands already; the results join them here."""
+    node = recipe.node_class(edges, recipe.input_metadata)
+    node._recipe, node._saved = recipe, saved
+    for number in recipe.saves.results:
+        saved.append(SavedTensor(results[number], None, number if number in recipe.attached else None))
+    return node
+
+
+def record(op: Op, plan: Plan, operands: Sequence[Any], edges: list[Edge | None], results: list[Any]) -> None:
+    """Put an out-of-place call on the tape."""
+    recipe = recipe_for(op, plan, tuple([edge is not None for edge in edges]))
+    if recipe.attached:
+        node = make_node(recipe, edges, save_operands(recipe.saves.operands, operands, edges), results)
+        for number in recipe.attached:
+            meta = results[number]._meta = AutogradMeta()
+            meta.grad_fn = node
+            meta.output_nr = number

@@ -1,0 +1,119 @@
+"""The nodes that tie a view to its base once either has been written."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from eagergrad._autograd import primitives, validation
+from eagergrad._autograd.modes import state
+from eagergrad._autograd.node import Edge, Node
+from eagergrad._core import geometry
+from eagergrad._core.spec import Spec, shape_in_units, spec_of, tensor_type
+from eagergrad._core.tensor import TensorBase, make
+
+
+class Placement(NamedTuple):
+    """Two windows on one imaginary storage, through which values pass from one layout to the other."""
+
+    view: Spec
+    view_offset: int
+    base: Spec
+    base_offset: int
+
+    @staticmethod
+    def of(view: TensorBase, base: TensorBase) -> Placement:
+        stored, dtype = base._spec.stored, base.dtype
+        if view._spec.stored is stored and stored.dtype is dtype and view._storage.array.shape == stored.shape:
+            return Placement(view._spec, view._offset, base._spec, base._offset)
+        # The storage has grown, has been replaced, or holds another dtype.
+        reach = max(
+            (each._offset + geometry.extent(each.shape, each._spec.strides)) * each.dtype.itemsize
+            for each in (view, base)
+        )
+        size = max(-(-reach // dtype.itemsize), *shape_in_units(stored, dtype), 1)
+        stored = tensor_type((size,), dtype, base.device)
+        return Placement(spec_of(stored, view._window), view._offset, spec_of(stored, base._window), base._offset)
+
+    def to_base(self, grad: Any) -> Any:
+        """The gradient of the base, from that of the view."""
+        return primitives.RELAYOUT(
+            grad, self.view_offset, self.base_offset, source=self.view, target=self.base, shared=self.base
+        )
+
+    def to_view(self, values: Any) -> Any:
+        """The part of a tensor shaped like the base that the view shows."""
+        if values._spec is self.base and values._offset == self.base_offset and _is_untracked():
+            return make(values._storage, self.view, self.view_offset, values._counter)
+        return primitives.RELAYOUT(
+            values, self.base_offset, self.view_offset, source=self.base, target=self.view, shared=self.base
+        )
+
+    def splice(self, values: Any, part: Any) -> Any:
+        """A tensor shaped like the base, with `part` (zeros if None) where the view lies."""
+        return primitives.SPLICE(values, part, self.base_offset, self.view_offset, base=self.base, view=self.view)
+
+
+def _is_untracked() -> bool:
+    return not state.grad_enabled and not state.interceptors
+
+
+class AsStridedBackward0(Node):
+    """A view's history, said in terms of its window alone."""
+
+    __slots__ = ("_placement",)
+    __module__ = "builtins"
+
+    def __init__(self, edge: Edge | None, placement: Placement) -> None:
+        super().__init__((edge,), (placement.view.type,))
+        self._placement = placement
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        return [None if grads[0] is None else self._placement.to_base(primitives.dense(grads[0]))]
+
+
+class CopySlices(Node):
+    """A base's history after a write through a view: `inner` handles the window, and the rest passes through."""
+
+    __slots__ = ("_inner", "_placement", "_position")
+    __module__ = "builtins"
+
+    def __init__(self, inner: Node, position: int, base_edge: Edge | None, placement: Placement) -> None:
+        edges = list(inner._edges)
+        edges[position] = base_edge
+        super().__init__(edges, (placement.base.type,))
+        self._inner, self._position, self._placement = inner, position, placement
+        self._freed = False
+        inner._enclosing = weakref.ref(self)
+
+    def name(self) -> str:
+        return "torch::autograd::CopySlices"
+
+    @property
+    def _shown(self) -> Sequence[int]:
+        return self._inner._shown
+
+    def _view_edge(self) -> Edge:
+        return AsStridedBackward0((self, 0), self._placement), 0
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        if grads[0] is None:
+            return [None] * len(self._edges)
+        if self._freed:
+            raise RuntimeError(validation.FREED)
+        grad, inner, position = primitives.dense(grads[0]), self._inner, self._position
+        window = self._placement.to_view(grad)
+        if not inner._is_builtin:
+            window = primitives.clone(window)  # a user's backward may write into its gradient
+        results = validation.validate(inner, inner._edges, inner._apply([window], needed))
+        if self._edges[position] is None or (needed is not None and not needed[position]):
+            results[position] = None
+        else:
+            part = results[position]
+            results[position] = self._placement.splice(grad, part if part is None else primitives.dense(part))
+        return results
+
+    def _release(self) -> None:
+        self._freed = True
+        self._inner._release()

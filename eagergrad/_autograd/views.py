@@ -1,0 +1,185 @@
+"""The declaration of a view op: a function from one window to another. Making a view launches no kernel.
+
+No view op has a backward formula of its own. Applied to a contiguous tensor, its function tells
+where each element came from, and that is all that the gradient needs.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from eagergrad._autograd import history, primitives
+from eagergrad._autograd.meta import Creation, ViewMeta
+from eagergrad._autograd.modes import intercept, state
+from eagergrad._autograd.node import Edge, Node, node_class
+from eagergrad._autograd.view_nodes import AsStridedBackward0, Placement
+from eagergrad._core import geometry
+from eagergrad._core.geometry import Shape
+from eagergrad._core.kernel import SparseOperandError
+from eagergrad._core.spec import Spec, TensorType, Window, fresh_spec, spec_of
+from eagergrad._core.tensor import TensorBase, make
+from eagergrad._core.trace import local
+
+
+class View:
+    """`transform(window, *arguments)` gives the view's window. The arguments must be hashable."""
+
+    # Called in place of the view op, with the same arguments, on a sparse tensor.
+    sparse_rule: Callable[..., Any] | None = None
+
+    def __init__(self, name: str, transform: Callable[..., Any], node: str | Callable[..., str] | None = None) -> None:
+        """`node` is the node's name, or a function from the arguments to it."""
+        self.name, self.transform = name, transform
+        self.node = node or f"{name.title().replace('_', '')}Backward0"
+
+    def __call__(self, source: TensorBase, *arguments: Any) -> Any:
+        if state.interceptors:
+            return intercept(self, (source, *arguments), {})
+        try:
+            spec, offset = _locate(self, source._spec, source._offset, *arguments)
+        except SparseOperandError:
+            if self.sparse_rule is None:
+                raise
+            return self.sparse_rule(source, *arguments)
+        except AttributeError:
+            raise not_a_tensor(self.name, source) from None
+        view = _alias(source, spec, offset, Creation.ORDINARY)
+        if source._meta is not None and _is_recorded(source):
+            view._meta.grad_fn = self.make_node(history.gradient_edge(source), source, view, arguments)
+        return view
+
+    def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
+        name = self.node if isinstance(self.node, str) else self.node(*arguments)
+        node = node_class(name, ViewNode)((edge,), (view._spec.type,))
+        node._call = self, source._spec.type, arguments
+        return node
+
+
+class StorageView(View):
+    """A view whose window is given on the storage, not relative to its source, as `as_strided`'s is."""
+
+    def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
+        return AsStridedBackward0(edge, Placement.of(view, source))
+
+
+class MultiView:
+    """Several views with one node, as from `split`.
+
+    `transform` gives a sequence of windows. `backward(grads, source_type, *arguments)` joins their
+    gradients, some of which may be None, with differentiable ops.
+    """
+
+    def __init__(self, name: str, transform: Callable[..., Any], backward: Callable[..., Any], node: str) -> None:
+        self.name, self.transform, self.backward, self.node = name, transform, backward, node
+
+    def __call__(self, source: TensorBase, *arguments: Any) -> tuple[Any, ...]:
+        if state.interceptors:
+            return intercept(self, (source, *arguments), {})
+        if not isinstance(source, TensorBase):
+            raise not_a_tensor(self.name, source)
+        places = _locate_all(self, source._spec, source._offset, *arguments)
+        views = tuple(_alias(source, spec, offset, Creation.MULTI_OUTPUT) for spec, offset in places)
+        if views and source._meta is not None and _is_recorded(source):
+            types = [view._spec.type for view in views]
+            node = node_class(self.node, MultiViewNode)((history.gradient_edge(source),), types)
+            node._call = self, source._spec.type, arguments
+            for number, view in enumerate(views):
+                view._meta.grad_fn, view._meta.output_nr = node, number
+        return views
+
+
+def not_a_tensor(name: str, value: object) -> TypeError:
+    return TypeError(f"{name}(): argument 'input' must be Tensor, not {type(value).__name__}")
+
+
+def _is_recorded(source: TensorBase) -> bool:
+    return state.grad_enabled and source._meta.requires_grad and not local.inference and source._counter is not None
+
+
+def _source_window(op: View | MultiView, spec: Spec, offset: int) -> Window:
+    if spec.sparse:
+        raise SparseOperandError(f"Could not run '{op.name}' on a sparse tensor. Use Tensor.to_dense() first.")
+    return spec.window(offset)
+
+
+@functools.lru_cache(maxsize=8192, typed=True)
+def _locate(op: View, spec: Spec, offset: int, *arguments: Any) -> tuple[Spec, int]:
+    window = op.transform(_source_window(op, spec, offset), *arguments)
+    return spec_of(spec.stored, window), window.offset
+
+
+@functools.lru_cache(maxsize=512, typed=True)
+def _locate_all(op: MultiView, spec: Spec, offset: int, *arguments: Any) -> Sequence[tuple[Spec, int]]:
+    windows = op.transform(_source_window(op, spec, offset), *arguments)
+    return [(spec_of(spec.stored, window), window.offset) for window in windows]
+
+
+def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> Any:
+    counter = source._counter
+    view = make(source._storage, spec, offset, counter)
+    if counter is None:  # autograd does not follow the views of inference tensors
+        return view
+    if local.inference:
+        creation = Creation.INFERENCE
+    elif not state.grad_enabled:
+        creation = Creation.NO_GRAD
+    meta = view._meta = ViewMeta()
+    inherited = source._meta
+    if inherited is None or inherited.base is None:
+        meta.base = source
+    else:
+        meta.base = inherited.base
+        if creation is Creation.ORDINARY or inherited.creation is Creation.INFERENCE:
+            creation = inherited.creation
+    meta.creation = creation
+    meta.version = counter.value
+    return view
+
+
+class ViewNode(Node):
+    __slots__ = ("_call",)
+    _call: tuple[View, TensorType, tuple[Any, ...]]
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        if grads[0] is None:
+            return [None]
+        grad = primitives.dense(grads[0])
+        placement, order = _relative(*self._call)
+        if order is not None and _can_rearrange(grad._spec, order, placement.base.shape):
+            return [_REARRANGE(grad, order, tuple(placement.base.shape))]
+        return [placement.to_base(grad)]
+
+
+class MultiViewNode(Node):
+    __slots__ = ("_call",)
+    _call: tuple[MultiView, TensorType, tuple[Any, ...]]
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        if all(grad is None for grad in grads):
+            return [None]
+        op, source_type, arguments = self._call
+        return [op.backward([grad if grad is None else primitives.dense(grad) for grad in grads], source_type, *arguments)]
+
+
+@functools.lru_cache(maxsize=4096)
+def _relative(op: View, source_type: TensorType, arguments: tuple[Any, ...]) -> tuple[Placement, Shape | None]:
+    """The view as it lies in a contiguous source; and, if it only rearranges it, its dims in the source's order."""
+    source = fresh_spec(source_type)
+    view, offset = _locate(op, source, 0, *arguments)
+    return Placement(view, offset, source, 0), geometry.memory_order(view.strides) if view.whole else None
+
+
+def _rearranged(window: Window, order: Shape, shape: Shape) -> Window | None:
+    sizes, steps = ([values[dim] for dim in order] for values in (window.shape, window.strides))
+    strides = geometry.view_strides(sizes, steps, shape)
+    return None if strides is None else window._replace(shape=shape, strides=strides)
+
+
+@functools.lru_cache(maxsize=4096)
+def _can_rearrange(spec: Spec, order: Shape, shape: Shape) -> bool:
+    return _rearranged(spec.window(0), order, shape) is not None
+
+
+_REARRANGE = View("rearrange", _rearranged, "ViewBackward0")

@@ -1,0 +1,1 @@
+"""Dtypes, promotion, devices and the kernel cache. Knows JAX, but not tensors."""

@@ -1,0 +1,45 @@
+"""Small operations on JAX arrays, with PyTorch's conventions, that kernels of every layer share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+
+def cast(array: Any, dtype: Any) -> jax.Array:
+    """Convert to a NumPy dtype. A complex value keeps its real part, and the result is never weakly typed."""
+    if jnp.iscomplexobj(array) and not jnp.issubdtype(dtype, jnp.complexfloating):
+        array = array != 0 if dtype == jnp.bool_ else jnp.real(array)
+    return lax.convert_element_type(array, dtype)
+
+
+def sum_to_shape(array: jax.Array, shape: Sequence[int]) -> jax.Array:
+    """Undo broadcasting from `shape`."""
+    if array.shape == tuple(shape):
+        return array
+    array = jnp.broadcast_to(array, jnp.broadcast_shapes(array.shape, tuple(shape)))
+    leading = array.ndim - len(shape)
+    axes = [axis for axis in range(array.ndim) if axis < leading or shape[axis - leading] == 1]
+    return array.sum(axes).reshape(tuple(shape))
+
+
+def divide(numerator: Any, denominator: Any) -> jax.Array:
+    """A correctly rounded quotient. Left alone, XLA multiplies by the reciprocal of a broadcast denominator."""
+    shape = jnp.broadcast_shapes(jnp.shape(numerator), jnp.shape(denominator))
+    denominator = cast(denominator, jnp.result_type(numerator, denominator))
+    if denominator.shape != shape:
+        denominator = lax.optimization_barrier(jnp.broadcast_to(denominator, shape))
+    return numerator / denominator
+
+
+def argmax(array: jax.Array, axis: int) -> jax.Array:
+    """`jnp.argmax` fails to lower under a user's 32-bit `jax.jit`; this does not."""
+    return lax.argmax(array, axis % array.ndim, jnp.int32).astype(jnp.int64)
+
+
+def argmin(array: jax.Array, axis: int) -> jax.Array:
+    return lax.argmin(array, axis % array.ndim, jnp.int32).astype(jnp.int64)

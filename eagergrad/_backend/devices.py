@@ -1,0 +1,123 @@
+"""PyTorch's device names, mapped to JAX's devices."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any
+
+import jax
+
+_INSTALL_HINT = {"cuda": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
+# Scripts name devices that they only probe for, so those names must parse.
+_KNOWN_TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta", "xla")
+
+
+class device:
+    """A device type ("cpu", "cuda" or "tpu") and an optional index."""
+
+    __module__ = "eagergrad"
+    __slots__ = ("index", "type")
+    type: str
+    index: int | None
+
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        if isinstance(type, int):
+            type, index = accelerator_type() or "cuda", type
+        parts = re.fullmatch(r"([a-z]+)(?::(0|[1-9]\d*))?", str(type))
+        if parts is None:
+            raise RuntimeError(f"Invalid device string: '{type}'")
+        if parts[1] not in _KNOWN_TYPES:
+            raise RuntimeError(f"Expected one of cpu, cuda, tpu device type at start of device string: {type}")
+        if parts[2] is not None and index is not None:
+            raise RuntimeError(f"type (string) must not include an index because index was passed explicitly: {type}")
+        if index is not None and index < 0:
+            raise RuntimeError("Device index must not be negative")
+        self.type = parts[1]
+        self.index = index if parts[2] is None else int(parts[2])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, device) and (self.type, self.index) == (other.type, other.index)
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.index))
+
+    def __str__(self) -> str:
+        return self.type if self.index is None else f"{self.type}:{self.index}"
+
+    def __repr__(self) -> str:
+        return f"device(type='{self.type}'" + (")" if self.index is None else f", index={self.index})")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return device, (str(self),)
+
+
+DeviceLike = device | str | int
+_canonical = functools.cache(device)
+CPU = _canonical("cpu", None)
+_default = CPU
+
+
+def available(device_type: str) -> list[Any]:
+    """This process's JAX devices of one type; none if JAX lacks the backend."""
+    try:
+        return jax.local_devices(backend=device_type)
+    except RuntimeError:
+        return []
+
+
+def accelerator_type() -> str | None:
+    return next((name for name in _INSTALL_HINT if available(name)), None)
+
+
+def resolve(wanted: DeviceLike | None) -> device:
+    """The one object that stands for an existing device, so that `is` compares the devices of tensors."""
+    return _default if wanted is None else _resolve(wanted)
+
+
+@functools.cache
+def _resolve(wanted: DeviceLike) -> device:
+    named = device(wanted)
+    index, count = named.index or 0, len(available(named.type))
+    if count == 0:
+        hint = _INSTALL_HINT.get(named.type)
+        remedy = f"JAX finds no such device; on a machine that has one, run: {hint}" if hint else "eagergrad lacks it"
+        raise RuntimeError(f"Device '{named}' is not available: {remedy}")
+    if index >= count:
+        raise RuntimeError(f"invalid device ordinal: asked for '{named}', but JAX finds {count} of type {named.type}")
+    return CPU if (named.type, index) == ("cpu", 0) else _canonical(named.type, index)
+
+
+def get_default_device() -> device:
+    """Where factories put tensors when they are given no device."""
+    return _default
+
+
+def set_default_device(device: DeviceLike | None) -> None:
+    """Choose where factories put tensors; None restores the CPU."""
+    global _default
+    _default = CPU if device is None else resolve(device)
+
+
+@functools.cache
+def to_jax(resolved: device) -> Any:
+    return available(resolved.type)[resolved.index or 0]
+
+
+@functools.cache
+def placement(resolved: device) -> Any:
+    """The JAX device to commit arrays to, or None for JAX's default device.
+
+    Arrays on the default device stay uncommitted, so they mix freely with sharded arrays and tracers.
+    """
+    target = to_jax(resolved)
+    return None if target == jax.local_devices()[0] else target
+
+
+def of_array(array: jax.Array) -> device:
+    """Where an array lives. A tracer lives nowhere yet, and counts as on the default device."""
+    if isinstance(array, jax.core.Tracer):
+        return _default
+    first = min(array.sharding.addressable_devices, key=lambda each: each.id)
+    device_type = "cuda" if first.platform == "gpu" else first.platform
+    return resolve(f"{device_type}:{available(device_type).index(first)}")

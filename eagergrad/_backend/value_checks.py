@@ -1,0 +1,97 @@
+"""Errors that depend on values, such as an index out of range.
+
+A kernel calls `require` while it is traced. Its conditions become one extra output, the flag,
+which the host reads at once on CPU, and at the next read of any value on an accelerator.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_MAX_PENDING = 256
+
+
+class Failure(NamedTuple):
+    """What to raise when a condition does not hold."""
+
+    error: type[Exception]
+    message: str
+
+
+class Condition(NamedTuple):
+    violated: jax.Array
+    culprit: jax.Array
+    failure: Failure
+
+
+class _Collector(threading.local):
+    conditions: list[Condition] | None = None
+
+
+_collector = _Collector()
+_pending: collections.deque[tuple[jax.Array, Sequence[Failure]]] = collections.deque()
+
+
+def require(holds: Any, error: type[Exception], message: str, culprit: Any = 0) -> None:
+    """Inside a forward kernel: raise `error` unless all of `holds` is true.
+
+    `{}` in the message becomes the element of the integer array `culprit` at the first violation.
+    Call it at the kernel's top level, not inside `scan`, `cond` or `vmap`.
+    """
+    if _collector.conditions is None or jnp.size(holds) == 0:
+        return
+    violations = ~jnp.ravel(holds)
+    first = jax.lax.argmax(violations, 0, jnp.int32)
+    value = jnp.broadcast_to(culprit, jnp.shape(holds)).ravel()[first].astype(jnp.int64)
+    _collector.conditions.append(Condition(violations.any(), value, Failure(error, message)))
+
+
+@contextlib.contextmanager
+def collecting(conditions: list[Condition] | None) -> Iterator[None]:
+    """Gather the conditions of the kernel being traced; None ignores them, as a replayed forward should."""
+    previous, _collector.conditions = _collector.conditions, conditions
+    try:
+        yield
+    finally:
+        _collector.conditions = previous
+
+
+def to_flag(conditions: Sequence[Condition]) -> jax.Array:
+    """[0, 0] if all hold; else the first violated condition's number, counted from 1, and its culprit."""
+    flag = jnp.zeros(2, jnp.int64)
+    for number, condition in reversed(list(enumerate(conditions, 1))):
+        flag = jnp.where(condition.violated, jnp.stack([jnp.int64(number), condition.culprit]), flag)
+    return flag
+
+
+def raise_if_set(flag: jax.Array, failures: Sequence[Failure]) -> None:
+    """Wait for a flag, and raise what it reports."""
+    local = flag if flag.is_fully_addressable else flag.addressable_data(0)
+    number, culprit = np.asarray(local).tolist()
+    if number:
+        error, message = failures[number - 1]
+        raise error(message.replace("{}", str(culprit)))
+
+
+def defer(flag: jax.Array, failures: Sequence[Failure]) -> None:
+    """Keep a flag until the next read, so that an accelerator's queue never drains for it."""
+    _pending.append((flag, failures))
+    if len(_pending) > _MAX_PENDING:
+        raise_if_set(*_pending.popleft())
+
+
+def raise_pending() -> None:
+    """Raise the earliest deferred error. Later ones are dropped: they are usually its consequences."""
+    try:
+        while _pending:
+            raise_if_set(*_pending.popleft())
+    finally:
+        _pending.clear()

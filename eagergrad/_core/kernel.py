@@ -1,0 +1,236 @@
+"""Launch a pure JAX function on tensors: one cached plan and one jitted call."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from eagergrad._backend import cache, devices, numbers, settings, value_checks
+from eagergrad._backend.promotion import Policy
+from eagergrad._backend.scopes import x64
+from eagergrad._core import layouts
+from eagergrad._core.plan import Plan
+from eagergrad._core.spec import Spec
+from eagergrad._core.storage import Storage, VersionCounter
+from eagergrad._core.tensor import TensorBase, make, wrap
+from eagergrad._core.trace import local
+
+_plans = cache.entries
+_NUMBER_KINDS = numbers.KINDS
+_Tracer = jax.core.Tracer
+
+
+class Kernel:
+    """A function of arrays, and how tensors reach it.
+
+    The positional parameters of `forward` are its operands: tensors, numbers or None, whose values
+    arrive at run time. Its keyword-only parameters are options: hashable, and compiled in. An option
+    named `device` says where a kernel without tensor operands runs.
+
+    promote: chooses the dtype that the operands are cast to; None leaves each as it is.
+    exact: operands that take no part in promotion, such as indices and masks.
+    pointwise: the operands broadcast together, and the results keep their order of dims.
+    layout: chooses the results' strides; they are contiguous by default.
+    widen: promoted half-precision operands are computed in float32.
+    residuals: names for trailing results that only the backward kernel sees.
+    overwrites: the result depends on no value of the first operand.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        forward: Callable[..., Any],
+        *,
+        promote: Policy | None = None,
+        exact: Sequence[str] = (),
+        pointwise: bool = False,
+        layout: layouts.Layout | None = None,
+        widen: bool = True,
+        residuals: Sequence[str] = (),
+        overwrites: bool = False,
+    ) -> None:
+        self.name, self.forward, self.promote, self.exact = name, forward, promote, exact
+        self.pointwise, self.widen, self.residuals, self.overwrites = pointwise, widen, residuals, overwrites
+        self.layout = layout or (layouts.like_operands if pointwise else None)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    @functools.cached_property  # found late, to keep `inspect` out of the import time
+    def _positional(self) -> list[inspect.Parameter]:
+        return [each for each in inspect.signature(self.forward).parameters.values() if each.kind < each.KEYWORD_ONLY]
+
+    @functools.cached_property
+    def operand_names(self) -> list[str]:
+        return [each.name for each in self._positional]
+
+    @functools.cached_property
+    def variadic(self) -> str | None:
+        """The name of the `*args` operand, if there is one."""
+        return next((each.name for each in self._positional if each.kind is each.VAR_POSITIONAL), None)
+
+    def operand_name(self, position: int) -> str:
+        """Operands past the last name belong to it: it is a `*args` parameter."""
+        return self.operand_names[min(position, len(self.operand_names) - 1)]
+
+    def run(self, operands: Sequence[Any], options: dict[str, Any]) -> tuple[Plan, list[Any]]:
+        """Compute the results as new tensors. Nothing is recorded."""
+        scope = local.scope
+        key: list[Any] = [self, settings.current]
+        arguments = []
+        for operand in operands:
+            if isinstance(operand, TensorBase):
+                spec = operand._spec
+                key.append(spec)
+                arguments.append(operand._storage.array if scope is None else scope.read(operand))
+                if spec.needs_offset:
+                    arguments.append(operand._offset)
+            elif operand is None:
+                key.append(None)
+            else:
+                kind = type(operand)
+                if kind not in _NUMBER_KINDS:
+                    kind, operand = self._as_number(operand)
+                key.append(kind)
+                arguments.append(operand)
+        if options:
+            key += options.items()
+        plan = _plans.get(tuple(key))
+        if plan is None:
+            plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options, arguments)
+        plan.used = True
+        with x64(True):
+            arrays = plan.jitted(*(plan.prepare(arguments) if plan.number_slots or plan.strays else arguments))
+        if plan.failures:
+            arrays = _checked(plan, arrays)
+        return plan, _fresh_tensors(plan, arrays)
+
+    def run_into(self, targets: int, operands: Sequence[Any], options: dict[str, Any]) -> tuple[Plan, list[Any]]:
+        """Write the first `targets` results into the first `targets` operands, and return the rest.
+
+        The old buffers are donated, so a write costs only its window. Versions are the caller's job.
+        """
+        scope = local.scope
+        written: dict[Storage, int] = {}
+        arguments: list[Any] = []
+        for target in operands[:targets]:
+            if target._storage not in written:
+                written[target._storage] = len(written)
+                if scope is not None:
+                    scope.before_write(target)
+                arguments.append(target._storage.array if scope is None else scope.read(target))
+        specs: list[Any] = []
+        homes: list[int | None] = []
+        for operand in operands:
+            home = None
+            if isinstance(operand, TensorBase):
+                spec = operand._spec
+                specs.append(spec)
+                home = written.get(operand._storage)  # XLA refuses a donated buffer that is passed twice
+                if home is None:
+                    arguments.append(operand._storage.array if scope is None else scope.read(operand))
+                if spec.needs_offset:
+                    arguments.append(operand._offset)
+            elif operand is None:
+                specs.append(None)
+            else:
+                kind = type(operand)
+                if kind not in _NUMBER_KINDS:
+                    kind, operand = self._as_number(operand)
+                specs.append(kind)
+                arguments.append(operand)
+            homes.append(home)
+
+        # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
+        donate = scope is None and not (self.overwrites and specs[0].whole)
+        donate = donate and not any(isinstance(argument, _Tracer) for argument in arguments)
+        key = (self, settings.current, targets, donate, *specs, *homes, *options.items())
+        plan = _plans.get(key)
+        if plan is None:
+            plan = self._plan(key, specs, options, arguments, targets=targets, homes=homes, donate=donate)
+        plan.used = True
+        if donate:
+            # Copying first, rather than compiling a second program, keeps a loop from compiling on its second step.
+            for storage, slot in written.items():
+                if not storage.owned:
+                    arguments[slot] = _private_copy(storage, plan.signature.device)
+        arrays = _launch_and_store(self, plan, arguments, written, in_scope=scope is not None)
+        if plan.failures:
+            arrays = _checked(plan, arrays)
+        return plan, _fresh_tensors(plan, arrays)
+
+    def _as_number(self, operand: object) -> tuple[type, Any]:
+        number = numbers.normalize(operand)
+        if number is None:
+            raise TypeError(f"{self.name}(): expected a Tensor or a number, but got {type(operand).__name__}")
+        return number
+
+    def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], arguments: Any, **writing: Any) -> Plan:
+        if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
+            raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
+        plan = Plan(self, specs, options, arguments, **writing)
+        cache.insert(key, plan)
+        return plan
+
+
+class SparseOperandError(NotImplementedError):
+    """A kernel met a sparse tensor. Raised only on a cache miss, so dense calls never pay for the check."""
+
+
+_COPY = Kernel("copy", lambda x: jnp.copy(x))
+
+
+def _private_copy(storage: Storage, device: devices.device) -> jax.Array:
+    return _COPY.run((wrap(storage.array, device, owned=False),), {})[1][0]._storage.array
+
+
+def _launch_and_store(
+    kernel: Kernel, plan: Plan, arguments: list[Any], written: dict[Storage, int], *, in_scope: bool
+) -> Sequence[jax.Array]:
+    returned: list[Any] = []
+    try:
+        with x64(True):
+            # The result lands in `returned` without passing through the interpreter, so a Ctrl-C
+            # cannot fall between the donation of the old arrays and the capture of the new.
+            returned.extend(itertools.starmap(plan.jitted, (plan.prepare(arguments),)))
+    finally:
+        if returned:
+            for storage, array in zip(written, returned[0], strict=False):
+                if not in_scope and isinstance(array, _Tracer) and not isinstance(storage.array, _Tracer):
+                    raise RuntimeError(
+                        f"{kernel.name}_ would leave a JAX tracer in a tensor that may outlive the trace. "
+                        "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."
+                    )
+                storage.array, storage.owned = array, not in_scope
+    return returned[0][len(written) :]
+
+
+def _checked(plan: Plan, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
+    *results, flag = arrays
+    if isinstance(flag, _Tracer):
+        if local.scope is not None:
+            local.scope.flagged(flag, plan.failures)
+        with x64(True):  # nothing can raise from inside a trace, but a clamped result must not pass for a real one
+            return [
+                result * jnp.where(flag[0] == 0, 1, jnp.nan).astype(result.dtype) if spec.dtype._differentiable else result
+                for result, spec in zip(results, plan.outputs, strict=True)
+            ]
+    if plan.signature.device.type == "cpu":
+        value_checks.raise_if_set(flag, plan.failures)
+    else:
+        value_checks.defer(flag, plan.failures)
+    return results
+
+
+def _fresh_tensors(plan: Plan, arrays: Sequence[jax.Array]) -> list[Any]:
+    inference = local.inference
+    tensors = []
+    for array, spec in zip(arrays, plan.outputs):  # noqa: B905 (the keyword alone costs as much as a tensor)
+        tensors.append(make(Storage(array, True), spec, 0, None if inference else VersionCounter()))
+    return tensors

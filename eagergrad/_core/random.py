@@ -1,0 +1,98 @@
+"""Seeded streams of keys for random kernels."""
+
+from __future__ import annotations
+
+import operator
+import secrets
+import threading
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eagergrad._backend import devices
+from eagergrad._core import host
+from eagergrad._core.tensor import TensorBase
+from eagergrad._core.trace import local
+
+_MASK = 2**64 - 1
+_lock = threading.Lock()
+
+
+def _scramble(value: int) -> int:
+    """The SplitMix64 finaliser: a bijection that sends nearby seeds far apart."""
+    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 & _MASK
+    value = (value ^ value >> 27) * 0x94D049BB133111EB & _MASK
+    return value ^ value >> 31
+
+
+class Generator:
+    """A stream of random numbers. Its state is a seed and a count of draws, both on the host.
+
+    Every random op takes one draw, whatever its size, and any generator serves any device.
+    """
+
+    __module__ = "eagergrad"
+
+    def __init__(self, device: devices.DeviceLike = "cpu") -> None:
+        self.device = devices.resolve(device)
+        self._seed = 67280421310721
+        self._draws = 0
+
+    def manual_seed(self, seed: int) -> Self:
+        """Restart the stream from a seed."""
+        seed = operator.index(seed)
+        if not -(2**63) <= seed <= _MASK:
+            raise ValueError(f"Overflow when unpacking long long: the seed {seed} does not fit in 64 bits")
+        self._restart(seed & _MASK, 0)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return it."""
+        return self.manual_seed(secrets.randbits(64))._seed
+
+    def initial_seed(self) -> int:
+        """The seed that the stream started from."""
+        return self._seed
+
+    def get_state(self) -> Any:
+        """The position in the stream, as 16 bytes in a uint8 tensor."""
+        with jax.ensure_compile_time_eval():
+            return host.upload(np.array([self._seed, self._draws], "<u8").view(np.uint8), devices.CPU)
+
+    def set_state(self, new_state: TensorBase) -> Self:
+        """Return to a position that `get_state` gave."""
+        if not isinstance(new_state, TensorBase) or new_state.dtype._numpy != np.uint8:
+            raise TypeError("RNG state must be a torch.ByteTensor")
+        if new_state.shape != (16,):
+            raise RuntimeError(f"Expected an eagergrad RNG state of size 16, but got size {new_state.numel()}")
+        self._restart(*host.download(new_state).view("<u8").tolist())
+        return self
+
+    def _restart(self, seed: int, draws: int) -> None:
+        if local.scope is not None:
+            local.scope.remember(self, "_seed")
+            local.scope.remember(self, "_draws")
+        self._seed, self._draws = seed, draws
+
+    def _advance(self) -> int:
+        with _lock:
+            self._draws += 1
+            return _scramble(_scramble(self._seed) + self._draws * 0x9E3779B97F4A7C15 & _MASK) - 2**63
+
+
+default_generator = Generator()
+default_generator.seed()
+
+
+def draw(generator: Generator | None = None) -> Any:
+    """The number to pass to a random kernel as its `key` operand."""
+    generator = default_generator if generator is None else generator
+    return generator._advance() if local.scope is None else local.scope.draw(generator)
+
+
+def jax_key(key: jax.Array) -> jax.Array:
+    """Inside a kernel: the JAX key for a draw."""
+    key = jnp.asarray(key).astype(jnp.int64)
+    return jax.random.wrap_key_data(jnp.stack([key >> 32, key]).astype(jnp.uint32), impl="threefry2x32")

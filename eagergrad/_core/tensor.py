@@ -1,0 +1,123 @@
+"""A tensor is a storage plus a window on it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+from eagergrad._backend import devices, dtypes
+from eagergrad._core.geometry import Size, wrap_dim
+from eagergrad._core.spec import Spec, Window, fresh_spec, tensor_type
+from eagergrad._core.storage import Storage, VersionCounter
+from eagergrad._core.trace import local
+
+
+class TensorBase:
+    """The part of `Tensor` that the layers below it need."""
+
+    __slots__ = ("__dict__", "__weakref__", "_counter", "_meta", "_offset", "_spec", "_storage")
+
+    _storage: Storage
+    _spec: Spec
+    _offset: int
+    _counter: VersionCounter | None  # None marks an inference tensor
+    _meta: Any  # belongs to autograd
+    _is_alias = False  # made by `.data` or `.detach()`, so strict mode freezes its geometry
+
+    @property
+    def shape(self) -> Size:
+        return self._spec.shape
+
+    @property
+    def dtype(self) -> dtypes.dtype:
+        return self._spec.dtype
+
+    @property
+    def device(self) -> devices.device:
+        return self._spec.device
+
+    @property
+    def ndim(self) -> int:
+        return self._spec.ndim
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._spec.sparse
+
+    @property
+    def _window(self) -> Window:
+        return self._spec.window(self._offset)
+
+    def dim(self) -> int:
+        """The number of dims."""
+        return self._spec.ndim
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return self._spec.numel
+
+    def size(self, dim: int | None = None) -> Any:
+        """The shape, or the size of one dim."""
+        return self._spec.shape if dim is None else self._spec.shape[self._existing_dim(dim)]
+
+    def stride(self, dim: int | None = None) -> Any:
+        """How many storage elements one step skips, in each dim or in one."""
+        return self._spec.strides if dim is None else self._spec.strides[self._existing_dim(dim)]
+
+    def storage_offset(self) -> int:
+        """Where in its storage the first element lies."""
+        return self._offset
+
+    def _existing_dim(self, dim: int) -> int:
+        if self._spec.ndim == 0:
+            raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+        return wrap_dim(dim, self._spec.ndim)
+
+
+_tensor_class: type[TensorBase] = TensorBase
+_allocate = object.__new__
+
+
+def register_tensor_class(cls: type[TensorBase]) -> None:
+    """Make `cls` the class of every tensor that the lower layers create."""
+    global _tensor_class
+    _tensor_class = cls
+
+
+def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | None) -> Any:
+    tensor = _allocate(_tensor_class)
+    tensor._storage = storage
+    tensor._spec = spec
+    tensor._offset = offset
+    tensor._counter = counter
+    tensor._meta = None
+    return tensor
+
+
+def new_counter() -> VersionCounter | None:
+    return None if local.inference else VersionCounter()
+
+
+def shallow_copy(tensor: TensorBase) -> Any:
+    """Another tensor on the same storage and version counter. The autograd meta is never copied."""
+    return make(tensor._storage, tensor._spec, tensor._offset, tensor._counter)
+
+
+def wrap(array: jax.Array, device: devices.device, *, owned: bool) -> Any:
+    """A contiguous tensor with a new storage that holds `array`."""
+    spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
+    return make(Storage(array, owned), spec, 0, new_counter())
+
+
+def stored_array(tensor: TensorBase) -> jax.Array:
+    """The storage's array, by way of the trace scope if there is one."""
+    scope = local.scope
+    return tensor._storage.array if scope is None else scope.read(tensor)
+
+
+def lazy_copy(tensor: TensorBase, spec: Spec) -> Any:
+    """An independent copy of a whole storage, without a kernel: both keep the array until one is written."""
+    array = stored_array(tensor)
+    tensor._storage.owned = False
+    return make(Storage(array, False), spec, 0, new_counter())
