@@ -2,4 +2,4 @@
 
 # Recording an op needs nodes whose backward passes are themselves ops. They refer to `primitives`
 # only when they run, so the cycle resolves as long as it is entered here.
-from eagergrad._autograd import primitives  # noqa: F401
+from eagergrad._autograd import primitives

@@ -239,11 +239,16 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
             returned = fn(ctx, *grads)
         if not state.grad_enabled:
             return returned
-        results = [shallow_copy(r) if isinstance(r, TensorBase) else r for r in (returned if isinstance(returned, tuple) else (returned,))]
+        results = [
+            shallow_copy(r) if isinstance(r, TensorBase) else r
+            for r in (returned if isinstance(returned, tuple) else (returned,))
+        ]
         # The results depend on the forward inputs too. Edges to those make every second derivative meet
         # the refusal; PyTorch has none, and can silently leave this term out.
         edges = [*ctx._edges, *(history.gradient_edge(grad) for grad in grads if isinstance(grad, TensorBase))]
-        node = node_class("Error", _Refusal)(edges, [r._spec.type if isinstance(r, TensorBase) else None for r in results])
+        node = node_class("Error", _Refusal)(
+            edges, [r._spec.type if isinstance(r, TensorBase) else None for r in results]
+        )
         for number, result in enumerate(results):
             if isinstance(result, TensorBase) and result.dtype._differentiable:
                 history.attach(result, (node, number))

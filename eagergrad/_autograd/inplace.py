@@ -159,7 +159,11 @@ def _overlapping_write() -> RuntimeError:
 
 
 def _check_distinct_elements(spec: Spec) -> None:
-    if not spec.whole and spec.numel and any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True)):
+    if (
+        not spec.whole
+        and spec.numel
+        and any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True))
+    ):
         raise _overlapping_write()
 
 

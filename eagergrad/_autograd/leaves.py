@@ -62,7 +62,11 @@ class Detach:
     def __call__(self, tensor: TensorBase, *, shares_version: bool) -> Any:
         if state.interceptors:
             return intercept(self, (tensor,), {"shares_version": shares_version})
-        alias = shallow_copy(tensor) if shares_version else make(tensor._storage, tensor._spec, tensor._offset, new_counter())
+        alias = (
+            shallow_copy(tensor)
+            if shares_version
+            else make(tensor._storage, tensor._spec, tensor._offset, new_counter())
+        )
         alias._is_alias = True
         return alias
 

@@ -26,7 +26,9 @@ class Recipe:
         op, signature, result_types, needed = self.backward = backward
         self.needed, self.saves = needed, rules.saves(op, needed)
         self.input_metadata = result_types[: len(result_types) - len(op.residuals)]
-        self.attached = [number for number, type in enumerate(self.input_metadata) if op.is_differentiable(number, type)]
+        self.attached = [
+            number for number, type in enumerate(self.input_metadata) if op.is_differentiable(number, type)
+        ]
         name = op.node if isinstance(op.node, str) else op.node(signature)
         self.node_class = node_class(name, OpNode)
         self.shown = [p for p, type in enumerate(signature.operands) if op.rule_at(p) and type is not None]
@@ -155,7 +157,9 @@ def recipe_for(op: Op, plan: Plan, needed: tuple[bool, ...], written: Sequence[T
 
 def save_operands(positions: Sequence[int], operands: Sequence[Any], edges: Sequence[Edge | None]) -> list[Any]:
     return [
-        SavedTensor(operands[position], edges[position]) if isinstance(operands[position], TensorBase) else operands[position]
+        SavedTensor(operands[position], edges[position])
+        if isinstance(operands[position], TensorBase)
+        else operands[position]
         for position in positions
     ]
 

@@ -108,7 +108,9 @@ def _relayout(x: jax.Array, source_at: Any, target_at: Any, *, source: Spec, tar
     return access.read(stored, target, target_at)
 
 
-def _relayout_backward(grad: jax.Array, source_at: Any, target_at: Any, source: Spec, target: Spec, shared: Spec) -> Any:
+def _relayout_backward(
+    grad: jax.Array, source_at: Any, target_at: Any, source: Spec, target: Spec, shared: Spec
+) -> Any:
     return _relayout(grad, target_at, source_at, source=target, target=source, shared=shared)
 
 

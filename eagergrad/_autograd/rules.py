@@ -126,7 +126,9 @@ class Backward(NamedTuple):
                 result = self.call(rule, grads, operands, results)
                 parts = result if len(names) > 1 else (result,)
                 for name, part in zip(names, parts, strict=True):
-                    gradients.update(zip(self._positions(name), part if name == self.op.variadic else (part,), strict=False))
+                    gradients.update(
+                        zip(self._positions(name), part if name == self.op.variadic else (part,), strict=False)
+                    )
         return gradients
 
     def _pull_back(self, positions: list[int], grads: Sequence[Any], operands: dict[int, Any]) -> list[jax.Array]:
@@ -153,7 +155,7 @@ class Backward(NamedTuple):
         if subject in op.result_names:
             number = op.result_names.index(subject)
             return results[number] if subject == name else self._result_like(number)
-        if name == "grad" or name.startswith("grad_") and name[5:] in op.result_names:
+        if name == "grad" or (name.startswith("grad_") and name[5:] in op.result_names):
             number = 0 if name == "grad" else op.result_names.index(name[5:])
             if grads[number] is not None or op.optional_grads:
                 return grads[number]

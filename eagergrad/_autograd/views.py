@@ -160,7 +160,9 @@ class MultiViewNode(Node):
         if all(grad is None for grad in grads):
             return [None]
         op, source_type, arguments = self._call
-        return [op.backward([grad if grad is None else primitives.dense(grad) for grad in grads], source_type, *arguments)]
+        return [
+            op.backward([grad if grad is None else primitives.dense(grad) for grad in grads], source_type, *arguments)
+        ]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -23,7 +23,8 @@ class device:
 
     def __init__(self, type: str | int | device, index: int | None = None) -> None:
         if isinstance(type, int):
-            type, index = accelerator_type() or "cuda", type
+            index = type
+            type = accelerator_type() or "cuda"
         parts = re.fullmatch(r"([a-z]+)(?::(0|[1-9]\d*))?", str(type))
         if parts is None:
             raise RuntimeError(f"Invalid device string: '{type}'")
@@ -118,6 +119,7 @@ def of_array(array: jax.Array) -> device:
     """Where an array lives. A tracer lives nowhere yet, and counts as on the default device."""
     if isinstance(array, jax.core.Tracer):
         return _default
-    first = min(array.sharding.addressable_devices, key=lambda each: each.id)
+    holders: Any = array.sharding.addressable_devices
+    first = min(holders, key=lambda each: each.id)
     device_type = "cuda" if first.platform == "gpu" else first.platform
     return resolve(f"{device_type}:{available(device_type).index(first)}")

@@ -27,7 +27,8 @@ def normalize(value: object) -> tuple[type, Any] | None:
         value = value.item()
     if isinstance(value, jax.Array):
         return (_KIND_OF_CODE[value.dtype.kind], value) if value.ndim == 0 else None
-    return next(((kind, kind(value)) for kind in (bool, int, float, complex) if isinstance(value, kind)), None)
+    kinds: tuple[Any, ...] = (bool, int, float, complex)
+    return next(((kind, kind(value)) for kind in kinds if isinstance(value, kind)), None)
 
 
 class DeviceNumbers:

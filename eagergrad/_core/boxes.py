@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -50,8 +51,8 @@ def _candidates(storage_shape: Shape, shape: Shape, strides: Shape) -> list[tupl
     total = math.prod(storage_shape)
     frames = [storage_shape, (total,)]
     edges = [total, *(stride for _, stride in runs), 1]
-    if all(outer % inner == 0 for outer, inner in zip(edges, edges[1:], strict=False)):
-        frames.insert(1, tuple(outer // inner for outer, inner in zip(edges, edges[1:], strict=False)))
+    if all(outer % inner == 0 for outer, inner in itertools.pairwise(edges)):
+        frames.insert(1, tuple(outer // inner for outer, inner in itertools.pairwise(edges)))
     boxes = filter(None, (_fit(frame, runs) for frame in frames))
     return [(box, [(n, n - used) for n, used in zip(box.frame, box.extents, strict=True)][::-1]) for box in boxes]
 

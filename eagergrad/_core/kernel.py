@@ -83,7 +83,7 @@ class Kernel:
         """Compute the results as new tensors. Nothing is recorded."""
         scope = local.scope
         key: list[Any] = [self, settings.current]
-        arguments = []
+        arguments: list[Any] = []
         for operand in operands:
             if isinstance(operand, TensorBase):
                 spec = operand._spec
@@ -218,7 +218,9 @@ def _checked(plan: Plan, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
             local.scope.flagged(flag, plan.failures)
         with x64(True):  # nothing can raise from inside a trace, but a clamped result must not pass for a real one
             return [
-                result * jnp.where(flag[0] == 0, 1, jnp.nan).astype(result.dtype) if spec.dtype._differentiable else result
+                result * jnp.where(flag[0] == 0, 1, jnp.nan).astype(result.dtype)
+                if spec.dtype._differentiable
+                else result
                 for result, spec in zip(results, plan.outputs, strict=True)
             ]
     if plan.signature.device.type == "cpu":

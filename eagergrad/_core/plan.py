@@ -112,7 +112,7 @@ class _Program:
     def run(self, flat: Sequence[Any]) -> tuple[jax.Array, ...]:
         with kernel_tracing():
             offsets = [0 if slot is None else flat[slot] for _, slot in self.slots]
-            values = [None if slot is None else flat[slot] for slot, _ in self.slots]
+            values: list[Any] = [None if slot is None else flat[slot] for slot, _ in self.slots]
             for position, spec in enumerate(self.operands):
                 if isinstance(spec, Spec):
                     values[position] = access.read(values[position], spec, offsets[position])

@@ -57,8 +57,23 @@ class Spec:
     """A window without its offset, which is a run-time argument, on a storage of a known type."""
 
     __slots__ = (
-        "__weakref__", "box", "conj", "contiguous", "device", "dtype", "ndim", "neg", "needs_offset",
-        "numel", "plain", "shape", "sparse", "stored", "strides", "type", "whole",
+        "__weakref__",
+        "box",
+        "conj",
+        "contiguous",
+        "device",
+        "dtype",
+        "ndim",
+        "needs_offset",
+        "neg",
+        "numel",
+        "plain",
+        "shape",
+        "sparse",
+        "stored",
+        "strides",
+        "type",
+        "whole",
     )  # fmt: skip
 
     def __init__(

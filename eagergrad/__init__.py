@@ -1,0 +1,86 @@
+"""PyTorch's eager autograd, hosted on JAX: `import eagergrad as torch`."""
+
+from math import e, inf, nan, pi
+
+from eagergrad import _lazy, autograd
+from eagergrad._autograd.anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
+from eagergrad._autograd.modes import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    is_strict,
+    no_grad,
+    set_grad_enabled,
+    set_strict,
+)
+from eagergrad._backend.devices import device, get_default_device, set_default_device
+from eagergrad._backend.dtypes import (
+    bfloat16,
+    complex64,
+    complex128,
+    dtype,
+    finfo,
+    float16,
+    float32,
+    float64,
+    iinfo,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from eagergrad._backend.dtypes import bool_ as bool
+from eagergrad._backend.promotion import can_cast, promote_types
+from eagergrad._backend.settings import (
+    get_default_dtype,
+    get_float32_matmul_precision,
+    set_default_dtype,
+    set_float32_matmul_precision,
+)
+from eagergrad._core.geometry import Size
+from eagergrad._core.layouts import layout, memory_format
+from eagergrad._core.random import Generator, default_generator
+from eagergrad._ops.copying import *
+from eagergrad._ops.creation.functions import *
+from eagergrad._ops.indexing.functions import *
+from eagergrad._ops.linalg.functions import *
+from eagergrad._ops.nn.functions import *
+from eagergrad._ops.pointwise.functions import *
+from eagergrad._ops.reductions.functions import *
+from eagergrad._ops.shaping.functions import *
+from eagergrad._ops.views.functions import *
+from eagergrad._tensor import Tensor
+from eagergrad._tensor.in_place_functions import NAMES as _IN_PLACE_FUNCTIONS
+from eagergrad._tensor.printing import *
+from eagergrad._tensor.queries import *
+from eagergrad._tensor.storages import *
+
+__version__ = "0.1.0"
+
+half, float, double, cfloat, cdouble = float16, float32, float64, complex64, complex128
+short, int, long = int16, int32, int64
+strided, sparse_coo = layout.strided, layout.sparse_coo
+contiguous_format, preserve_format = memory_format.contiguous_format, memory_format.preserve_format
+channels_last, channels_last_3d = memory_format.channels_last, memory_format.channels_last_3d
+newaxis = None
+
+# Submodules such as `nn` and `linalg`, and these names, load on first use, which keeps the import quick.
+__getattr__ = _lazy.attribute_loader(
+    __name__,
+    {
+        **dict.fromkeys(_IN_PLACE_FUNCTIONS, "eagergrad._tensor.in_place_functions"),
+        "as_jax": "eagergrad._bridge.as_jax",
+        "call_jax": "eagergrad._bridge.call_jax",
+        "compile": "eagergrad._compile",
+        "from_dlpack": "eagergrad._bridge.dlpack",
+        "autocast": "eagergrad.amp",
+        "GradScaler": "eagergrad.amp",
+        "load": "eagergrad.serialization",
+        "save": "eagergrad.serialization",
+    },
+)

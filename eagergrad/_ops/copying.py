@@ -1,0 +1,147 @@
+"""Copies of a tensor, in the same or another dtype, device or memory format; and overwriting one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from eagergrad._autograd import primitives
+from eagergrad._autograd.inplace import IN_PLACE
+from eagergrad._backend import devices, dtypes
+from eagergrad._backend.numbers import Number
+from eagergrad._core import geometry, layouts
+from eagergrad._core.layouts import memory_format as Format
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["clone", "fill", "fill_", "zero_"]
+
+
+def clone(input: Tensor, *, memory_format: Format | None = None) -> Tensor:
+    """A differentiable copy with its own storage."""
+    check_tensors("clone", input=input)
+    if memory_format is None or memory_format is Format.preserve_format:
+        return primitives.clone(input)
+    return primitives.clone(input, layouts.format_strides(input.shape, memory_format))
+
+
+def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) -> Tensor:
+    """The tensor itself if it is in this memory format, and else a copy that is."""
+    return input if layouts.has_format(input._spec, memory_format) else clone(input, memory_format=memory_format)
+
+
+def to(
+    input: Tensor,
+    *args: Any,
+    device: Any = None,
+    dtype: dtypes.dtype | None = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Format | None = None,
+) -> Tensor:
+    """The tensor in another dtype, on another device, or like another tensor. It is copied only if it must be."""
+    flags = []
+    for argument in args:
+        if isinstance(argument, bool):
+            flags.append(argument)
+        elif isinstance(argument, TensorBase):
+            device, dtype = argument.device, argument.dtype
+        elif isinstance(argument, dtypes.dtype | type):
+            dtype = dtypes.checked(argument)
+        elif isinstance(argument, devices.device | str | int):
+            device = argument
+        elif argument is not None:
+            raise TypeError(f"to() received an invalid combination of arguments - got {type(argument).__name__}")
+    copy = flags[1] if len(flags) > 1 else copy
+    dtype = input.dtype if dtype is None else dtypes.checked(dtype)
+    device = input.device if device is None else devices.resolve(device)
+    format = memory_format or Format.preserve_format
+    in_format = format is Format.preserve_format or layouts.has_format(input._spec, format)
+    if dtype is input.dtype and device is input.device and in_format and not copy:
+        return input
+    return primitives.CONVERT(input, dtype=dtype, device=device, strides=layouts.preserved_strides(input._spec, format))
+
+
+def _caster(dtype: dtypes.dtype) -> Callable[..., Tensor]:
+    def cast(input: Tensor, memory_format: Format | None = None) -> Tensor:
+        return to(input, dtype=dtype, memory_format=memory_format)
+
+    cast.__doc__ = f"The tensor as {dtype}."
+    return cast
+
+
+def type_as(input: Tensor, other: Tensor) -> Tensor:
+    """The tensor with the dtype and device of another."""
+    return to(input, other)
+
+
+def cpu(input: Tensor, memory_format: Format | None = None) -> Tensor:
+    """The tensor on the CPU."""
+    return to(input, device="cpu", memory_format=memory_format)
+
+
+def cuda(input: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Format | None = None) -> Tensor:
+    """The tensor on a GPU."""
+    if device is None:
+        device = input.device if input.device.type == "cuda" else "cuda"
+    return to(input, device=f"cuda:{device}" if isinstance(device, int) else device, memory_format=memory_format)
+
+
+def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Tensor:
+    """Overwrite the tensor with `src`, which is broadcast, cast and moved as needed."""
+    if isinstance(src, TensorBase):
+        if src.shape != input.shape and not geometry.is_expandable(src.shape, input.shape):
+            shape = geometry.broadcast_shapes(input.shape, src.shape)
+            raise RuntimeError(f"output with shape {list(input.shape)} doesn't match the broadcast shape {list(shape)}")
+        if src.device is not input.device:
+            return primitives.COPY(input, src, device=input.device, out=IN_PLACE)
+    return primitives.COPY(input, src, out=IN_PLACE)
+
+
+def _fill_value(value: Tensor | Number) -> Tensor | Number:
+    if isinstance(value, TensorBase) and value.ndim:
+        raise RuntimeError(f"fill_ only supports 0-dimension value tensor but got tensor with {value.ndim} dimensions.")
+    return value
+
+
+def fill(input: Tensor, value: Tensor | Number) -> Tensor:
+    """A tensor like `input`, with one value everywhere."""
+    return primitives.FILL(input, _fill_value(value))
+
+
+def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
+    """Set every element to one value."""
+    return primitives.FILL(input, _fill_value(value), out=IN_PLACE)
+
+
+def zero_(input: Tensor) -> Tensor:
+    """Set every element to zero."""
+    return primitives.ZERO(input, out=IN_PLACE)
+
+
+class Methods:
+    clone = clone
+    contiguous = contiguous
+    copy_ = copy_
+    cpu = cpu
+    cuda = cuda
+    fill_ = fill_
+    to = to
+    type_as = type_as
+    zero_ = zero_
+
+    bfloat16 = _caster(dtypes.bfloat16)
+    bool = _caster(dtypes.bool_)
+    byte = _caster(dtypes.uint8)
+    cdouble = _caster(dtypes.complex128)
+    cfloat = _caster(dtypes.complex64)
+    char = _caster(dtypes.int8)
+    double = _caster(dtypes.float64)
+    float = _caster(dtypes.float32)
+    half = _caster(dtypes.float16)
+    int = _caster(dtypes.int32)
+    long = _caster(dtypes.int64)
+    short = _caster(dtypes.int16)

@@ -1,0 +1,1 @@
+"""Factories and random sampling."""

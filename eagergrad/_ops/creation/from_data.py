@@ -1,0 +1,118 @@
+"""Tensors from Python, NumPy and JAX data."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Unpack
+
+import jax
+import numpy as np
+
+from eagergrad._autograd import leaves
+from eagergrad._backend import devices, dtypes, promotion, settings
+from eagergrad._backend.numbers import KINDS, Number
+from eagergrad._core import host
+from eagergrad._core.tensor import TensorBase, wrap
+from eagergrad._ops import copying
+from eagergrad._ops.creation.arguments import FactoryOptions, Request
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["arange", "as_tensor", "from_jax", "from_numpy", "tensor"]
+
+
+def _gather(data: Any, found: set[dtypes.dtype]) -> Any:
+    """Nested lists that NumPy can read, noting the dtype of every leaf."""
+    if type(data) in KINDS:
+        found.add(promotion.number_dtype(type(data)))
+        return data
+    if isinstance(data, TensorBase):
+        found.add(data.dtype)
+        if data.numel() != 1:
+            raise ValueError("only one element tensors can be converted to Python scalars")
+        return host.download(data).reshape(())
+    if isinstance(data, np.ndarray | np.generic | jax.Array):
+        found.add(dtypes.from_numpy(data.dtype))
+        return np.asarray(data)
+    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
+        kinds = set(map(type, data))
+        if kinds <= KINDS:
+            found.update(map(promotion.number_dtype, kinds))
+            return data
+        return [_gather(item, found) for item in data]
+    if isinstance(data, int | float):
+        return _gather(int(data) if isinstance(data, int) else float(data), found)
+    if isinstance(data, str | bytes):
+        raise TypeError(f"new(): invalid data type '{type(data).__name__}'")
+    raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
+
+
+def _to_numpy(data: Any, dtype: dtypes.dtype | None) -> np.ndarray[Any, Any]:
+    found: set[dtypes.dtype] = set()
+    nested = _gather(data, found)
+    if dtype is None:
+        dtype = functools.reduce(promotion.promote_types, found) if found else settings.current.default_dtype
+    try:
+        return np.array(nested, dtype._numpy, order="C")
+    except OverflowError as error:
+        raise RuntimeError(f"value cannot be converted to type {dtype._name} without overflow: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"expected sequence of length equal to its neighbours': {error}") from None
+
+
+def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
+    """A copy of numbers, nested sequences, an array or a tensor, without history."""
+    if isinstance(data, jax.Array):
+        data = from_jax(data)
+    if isinstance(data, TensorBase):
+        request = Request("tensor", options, like=data)  # type: ignore[arg-type]
+        detached = leaves.DETACH(data, shares_version=True)
+        return request.finish(copying.to(detached, request.device, request.dtype, copy=True))
+    request = Request("tensor", options)
+    return request.finish(host.upload(_to_numpy(data, options.get("dtype") and request.dtype), request.device))
+
+
+def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None) -> Tensor:
+    """As `tensor`, but a tensor keeps its history, and is copied only if it must be."""
+    if isinstance(data, TensorBase):
+        return copying.to(data, dtype=dtype, device=device)  # type: ignore[arg-type]
+    return tensor(data, dtype=dtype, device=device)
+
+
+def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
+    """A copy of a NumPy array. JAX arrays are immutable, so the two cannot share memory."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
+    return tensor(ndarray, device="cpu")
+
+
+def from_jax(array: jax.Array) -> Tensor:
+    """A tensor on a JAX array, without a copy. Later writes to the tensor leave the array alone."""
+    if not isinstance(array, jax.Array):
+        raise TypeError(f"from_jax(): expected a jax.Array, but got {type(array).__name__}")
+    return wrap(array, devices.of_array(array), owned=False)
+
+
+def arange(start: Number = 0, end: Number | None = None, step: Number = 1, **options: Unpack[FactoryOptions]) -> Tensor:
+    """Evenly stepped values from `start` up to, but not including, `end`."""
+    bounds = [np.asarray(each).item() for each in ((0, start, step) if end is None else (start, end, step))]
+    first, last, stride = bounds
+    if stride == 0:
+        raise RuntimeError("step must be nonzero")
+    if (last - first) * stride < 0:
+        raise RuntimeError("upper bound and lower bound inconsistent with step sign")
+    request = Request("arange", options, dtypes.int64 if all(isinstance(each, int) for each in bounds) else None)
+    values = first + stride * np.arange(int(np.ceil((last - first) / stride)))
+    return request.finish(host.upload(values.astype(request.dtype._numpy), request.device))
+
+
+def new_tensor(input: Tensor, data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
+    """`tensor`, with this tensor's dtype and device."""
+    request = Request("new_tensor", options, like=input)
+    return request.finish(tensor(data, dtype=request.dtype, device=request.device))
+
+
+class Methods:
+    new_tensor = new_tensor

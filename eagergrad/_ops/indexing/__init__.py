@@ -1,0 +1,1 @@
+"""Subscripts: reading and writing by basic, advanced and boolean indices."""

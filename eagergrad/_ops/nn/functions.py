@@ -1,0 +1,1 @@
+"""This family's functions in the top-level namespace."""

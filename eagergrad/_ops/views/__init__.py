@@ -1,0 +1,1 @@
+"""Ops that show a storage through another window."""

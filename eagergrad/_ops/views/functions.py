@@ -1,0 +1,5 @@
+"""This family's functions in the top-level namespace."""
+
+from eagergrad._ops.views.permuting import *
+from eagergrad._ops.views.reshaping import *
+from eagergrad._ops.views.slicing import *

@@ -1,0 +1,129 @@
+"""A tensor's attributes and methods that concern the tape."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+from eagergrad._autograd import history, leaves
+from eagergrad._autograd.backward import backward
+from eagergrad._autograd.hooks import RemovableHandle
+from eagergrad._autograd.node import Node
+from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+
+class AutogradMethods(TensorBase):
+    @property
+    def requires_grad(self) -> bool:
+        """Whether the tape records ops on this tensor."""
+        return self._meta is not None and self._meta.requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, flag: bool) -> None:
+        leaves.set_requires_grad(self, flag)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set `requires_grad`, and return the tensor."""
+        leaves.set_requires_grad(self, requires_grad)
+        return self
+
+    @property
+    def grad(self) -> Tensor | None:
+        """What `backward` has accumulated for this tensor."""
+        meta = self._meta
+        if meta is None:
+            return None
+        if meta.grad is None and meta.grad_fn is not None and not meta.retains_grad:
+            warnings.warn(
+                "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. Backward fills it "
+                "only if you call .retain_grad() first.",
+                stacklevel=2,
+            )
+        return meta.grad
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        leaves.set_grad(self, grad)
+
+    @grad.deleter
+    def grad(self) -> None:
+        leaves.set_grad(self, None)
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node that made this tensor, or None for a leaf."""
+        return history.grad_fn(self)
+
+    @property
+    def is_leaf(self) -> bool:
+        return history.grad_fn(self) is None
+
+    @property
+    def output_nr(self) -> int:
+        """Which output of `grad_fn` this tensor is."""
+        return 0 if history.grad_fn(self) is None else self._meta.output_nr
+
+    @property
+    def retains_grad(self) -> bool:
+        return self._meta is not None and self._meta.retains_grad
+
+    @property
+    def data(self) -> Tensor:
+        """An alias without history and with its own version counter, so the tape cannot see writes through it."""
+        return leaves.DETACH(self, shares_version=False)
+
+    @data.setter
+    def data(self, source: Tensor) -> None:
+        leaves.set_data(self, source)
+
+    @property
+    def _base(self) -> Tensor | None:
+        return self._meta and self._meta.base
+
+    @property
+    def _version(self) -> int:
+        if self._counter is None:
+            raise RuntimeError("Inference tensors do not track version counter.")
+        return self._counter.value
+
+    def _is_view(self) -> bool:
+        return self._base is not None
+
+    def is_inference(self) -> bool:
+        """Whether the tensor was made in `inference_mode`."""
+        return self._counter is None
+
+    def backward(
+        self: Any,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: Any = None,
+    ) -> None:
+        """Add this tensor's gradients to the `.grad` of the leaves that it depends on."""
+        backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def detach(self) -> Tensor:
+        """An alias without history. It shares the version counter, so the tape notices writes through it."""
+        return leaves.DETACH(self, shares_version=True)
+
+    def detach_(self) -> Self:
+        """Make the tensor a leaf that does not require grad."""
+        leaves.detach_(self)
+        return self
+
+    def retain_grad(self) -> None:
+        """Have `backward` fill `.grad`, though this tensor is not a leaf."""
+        leaves.retain_grad(self)
+
+    def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Call `hook(grad)` on this tensor's gradient; a returned tensor replaces it."""
+        return leaves.register_hook(self, hook)
+
+    def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:
+        """Call `hook(tensor)` each time this leaf's `.grad` has been updated."""
+        return leaves.register_post_accumulate_grad_hook(self, hook)

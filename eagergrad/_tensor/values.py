@@ -1,0 +1,83 @@
+"""A tensor's values as Python numbers, NumPy arrays and JAX arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import state
+from eagergrad._backend import dtypes
+from eagergrad._core import host
+from eagergrad._core.tensor import TensorBase
+
+
+class ValueMethods(TensorBase):
+    __array_priority__ = 1000  # NumPy's operators defer to ours
+
+    def item(self) -> Any:
+        """The one element, as a Python number."""
+        if self._spec.numel != 1:
+            raise RuntimeError(f"a Tensor with {self.numel()} elements cannot be converted to Scalar")
+        return self._host_copy().item()
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python numbers."""
+        return self._host_copy().tolist()
+
+    def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
+        """A NumPy copy of the values. `force` allows a tensor that requires grad or is not on the CPU."""
+        if not force and requires_grad(self) and state.grad_enabled:
+            raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
+        if not force and self.device.type != "cpu":
+            raise TypeError(f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() first.")
+        if self.dtype is dtypes.bfloat16:
+            raise TypeError("Got unsupported ScalarType BFloat16. Use Tensor.float() first.")
+        return host.download(self)
+
+    def jax(self) -> jax.Array:
+        """The values as a JAX array, without history. Later writes to the tensor leave it alone.
+
+        A contiguous tensor is not copied. With JAX's 64-bit types off, arithmetic on a float64 or int64
+        result silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
+        """
+        return host.export(self)
+
+    def _host_copy(self) -> np.ndarray[Any, Any]:
+        values = host.download(self)
+        return values.astype(np.float32) if self._spec.dtype is dtypes.bfloat16 else values
+
+    def _scalar(self) -> Any:
+        if self._spec.numel != 1:
+            raise ValueError("only one element tensors can be converted to Python scalars")
+        return self.item()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+        if copy is False:
+            raise ValueError("A tensor cannot become a NumPy array without a copy.")
+        return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+
+    def __array_wrap__(self, array: np.ndarray[Any, Any], context: Any = None, return_scalar: bool = False) -> Any:
+        return host.upload(np.array(array, np.uint8 if array.dtype == np.bool_ else None), self.device)
+
+    def __bool__(self) -> bool:
+        if self._spec.numel != 1:
+            amount = "more than one value" if self._spec.numel else "no values"
+            raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self._scalar())
+
+    def __float__(self) -> float:
+        return float(self._scalar())
+
+    def __complex__(self) -> complex:
+        return complex(self._scalar())
+
+    def __index__(self) -> int:
+        if self._spec.numel != 1 or self.dtype._differentiable:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self.item())
