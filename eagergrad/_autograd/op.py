@@ -14,6 +14,9 @@ from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 from eagergrad._core.trace import local
 
+# By an op's name: what to call in its place, with the same arguments, when an operand is sparse.
+sparse_rules: dict[str, Callable[..., Any]] = {}
+
 
 class Op(Kernel):
     """A kernel that the tape records. `Kernel` explains the other arguments, and `rules` how to write a rule.
@@ -26,9 +29,6 @@ class Op(Kernel):
     optional_grads: rules receive None, not zeros, for an output that has no gradient.
     kink: where the rules differ by convention from `jax.vjp` of the forward kernel.
     """
-
-    # Called in place of the op, with the same arguments, when an operand is sparse.
-    sparse_rule: Callable[..., Any] | None = None
 
     def __init__(
         self,
@@ -61,9 +61,9 @@ class Op(Kernel):
                 return inplace.call_into(self, operands, options, out)
             plan, results = self.run(operands, options)
         except SparseOperandError:
-            if self.sparse_rule is None:
+            if self.name not in sparse_rules:
                 raise
-            return self.sparse_rule(*operands, out=out, **options)
+            return sparse_rules[self.name](*operands, out=out, **options)
         if state.grad_enabled:
             edges = op_node.collect_edges(self, operands)
             if edges is not None and not local.inference:

@@ -62,7 +62,8 @@ def to(
     in_format = format is Format.preserve_format or layouts.has_format(input._spec, format)
     if dtype is input.dtype and device is input.device and in_format and not copy:
         return input
-    return primitives.CONVERT(input, dtype=dtype, device=device, strides=layouts.preserved_strides(input._spec, format))
+    strides = None if input.is_sparse else layouts.preserved_strides(input._spec, format)
+    return primitives.CONVERT(input, dtype=dtype, device=device, strides=strides)
 
 
 def _caster(dtype: dtypes.dtype) -> Callable[..., Tensor]:

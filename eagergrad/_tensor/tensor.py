@@ -19,8 +19,10 @@ from eagergrad._ops.nn import methods as nn
 from eagergrad._ops.pointwise import methods as pointwise
 from eagergrad._ops.reductions import methods as reductions
 from eagergrad._ops.shaping import methods as shaping
+from eagergrad._ops.sparse import methods as sparse
 from eagergrad._ops.views import methods as views
 from eagergrad._tensor.autograd_methods import AutogradMethods
+from eagergrad._tensor.pickling import PicklingMethods
 from eagergrad._tensor.printing import PrintMethods
 from eagergrad._tensor.storages import StorageMethods
 from eagergrad._tensor.values import ValueMethods
@@ -37,6 +39,7 @@ def legacy_tensor(args: tuple[Any, ...], dtype: dtypes.dtype, device: Any) -> Te
 
 class Tensor(
     AutogradMethods,
+    PicklingMethods,
     PrintMethods,
     StorageMethods,
     ValueMethods,
@@ -48,6 +51,7 @@ class Tensor(
     pointwise.Methods,
     reductions.Methods,
     shaping.Methods,
+    sparse.Methods,
     views.Methods,
 ):
     """A window on a `jax.Array`, which can be written to and can record its history."""

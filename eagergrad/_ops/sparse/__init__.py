@@ -1,0 +1,1 @@
+"""Sparse COO tensors, as far as gradients need them. Their memory follows the non-zeros."""

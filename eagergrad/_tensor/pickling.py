@@ -1,0 +1,77 @@
+"""`copy`, `deepcopy` and `pickle` of tensors."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from eagergrad._backend import devices, dtypes
+from eagergrad._core import host
+from eagergrad._core.spec import Window, spec_of
+from eagergrad._core.storage import Storage
+from eagergrad._core.tensor import TensorBase, make, new_counter, stored_array
+from eagergrad._ops.sparse.parts import SparseStorage, assemble
+
+
+class PicklingMethods(TensorBase):
+    def __copy__(self: Any) -> Any:
+        alias = make(self._storage, self._spec, self._offset, new_counter())
+        return _dress(alias, type(self), self.requires_grad, _attributes(self))
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
+        if not self.is_leaf:
+            raise RuntimeError(
+                "Only Tensors created explicitly by the user (graph leaves) support the deepcopy protocol. "
+                "Use tensor.detach().clone() to copy a computed tensor's values."
+            )
+        if id(self._storage) not in memo:  # tensors that shared a storage share its copy
+            memo[id(self._storage)] = _copy_of_storage(self, memo)
+        twin = memo[id(self)] = make(memo[id(self._storage)], self._spec, self._offset, new_counter())
+        _dress(twin, type(self), self.requires_grad, copy.deepcopy(_attributes(self), memo))
+        if self.grad is not None:
+            twin.grad = copy.deepcopy(self.grad, memo)
+        return twin
+
+    def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
+        state = type(self), self.requires_grad, _attributes(self)
+        if self.is_sparse:
+            stored = self._storage
+            return _rebuild_sparse, (stored.indices, stored.values, tuple(self.shape), stored.coalesced, *state)
+        order = sorted(range(self.ndim), key=lambda dim: -self.stride(dim))
+        data = host.download(self).transpose(order).tobytes()
+        return _rebuild_dense, (data, self.dtype, tuple(self.shape), order, str(self.device), *state)
+
+
+def _copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
+    stored = tensor._storage
+    if tensor.is_sparse:
+        return SparseStorage(copy.deepcopy(stored.indices, memo), copy.deepcopy(stored.values, memo), stored.coalesced)
+    array = stored_array(tensor)
+    stored.owned = False  # both keep the array until one is written
+    return Storage(array, owned=False)
+
+
+def _attributes(tensor: TensorBase) -> dict[str, Any]:
+    return {name: value for name, value in vars(tensor).items() if name != "_is_alias"}
+
+
+def _dress(tensor: Any, cls: type, requires_grad: bool, attributes: dict[str, Any]) -> Any:
+    tensor.__class__ = cls
+    vars(tensor).update(attributes)
+    return tensor.requires_grad_(requires_grad)
+
+
+# Users' pickles name the next two functions, so their paths and parameters must stay as they are.
+
+
+def _rebuild_dense(data: bytes, dtype: dtypes.dtype, shape: Any, order: list[int], device: str, *state: Any) -> Any:
+    values = np.frombuffer(data, dtype._numpy).reshape([shape[dim] for dim in order]).copy()
+    stored = host.upload(values, devices.resolve(device))
+    window = Window(shape, tuple(stored.stride(order.index(dim)) for dim in range(len(shape))), 0, dtype)
+    return _dress(make(stored._storage, spec_of(stored._spec.type, window), 0, new_counter()), *state)
+
+
+def _rebuild_sparse(indices: Any, values: Any, shape: Any, coalesced: bool, *state: Any) -> Any:
+    return _dress(assemble(indices, values, shape, coalesced), *state)

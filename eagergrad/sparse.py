@@ -1,0 +1,28 @@
+"""Ops whose gradient keeps the pattern of a sparse operand, as in `torch.sparse`."""
+
+from __future__ import annotations
+
+from eagergrad import _lazy
+from eagergrad._backend.dtypes import dtype
+from eagergrad._ops.sparse import arithmetic as _arithmetic
+from eagergrad._tensor import Tensor
+
+__all__ = ["addmm", "mm", "sum"]
+
+
+def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
+    """The product of a sparse and a dense matrix. Only stored elements get a gradient."""
+    return _arithmetic.matmul(mat1, mat2, masked=True) if mat1.is_sparse or mat2.is_sparse else mat1.mm(mat2)
+
+
+def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    """`beta * mat + alpha * mm(mat1, mat2)`."""
+    return beta * mat + alpha * mm(mat1, mat2)
+
+
+def sum(input: Tensor, dim: None = None, dtype: dtype | None = None) -> Tensor:
+    """The sum of all elements."""
+    return _arithmetic.total(input, dim=dim, keepdim=False, dtype=dtype)
+
+
+__getattr__ = _lazy.attribute_loader(__name__)
