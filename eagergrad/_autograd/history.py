@@ -65,6 +65,14 @@ def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position:
         _refresh_view(tensor, tensor._meta)
 
 
+def leave_base(tensor: TensorBase) -> None:
+    """A view that `set_` has moved to another storage is no longer tied to its base, in values or in history."""
+    meta = tensor._meta
+    if meta is not None and meta.base is not None and meta.base._storage is not tensor._storage:
+        trace.before_change(tensor, meta, "base")
+        meta.base = None
+
+
 def _refresh_view(view: TensorBase, meta: ViewMeta) -> None:
     assert view._counter is not None
     stale = meta.version != view._counter.value

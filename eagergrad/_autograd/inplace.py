@@ -151,7 +151,7 @@ def check_writable(target: TensorBase, tracked: bool) -> None:
         raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
 
 
-def _overlapping_write() -> RuntimeError:
+def overlapping_write() -> RuntimeError:
     return RuntimeError(
         "unsupported operation: more than one element of the written-to tensor refers to a single memory location. "
         "Please clone() the tensor before performing the operation."
@@ -164,7 +164,7 @@ def _check_distinct_elements(spec: Spec) -> None:
         and spec.numel
         and any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True))
     ):
-        raise _overlapping_write()
+        raise overlapping_write()
 
 
 @functools.lru_cache(maxsize=256)
@@ -185,7 +185,7 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
     base = target._meta and target._meta.base
     # Which of several writes to one element wins is unspecified, so no gradient would be right.
     if tracked and (overlaps_itself(spec) or (base is not None and overlaps_itself(base._spec))):
-        raise _overlapping_write()
+        raise overlapping_write()
     if op.pointwise and op not in primitives.FILLS:
         for other in operands[1:]:
             if isinstance(other, TensorBase) and other._storage is target._storage and _overlap_partly(target, other):

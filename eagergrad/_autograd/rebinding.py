@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from typing import Any
 
@@ -11,12 +10,12 @@ import jax.numpy as jnp
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._core import geometry, trace
 from eagergrad._core.geometry import Shape
-from eagergrad._core.kernel import Kernel
-from eagergrad._core.spec import Spec, TensorType, Window, spec_of
+from eagergrad._core.kernel import Kernel, SparseOperandError
+from eagergrad._core.spec import Spec, TensorType, Window, spec_of, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, stored_array, wrap
 
-_GROW = Kernel("resize_", lambda x, *, size: jnp.pad(x.reshape(-1), (0, size - x.size)))
+_RESIZE = Kernel("resize_", lambda x, *, size: jnp.pad(x.reshape(-1)[:size], (0, max(size - x.size, 0))))
 
 
 def alias_error(change: str, call: str, lenient_accepts: bool = True) -> RuntimeError:
@@ -43,17 +42,48 @@ def whole_storage(tensor: TensorBase) -> Any:
     return wrap(stored_array(tensor), tensor.device, owned=False)
 
 
+def catch_up_with_storage(tensor: TensorBase) -> int:
+    """Make the tensor's spec describe its storage as it is now, and return the storage's size in bytes."""
+    array, stored = tensor._storage.array, tensor._spec.stored
+    if tensor._spec.sparse:
+        raise SparseOperandError("A sparse tensor has no storage. Use Tensor.to_dense() first.")
+    nbytes = array.size * stored.dtype.itemsize
+    if array.shape != stored.shape and bytes_reached(tensor._window) <= nbytes:
+        stored = tensor_type(array.shape, stored.dtype, stored.device)
+        rebind(tensor, tensor._storage, spec_of(stored, tensor._window), tensor._offset)
+    return nbytes
+
+
+def check_geometry(shape: Shape, offset: int) -> None:
+    if min(shape, default=0) < 0:
+        raise RuntimeError(f"Trying to create tensor with negative dimension {min(shape)}: {list(shape)}")
+    if offset < 0:
+        raise RuntimeError(f"Tensor: invalid storage offset {offset}")
+
+
+def bytes_reached(window: Window) -> int:
+    """The least size of a storage that holds the window."""
+    extent = geometry.extent(window.shape, window.strides)
+    return (window.offset + extent) * window.dtype.itemsize if extent else 0
+
+
+def resize_storage(tensor: TensorBase, nbytes: int) -> None:
+    """Cut the tensor's storage, or pad it with zeros, to the fewest elements that hold `nbytes`."""
+    whole = whole_storage(tensor)
+    (whole,) = _RESIZE.run((whole,), {"size": -(-nbytes // whole.dtype.itemsize)})[1]
+    if trace.local.scope is not None:
+        trace.local.scope.before_write(tensor)
+    tensor._storage.array, tensor._storage.owned = whole._storage.array, trace.local.scope is None
+
+
 def reserve(tensor: TensorBase, window: Window) -> TensorType:
     """Grow the tensor's storage until the window fits, and return the storage's type."""
-    whole = whole_storage(tensor)
-    reach = 0 if 0 in window.shape else window.offset + geometry.extent(window.shape, window.strides)
-    size = math.ceil(reach * window.dtype.itemsize / whole.dtype.itemsize)
-    if size > whole.numel():
-        (whole,) = _GROW.run((whole,), {"size": size})[1]
-        if trace.local.scope is not None:
-            trace.local.scope.before_write(tensor)
-        tensor._storage.array, tensor._storage.owned = whole._storage.array, trace.local.scope is None
-    return whole._spec.type
+    stored, needed = tensor._spec.stored, bytes_reached(window)
+    if needed > tensor._storage.array.size * stored.dtype.itemsize:
+        if needed >= 2**63:
+            raise RuntimeError(f"Storage size calculation overflowed with sizes={list(window.shape)}")
+        resize_storage(tensor, needed)
+    return tensor_type(tensor._storage.array.shape, stored.dtype, stored.device)
 
 
 def resize(tensor: TensorBase, shape: Shape, strides: Shape, call: str) -> None:

@@ -10,7 +10,7 @@ from eagergrad._autograd import primitives, validation
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._core import geometry
-from eagergrad._core.spec import Spec, shape_in_units, spec_of, tensor_type
+from eagergrad._core.spec import Spec, TensorType, shape_in_units, spec_of, tensor_type
 from eagergrad._core.tensor import TensorBase, make
 
 
@@ -117,3 +117,22 @@ class CopySlices(Node):
     def _release(self) -> None:
         self._freed = True
         self._inner._release()
+
+
+class NotImplementedNode(Node):
+    """The history of an op that has no derivative. Only a gradient that reaches it is an error."""
+
+    __slots__ = ("_op",)
+
+    def __init__(self, op: str, edges: Sequence[Edge | None], output: TensorType) -> None:
+        super().__init__(edges, (output,))
+        self._op = op
+
+    def name(self) -> str:
+        return "torch::autograd::NotImplemented"
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        raise RuntimeError(f"derivative for {self._op} is not implemented")
+
+
+NotImplementedNode.__name__ = "NotImplemented"  # what a tensor prints as its grad_fn

@@ -61,7 +61,7 @@ class StorageView(View):
     """A view whose window is given on the storage, not relative to its source, as `as_strided`'s is."""
 
     def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
-        return AsStridedBackward0(edge, Placement.of(view, source))
+        return node_class(self.node, AsStridedBackward0)(edge, Placement.of(view, source))
 
 
 class MultiView:
@@ -98,21 +98,21 @@ def _is_recorded(source: TensorBase) -> bool:
     return state.grad_enabled and source._meta.requires_grad and not local.inference and source._counter is not None
 
 
-def _source_window(op: View | MultiView, spec: Spec, offset: int) -> Window:
+def source_window(name: str, spec: Spec, offset: int) -> Window:
     if spec.sparse:
-        raise SparseOperandError(f"Could not run '{op.name}' on a sparse tensor. Use Tensor.to_dense() first.")
+        raise SparseOperandError(f"Could not run '{name}' on a sparse tensor. Use Tensor.to_dense() first.")
     return spec.window(offset)
 
 
 @functools.lru_cache(maxsize=8192, typed=True)
 def _locate(op: View, spec: Spec, offset: int, *arguments: Any) -> tuple[Spec, int]:
-    window = op.transform(_source_window(op, spec, offset), *arguments)
+    window = op.transform(source_window(op.name, spec, offset), *arguments)
     return spec_of(spec.stored, window), window.offset
 
 
 @functools.lru_cache(maxsize=512, typed=True)
 def _locate_all(op: MultiView, spec: Spec, offset: int, *arguments: Any) -> Sequence[tuple[Spec, int]]:
-    windows = op.transform(_source_window(op, spec, offset), *arguments)
+    windows = op.transform(source_window(op.name, spec, offset), *arguments)
     return [(spec_of(spec.stored, window), window.offset) for window in windows]
 
 
@@ -165,12 +165,17 @@ class MultiViewNode(Node):
         ]
 
 
+def placement_in_source(op: View, source_type: TensorType, arguments: tuple[Any, ...]) -> Placement:
+    """The view as it lies in a contiguous source."""
+    source = fresh_spec(source_type)
+    return Placement(*_locate(op, source, 0, *arguments), source, 0)
+
+
 @functools.lru_cache(maxsize=4096)
 def _relative(op: View, source_type: TensorType, arguments: tuple[Any, ...]) -> tuple[Placement, Shape | None]:
-    """The view as it lies in a contiguous source; and, if it only rearranges it, its dims in the source's order."""
-    source = fresh_spec(source_type)
-    view, offset = _locate(op, source, 0, *arguments)
-    return Placement(view, offset, source, 0), geometry.memory_order(view.strides) if view.whole else None
+    """The view's placement; and, if it only rearranges its source, its dims in the source's order."""
+    placement = placement_in_source(op, source_type, arguments)
+    return placement, geometry.memory_order(placement.view.strides) if placement.view.whole else None
 
 
 def _rearranged(window: Window, order: Shape, shape: Shape) -> Window | None:

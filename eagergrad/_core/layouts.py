@@ -58,6 +58,12 @@ def has_format(spec: Spec, format: memory_format) -> bool:
     )
 
 
+def suggested_format(spec: Spec) -> memory_format:
+    """The format that the tensor's strides follow, where a contiguous one wins a tie."""
+    matches = (format for format in CHANNELS_LAST_RANK if not spec.contiguous and has_format(spec, format))
+    return next(matches, memory_format.contiguous_format)
+
+
 def preserved_strides(spec: Spec, format: memory_format = memory_format.preserve_format) -> Shape:
     """The strides of a copy, as `clone` and `empty_like` choose them."""
     if format is not memory_format.preserve_format:

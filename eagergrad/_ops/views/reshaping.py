@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import primitives
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.views import View
+from eagergrad._backend import dtypes
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.spec import Window
 from eagergrad._ops.forms import check_tensors, integers
+from eagergrad._ops.views.reinterpreting import view_as_dtype
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["flatten", "reshape", "squeeze", "unsqueeze"]
+__all__ = ["atleast_1d", "atleast_2d", "atleast_3d", "flatten", "ravel", "reshape", "squeeze", "unflatten", "unsqueeze"]
 
 
 def _viewed(window: Window, shape: Shape) -> Window:
@@ -48,7 +50,9 @@ def unsqueezed(window: Window, dim: int) -> Window:
     return window._replace(shape=(*shape[:dim], 1, *shape[dim:]), strides=(*strides[:dim], stride, *strides[dim:]))
 
 
+ALIAS = View("alias", lambda window: window)
 VIEW = View("view", _viewed)
+RESHAPE_VIEW = View("reshape", _viewed, "ReshapeAliasBackward0")
 SQUEEZE = View("squeeze", squeezed, lambda dim: f"SqueezeBackward{0 if dim is None else 1 + isinstance(dim, tuple)}")
 UNSQUEEZE = View("unsqueeze", unsqueezed)
 RESHAPE_COPY = Op(
@@ -59,9 +63,13 @@ RESHAPE_COPY = Op(
 )
 
 
-def view(input: Tensor, *size: Any) -> Tensor:
-    """The same storage under another shape. One size may be -1."""
-    return VIEW(input, integers(size))
+def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
+    """The same storage under another shape, in which one size may be -1; or its bytes as another dtype."""
+    if bool(sizes) + (size is not None) + (dtype is not None) != 1:
+        raise TypeError("view() received an invalid combination of arguments: give either a size or a dtype")
+    if dtype is not None or (len(sizes) == 1 and type(sizes[0]) is dtypes.dtype):
+        return view_as_dtype(input, dtypes.checked(dtype or sizes[0]))
+    return VIEW(input, integers(sizes if size is None else size))
 
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
@@ -73,11 +81,12 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """A view with this shape if the strides allow one, and else a copy."""
     check_tensors("reshape", input=input)
     spec, sizes = input._spec, integers((shape,))
-    if not spec.contiguous:
-        sizes = geometry.infer_shape(sizes, spec.numel)
-        if geometry.view_strides(spec.shape, spec.strides, sizes) is None:
-            return RESHAPE_COPY(primitives.dense(input), shape=sizes)
-    return VIEW(input, sizes)
+    if spec.contiguous:
+        return VIEW(input, sizes)
+    sizes = geometry.infer_shape(sizes, spec.numel)
+    if geometry.view_strides(spec.shape, spec.strides, sizes) is None:
+        return RESHAPE_COPY(input, shape=sizes)
+    return RESHAPE_VIEW(input, sizes)
 
 
 def _reshape_method(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
@@ -92,6 +101,7 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge a range of dims into one."""
+    check_tensors("flatten", input=input)
     shape = tuple(input.shape)
     start, end = wrap_dim(start_dim, len(shape)), wrap_dim(end_dim, len(shape))
     if start > end:
@@ -101,9 +111,70 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
 
 
+def ravel(input: Tensor) -> Tensor:
+    """The elements as a contiguous vector, which is a view if the tensor is contiguous."""
+    check_tensors("ravel", input=input)
+    if not input._spec.contiguous:
+        input = primitives.clone(input, geometry.contiguous_strides(input.shape))
+    return VIEW(input, (input.numel(),))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """A view with one dim split into several. One size may be -1."""
+    check_tensors("unflatten", input=input)
+    shape, sizes = input.shape, integers((sizes,))
+    if not sizes:
+        raise RuntimeError("unflatten: sizes must be non-empty")
+    if not shape:
+        raise RuntimeError(f"unflatten: Dimension specified as {dim} but tensor has no dimensions")
+    dim = wrap_dim(dim, len(shape))
+    try:
+        parts = geometry.infer_shape(sizes, shape[dim])
+    except RuntimeError as error:
+        raise RuntimeError(
+            f"unflatten: Provided sizes {list(sizes)} don't multiply up to the size of dim {dim} ({shape[dim]}) "
+            f"in the input tensor: {error}"
+        ) from None
+    return VIEW(input, (*shape[:dim], *parts, *shape[dim + 1 :]))
+
+
+def _at_least(ndim: int) -> Callable[..., Any]:
+    name = f"atleast_{ndim}d"
+
+    def padded(input: Tensor) -> Tensor:
+        check_tensors(name, input=input)
+        if input.ndim == 0:
+            return VIEW(input, (1,) * ndim)
+        while input.ndim < ndim:
+            input = UNSQUEEZE(input, 0 if input.ndim == 1 else -1)
+        return input
+
+    def function(*tensors: Any) -> Any:
+        given = tensors[0] if len(tensors) == 1 else tensors
+        return tuple(map(padded, given)) if isinstance(given, tuple | list) else padded(given)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = f"Each tensor, with dims of size 1 added until it has {ndim}."
+    return function
+
+
+atleast_1d, atleast_2d, atleast_3d = _at_least(1), _at_least(2), _at_least(3)
+
+
 def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """Drop the dims of size 1, or only those named."""
-    return SQUEEZE(input, tuple(dim) if isinstance(dim, list) else dim)
+    return SQUEEZE(input, dims_to_squeeze((), dim))
+
+
+def dims_to_squeeze(dims: tuple[Any, ...], dim: Any) -> int | Shape | None:
+    """The argument of `squeezed`, from dims given one by one, as a sequence or by keyword."""
+    dim = dims[0] if len(dims) == 1 else dims or dim
+    return integers(dim) if isinstance(dim, list | tuple) else dim
+
+
+def _squeeze_method(input: Tensor, *dims: Any, dim: int | Sequence[int] | None = None) -> Tensor:
+    """Drop the dims of size 1, or only those named."""
+    return SQUEEZE(input, dims_to_squeeze(dims, dim))
 
 
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
@@ -113,9 +184,11 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 class Methods:
     flatten = flatten
+    ravel = ravel
     reshape = _reshape_method
     reshape_as = reshape_as
-    squeeze = squeeze
+    squeeze = _squeeze_method
+    unflatten = unflatten
     unsqueeze = unsqueeze
     view = view
     view_as = view_as

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from eagergrad._autograd import primitives
-from eagergrad._autograd.views import MultiView, View
+from eagergrad._autograd import rebinding
+from eagergrad._autograd.views import StorageView, View
+from eagergrad._backend import dtypes
 from eagergrad._core.geometry import Shape, wrap_dim
-from eagergrad._core.spec import TensorType, Window, tensor_type
-from eagergrad._ops.forms import integers
-from eagergrad._ops.shaping.joining import CAT
+from eagergrad._core.spec import Window
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.views.reshaping import keep_dims
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["chunk", "narrow", "select", "split", "unbind"]
+__all__ = ["as_strided", "diagonal", "narrow", "select"]
 
 
 def replaced(values: Sequence[int], dim: int, value: int) -> Shape:
@@ -64,38 +64,58 @@ def _narrowed(window: Window, dim: int, start: int, length: int) -> Window:
     return sliced(window, dim, start, start + length)
 
 
-def _pieces(window: Window, sizes: Shape, dim: int) -> list[Window]:
-    if min(sizes, default=0) < 0 or sum(sizes) != window.shape[dim]:
-        raise RuntimeError(
-            f"split_with_sizes expects split_sizes to sum exactly to {window.shape[dim]} (input tensor's size at "
-            f"dimension {dim}) and to be non-negative, but got split_sizes={list(sizes)}"
-        )
-    return [sliced(window, dim, end - size, end) for size, end in zip(sizes, itertools.accumulate(sizes), strict=True)]
+def _diagonal(window: Window, offset: int, dim1: int, dim2: int) -> Window:
+    shape, strides, ndim = window.shape, window.strides, len(window.shape)
+    rows, columns = wrap_dim(dim1, ndim), wrap_dim(dim2, ndim)
+    if rows == columns:
+        raise RuntimeError(f"diagonal dimensions cannot be identical {dim1}, {dim2}")
+    first_row, first_column = max(-offset, 0), max(offset, 0)
+    length = max(min(shape[rows] - first_row, shape[columns] - first_column), 0)
+    start = first_row * strides[rows] + first_column * strides[columns] if length else 0
+    rest = keep_dims(window, [dim for dim in range(ndim) if dim not in (rows, columns)])
+    return rest._replace(
+        shape=(*rest.shape, length),
+        strides=(*rest.strides, strides[rows] + strides[columns]),
+        offset=window.offset + start,
+    )
 
 
-def _or_zeros(grad: Any, source: TensorType, shape: Shape) -> Any:
-    return primitives.full(tensor_type(shape, source.dtype, source.device), 0) if grad is None else grad
+def _unfolded(window: Window, dimension: int, size: int, step: int) -> Window:
+    shape, strides = window.shape, window.strides
+    dim = wrap_dim(dimension, len(shape))
+    available = shape[dim] if shape else 1
+    if size < 0:
+        raise RuntimeError(f"size is {size} but must be >= 0")
+    if size > available:
+        raise RuntimeError(f"maximum size for tensor at dimension {dim} is {available} but size is {size}")
+    if step <= 0:
+        raise RuntimeError(f"step is {step} but must be > 0")
+    if not shape:
+        return window._replace(shape=(size,), strides=(1,))
+    return window._replace(
+        shape=(*replaced(shape, dim, (available - size) // step + 1), size),
+        strides=(*replaced(strides, dim, strides[dim] * step), strides[dim]),
+    )
 
 
-def _join_pieces(grads: Sequence[Any], source: TensorType, sizes: Shape, dim: int) -> Any:
-    shapes = [replaced(source.shape, dim, size) for size in sizes]
-    return CAT(*(_or_zeros(grad, source, shape) for grad, shape in zip(grads, shapes, strict=True)), dim=dim)
+def _slice_of_dim(window: Window, dim: int, start: int | None, stop: int | None, step: int) -> Window:
+    if not window.shape:
+        raise IndexError("slice() cannot be applied to a 0-dim tensor.")
+    if step <= 0:
+        raise RuntimeError("slice step must be positive")
+    return sliced(window, wrap_dim(dim, len(window.shape)), start, stop, step)
 
 
-def _rows(window: Window, dim: int) -> list[Window]:
-    return [selected(window, dim, index) for index in range(window.shape[dim])]
-
-
-def _join_rows(grads: Sequence[Any], source: TensorType, dim: int) -> Any:
-    shape = (*source.shape[:dim], *source.shape[dim + 1 :])
-    return primitives.STACK(*(_or_zeros(grad, source, shape) for grad in grads), dim=dim)
+def placed(window: Window, shape: Shape, strides: Shape, offset: int) -> Window:
+    return window._replace(shape=shape, strides=strides, offset=offset)
 
 
 SELECT = View("select", selected)
 NARROW = View("narrow", _narrowed, "SliceBackward0")
-SPLIT = MultiView("split", _pieces, _join_pieces, "SplitBackward0")
-SPLIT_WITH_SIZES = MultiView("split_with_sizes", _pieces, _join_pieces, "SplitWithSizesBackward0")
-UNBIND = MultiView("unbind", _rows, _join_rows, "UnbindBackward0")
+SLICE = View("slice", _slice_of_dim)
+DIAGONAL = View("diagonal", _diagonal)
+UNFOLD = View("unfold", _unfolded)
+AS_STRIDED = StorageView("as_strided", placed)
 
 
 def select(input: Tensor, dim: int, index: int) -> Tensor:
@@ -105,44 +125,53 @@ def select(input: Tensor, dim: int, index: int) -> Tensor:
 
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` positions along a dim."""
+    if isinstance(start, TensorBase) and (start.ndim or start.dtype._category != dtypes.INTEGER):
+        raise RuntimeError("start must be an 0-dim integral Tensor.")
     return NARROW(input, dim, operator.index(start), operator.index(length))
 
 
-def _dim_to_split(name: str, input: Tensor, dim: int) -> int:
-    if not input.ndim:
-        raise RuntimeError(f"{name} expects at least a 1-dimensional tensor")
-    return wrap_dim(dim, input.ndim)
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A view of a diagonal of two dims, as a new last dim. A positive offset lies above the main diagonal."""
+    return DIAGONAL(input, operator.index(offset), dim1, dim2)
 
 
-def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
-    """Views of consecutive pieces along a dim, of one size or of the sizes listed."""
-    dim = _dim_to_split("split", tensor, dim)
-    if isinstance(split_size_or_sections, Sequence):
-        return SPLIT_WITH_SIZES(tensor, integers(split_size_or_sections), dim)
-    size, total = operator.index(split_size_or_sections), tensor.shape[dim]
-    if size < 0:
-        raise RuntimeError(f"split expects split_size be non-negative, but got split_size={size}")
-    if size == 0 and total:
-        raise RuntimeError(f"split_size can only be 0 if dimension size is 0, but got dimension size of {total}")
-    return SPLIT(tensor, tuple(min(size, total - start) for start in range(0, total or 1, size or 1)), dim)
+def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    """A view of sliding windows of `size` elements, `step` apart, each along a new last dim."""
+    return UNFOLD(input, dimension, operator.index(size), operator.index(step))
 
 
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """Views of at most `chunks` equal pieces along a dim; the last may be smaller."""
-    dim = _dim_to_split("chunk", input, dim)
-    if chunks <= 0:
-        raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got: {chunks}")
-    return split(input, -(-input.shape[dim] // chunks) or [0] * chunks, dim)
+def storage_geometry(
+    input: Tensor, size: Sequence[int], stride: Sequence[int], offset: int | None
+) -> tuple[Shape, Shape, int]:
+    """The arguments of `placed`, once they are known to lie within the tensor's storage."""
+    check_tensors("as_strided", input=input)
+    shape, strides = integers((size,)), integers((stride,))
+    offset = input._offset if offset is None else operator.index(offset)
+    if len(shape) != len(strides):
+        raise RuntimeError("mismatch in length of strides and shape")
+    if min(strides, default=0) < 0:
+        raise RuntimeError(
+            f"as_strided: Negative strides are not supported at the moment, got strides: {list(strides)}"
+        )
+    rebinding.check_geometry(shape, offset)
+    needed = rebinding.bytes_reached(placed(input._window, shape, strides, offset))
+    available = rebinding.catch_up_with_storage(input)
+    if needed > available:
+        raise RuntimeError(
+            f"setStorage: sizes {list(shape)}, strides {list(strides)}, storage offset {offset}, and itemsize "
+            f"{input.dtype.itemsize} requiring a storage size of {needed} are out of bounds for storage of size {available}"
+        )
+    return shape, strides, offset
 
 
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """A view of each position along a dim."""
-    return UNBIND(input, input._existing_dim(dim))
+def as_strided(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
+    """Any window on the tensor's storage. The offset counts from the storage's start, and defaults to the tensor's."""
+    return AS_STRIDED(input, *storage_geometry(input, size, stride, storage_offset))
 
 
 class Methods:
-    chunk = chunk
+    as_strided = as_strided
+    diagonal = diagonal
     narrow = narrow
     select = select
-    split = split
-    unbind = unbind
+    unfold = unfold
