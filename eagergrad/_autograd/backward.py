@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +22,7 @@ class GradientEdge(NamedTuple):
 
     node: Node
     output_nr: int
+    ownership_token: Any = None  # unused: `node` itself keeps the graph alive
 
 
 def backward(
@@ -28,9 +30,15 @@ def backward(
     grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    grad_variables: Tensor | Sequence[Tensor | None] | None = None,
     inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `.grad` of every leaf that they depend on, or only of `inputs`."""
+    if grad_variables is not None:
+        warnings.warn("`grad_variables` is deprecated. Use `grad_tensors` instead.", FutureWarning, stacklevel=2)
+        if grad_tensors is not None:
+            raise RuntimeError("`grad_tensors` and `grad_variables` (deprecated) were both passed to `backward()`.")
+        grad_tensors = grad_variables
     roots, grads = _roots(tensors, grad_tensors)
     targets = None
     if inputs is not None:
@@ -41,6 +49,12 @@ def backward(
         for each in wanted:
             if isinstance(each, TensorBase):
                 leaves.retain_grad(each)
+    if create_graph:
+        warnings.warn(
+            "Using backward() with create_graph=True will create a reference cycle between the parameter and its "
+            "gradient. Prefer autograd.grad, or set .grad to None after use.",
+            stacklevel=2,
+        )
     keep_graph = create_graph if retain_graph is None else retain_graph
     GraphTask(roots, targets, accumulate=True, keep_graph=keep_graph).run(grads, bool(create_graph))
 
@@ -60,7 +74,8 @@ def grad(
     if materialize_grads and allow_unused is False:
         raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True, but got False.")
     if not only_inputs:
-        raise NotImplementedError("only_inputs=False is not supported. Use torch.autograd.backward to fill .grad.")
+        message = "only_inputs argument is deprecated and is ignored now. Use torch.autograd.backward to fill .grad."
+        warnings.warn(message, FutureWarning, stacklevel=2)
     wanted = _as_tuple(inputs)
     if not wanted:
         raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
@@ -112,9 +127,18 @@ def _as_tuple(values: Any) -> tuple[Any, ...]:
     return tuple(values.values() if isinstance(values, Mapping) else values)
 
 
+def _checked_edge(edge: GradientEdge) -> Edge:
+    if not isinstance(edge.node, Node):
+        raise RuntimeError(f"GradientEdge's first object must be an autograd.graph.Node but got {type(edge.node)}")
+    types = edge.node._input_metadata
+    if not 0 <= edge.output_nr < len(types) or types[edge.output_nr] is None:
+        raise RuntimeError(f"{edge.node.name()} has no tensor output number {edge.output_nr}")
+    return edge.node, edge.output_nr
+
+
 def _input_edge(value: Any) -> Edge | None:
     if isinstance(value, GradientEdge):
-        return value
+        return _checked_edge(value)
     if not isinstance(value, TensorBase):
         raise TypeError(f"all inputs have to be Tensors or GradientEdges, but got {type(value).__name__}")
     if not requires_grad(value):
@@ -130,7 +154,7 @@ def _roots(outputs: Any, seeds: Any) -> tuple[list[Edge], list[Any]]:
     edges, grads = [], []
     for index, (output, seed) in enumerate(zip(outputs, seeds, strict=True)):
         if isinstance(output, GradientEdge):
-            edge, type_ = output, output.node._input_metadata[output.output_nr]
+            edge, type_ = _checked_edge(output), output.node._input_metadata[output.output_nr]
         elif isinstance(output, TensorBase):
             edge, type_ = history.gradient_edge(output), output._spec.type  # type: ignore[assignment]
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,9 +15,10 @@ from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
-from eagergrad._core import host
+from eagergrad._core import host, trace
 
 _task_ids = itertools.count()
+_PASSES_PER_STACK = 30  # nested backward passes take ten or more Python frames each
 
 # Called as `observer(node, grad_outputs, grad_inputs)` after each node, before its saved tensors are freed.
 observers: list[Callable[[Node, list[Any], list[Any]], None]] = []
@@ -33,6 +35,8 @@ class GraphTask:
         self.id = next(_task_ids)
         self.roots, self.keep_graph, self.accumulates = roots, keep_graph, accumulate
         self.running: Node | None = None
+        self.depth: int = 1 if state.task is None else state.task.depth + 1
+        self.is_complete: bool = inputs is None and runs_every_node()
         self.callbacks: list[Callable[[], Any]] = []
         self.captured: list[Any] = [None] * len(inputs or ())
         self._dependencies = _count_dependencies(roots)
@@ -46,12 +50,19 @@ class GraphTask:
                 self._executed.update(self._captures)
                 self._captures = {}
 
-    def will_reach(self, node: Node) -> bool:
+    def will_reach(self, node: Node | None) -> bool:
         """Whether this pass delivers gradients to the node."""
         is_wanted = self._executed is None or node in self._executed or node in self._captures
         return is_wanted and node in self._dependencies
 
     def run(self, grads: list[Any], create_graph: bool) -> None:
+        # A JAX trace belongs to its thread, so traced code has to make do with one stack.
+        if self.depth % _PASSES_PER_STACK or trace.local.scope is not None:
+            self._run(grads, create_graph)
+        else:
+            _on_fresh_stack(lambda: self._run(grads, create_graph))
+
+    def _run(self, grads: list[Any], create_graph: bool) -> None:
         outer = state.task, state.grad_enabled
         state.task, state.grad_enabled = self, create_graph
         try:
@@ -130,6 +141,26 @@ class GraphTask:
         return outputs
 
 
+def _on_fresh_stack(function: Callable[[], None]) -> None:
+    """Run in a new thread with this one's modes, and wait, so that re-entrant passes can nest to any depth."""
+    modes, inference = dict(vars(state)), trace.local.inference
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        vars(state).update(modes)
+        trace.local.inference = inference
+        try:
+            function()
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join()
+    if errors:
+        raise errors.pop()
+
+
 def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
     """For each node that the roots reach, how many gradients it will be sent."""
     counts: dict[Node, int] = {}
@@ -181,6 +212,11 @@ def _check_for_nan(node: Node, outputs: list[Any]) -> None:
         output = outputs[position]
         if output is not None and np.isnan(host.download(output._values() if output.is_sparse else output)).any():
             raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")
+
+
+def runs_every_node() -> bool:
+    """False inside `grad` or `backward(inputs=...)`, at any depth: an inner pass must then not fill `.grad`."""
+    return state.task is None or state.task.is_complete
 
 
 def queue_callback(callback: Callable[[], Any]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -41,6 +42,10 @@ class FunctionCtx:
         """Declare outputs that get no gradient."""
         self.non_differentiable = args
 
+    def mark_shared_storage(self, *pairs: Any) -> None:
+        """Deprecated: shared storages are found without help."""
+        warnings.warn("mark_shared_storage is deprecated: shared storages are tracked.", FutureWarning, stacklevel=2)
+
     def set_materialize_grads(self, value: bool) -> None:
         """Whether `backward` receives zeros (the default) or None for outputs without a gradient."""
         self.materialize_grads = value
@@ -60,13 +65,29 @@ class BackwardCFunction(Node, FunctionCtx):
     _is_tensor: Sequence[bool] = ()  # for each argument of `apply`; only tensors have edges
     _saved: list[SavedTensor | None] | None = None
     _freed = False
+    _in_jvp = False
     needs_input_grad: tuple[bool, ...] = ()
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
-        if self._saved is None and not self._freed:
+        if self._in_jvp or (self._saved is None and not self._freed):
             return tuple(self.saved_for_forward)
-        return tuple(None if each is None else each.unpack(self) for each in self._raw_saved_tensors)
+        if self._freed and self._forward_cls.clear_saved_tensors_on_access:
+            raise RuntimeError("saved_tensors can only be accessed once when clear_saved_tensors_on_access=True")
+        tensors = tuple(None if each is None else each.unpack(self) for each in self._raw_saved_tensors)
+        if self._forward_cls.clear_saved_tensors_on_access:
+            self._release()
+        return tensors
+
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        warnings.warn("'saved_variables' is deprecated; use 'saved_tensors'", DeprecationWarning, stacklevel=2)
+        return self.saved_tensors
+
+    def maybe_clear_saved_tensors(self) -> None:
+        """Free the saved tensors now, unless the running backward pass retains the graph."""
+        if state.task is not None and not state.task.keep_graph:
+            self._release()
 
     @property
     def _raw_saved_tensors(self) -> tuple[SavedTensor | None, ...]:
@@ -102,7 +123,7 @@ class BackwardCFunction(Node, FunctionCtx):
                 primitives.full(type, 0) if grad is None and type is not None else grad
                 for grad, type in zip(grads, self._input_metadata, strict=True)
             ]
-        returned = self.apply(*grads)
+        returned = self.apply(grads) if self._forward_cls.boxed_grads_call else self.apply(*grads)
         results = list(returned) if isinstance(returned, tuple) else [returned]
         expected = len(self._is_tensor)
         if len(results) < expected or any(result is not None for result in results[expected:]):
@@ -165,14 +186,27 @@ class FunctionCall:
         return type(returned)(*outputs) if hasattr(returned, "_fields") else outputs
 
 
-class Function:
+class FunctionMeta(type):
+    """Gives each Function its own class of node."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], attrs: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(name, bases, attrs, **kwargs)
+        members = {"_forward_cls": cls, "__module__": "torch.autograd.function"}
+        cls._backward_cls = type(f"{name}Backward", (BackwardCFunction,), members)
+
+
+class Function(FunctionCtx, metaclass=FunctionMeta):
     """Subclass this with static `forward` and `backward` methods, and call it through `apply`."""
 
     _backward_cls: ClassVar[type[BackwardCFunction]]
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls._backward_cls = type(f"{cls.__name__}Backward", (BackwardCFunction,), {"_forward_cls": cls})
+    generate_vmap_rule = False
+    clear_saved_tensors_on_access = False  # `ctx.saved_tensors` can be read once, and frees what it returns
+    boxed_grads_call = False  # `backward` receives its gradients as one list
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        message = f"{type(self)} should not be instantiated. Its methods are static: call them on the class."
+        warnings.warn(message, DeprecationWarning, stacklevel=2)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise RuntimeError(
@@ -207,6 +241,14 @@ class Function:
             "You must implement the jvp function for custom autograd.Function to use it with forward mode AD."
         )
 
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
+        """The Function on a batch: returns its outputs, and the dim of the batch in each."""
+        raise NotImplementedError(
+            "To use autograd.Function with vmap, you must either override the vmap staticmethod "
+            "or set generate_vmap_rule=True."
+        )
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run `forward`, and record it as one node."""
@@ -219,6 +261,14 @@ class Function:
         if any(map(requires_grad, kwargs.values())) and is_recording():
             raise TypeError(f"{cls.__name__}.apply(): a tensor that requires grad must be passed by position")
         return FunctionCall(cls, state.interceptors)(*args, **kwargs)
+
+
+class InplaceFunction(Function):
+    """An old base class, kept for the programs that derive from it."""
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
 
 
 class _Refusal(Node):

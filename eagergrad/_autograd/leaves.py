@@ -106,7 +106,7 @@ def retain_grad(tensor: TensorBase) -> None:
 
 
 def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHandle:
-    _check_hookable(tensor)
+    check_hookable(tensor)
     if history.grad_fn(tensor) is not None:
         node, output_nr = history.gradient_edge(tensor)  # type: ignore[misc]
         return add_hook(node._ensure_hooks().tensor.setdefault(output_nr, collections.OrderedDict()), hook)
@@ -116,7 +116,7 @@ def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHa
 
 
 def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Any], None]) -> RemovableHandle:
-    _check_hookable(tensor)
+    check_hookable(tensor)
     if history.grad_fn(tensor) is not None:
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
     if tensor._meta.post_accumulate_hooks is None:
@@ -124,6 +124,6 @@ def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Any],
     return add_hook(tensor._meta.post_accumulate_hooks, hook)
 
 
-def _check_hookable(tensor: TensorBase) -> None:
+def check_hookable(tensor: TensorBase) -> None:
     if not requires_grad(tensor):
         raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")

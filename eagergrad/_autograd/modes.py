@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import os
 import threading
+import warnings
 from collections.abc import Callable, Generator
 from typing import Any, Protocol, Self, TypeVar, cast
 
@@ -28,7 +30,11 @@ class _State(threading.local):
     grad_enabled = True
     interceptors: tuple[Interceptor, ...] = ()
     saved_tensor_hooks: tuple[tuple[Callable[..., Any], Callable[..., Any]], ...] = ()
+    saved_tensor_hooks_refusal: str | None = None  # the error that installing such hooks would raise
     task: Any = None  # the backward pass that this thread is running
+    dual_level: Any = None  # forward mode's level, while what ops save must keep its tangents
+    multithreading = True
+    grads_follow_layout = True
 
 
 state = _State()
@@ -69,6 +75,12 @@ class Mode:
     def __exit__(self, *exception: object) -> None:
         self._set(self._previous.pop())
 
+    def clone(self) -> Self:
+        """Another context manager with the same setting."""
+        twin = copy.copy(self)
+        twin._previous = []
+        return twin
+
     def _within(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         previous = self._get()  # on the stack, because threads share a decorator
         self._set(self._wanted())
@@ -78,6 +90,12 @@ class Mode:
             self._set(previous)
 
     def __call__(self, function: F) -> F:
+        if inspect.isclass(function):
+            message = (
+                "Decorating classes is deprecated: only the constructor is affected, and the result is a function."
+            )
+            warnings.warn(message, FutureWarning, stacklevel=2)
+
         def call(*args: Any, **kwargs: Any) -> Any:
             return self._within(function, *args, **kwargs)
 
@@ -117,6 +135,12 @@ class Setter(Mode):
 
     def __exit__(self, *exception: object) -> None:
         self._set(self.prev)
+
+    def clone(self) -> Self:
+        return type(self)(self.mode)
+
+    def __repr__(self) -> str:
+        return f"torch.autograd.grad_mode.{type(self).__name__}(mode={self.mode})"
 
     def __call__(self, function: F) -> F:
         self._set(self.prev)
@@ -171,6 +195,34 @@ class inference_mode(_BareDecorator):
 
     def _wanted(self) -> tuple[bool, bool]:
         return self.mode, not self.mode
+
+
+class set_multithreading_enabled(Setter):
+    """A performance hint without effect here: a backward pass runs in the thread that starts it."""
+
+    def _get(self) -> bool:
+        return state.multithreading
+
+    def _set(self, value: bool) -> None:
+        state.multithreading = value
+
+
+class enforce_grad_layout_policy(Setter):
+    """Whether a new `.grad` gets the strides of its tensor (the default), or keeps those it arrived with."""
+
+    def __init__(self, enable: bool = True) -> None:
+        super().__init__(enable)
+
+    def _get(self) -> bool:
+        return state.grads_follow_layout
+
+    def _set(self, value: bool) -> None:
+        state.grads_follow_layout = value
+
+
+def is_multithreading_enabled() -> bool:
+    """What `set_multithreading_enabled` last set in this thread."""
+    return state.multithreading
 
 
 def is_grad_enabled() -> bool:

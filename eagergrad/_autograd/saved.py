@@ -5,10 +5,36 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from eagergrad._autograd import anomaly, history
-from eagergrad._autograd.modes import no_grad, state
+from eagergrad._autograd import anomaly, history, primitives
+from eagergrad._autograd.modes import STRICT_OFF, is_strict, no_grad, state
 from eagergrad._autograd.node import Edge, Node
-from eagergrad._core.tensor import TensorBase, shallow_copy
+from eagergrad._core.storage import Storage, VersionCounter
+from eagergrad._core.tensor import TensorBase, make, shallow_copy, stored_array
+
+
+class saved_tensors_hooks:
+    """In this block, ops keep `pack_hook(tensor)` in place of what they save, and `unpack_hook` turns it back."""
+
+    def __init__(self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
+        self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
+
+    def __enter__(self) -> None:
+        if state.saved_tensor_hooks_refusal is not None:
+            raise RuntimeError(state.saved_tensor_hooks_refusal)
+        state.saved_tensor_hooks += ((self.pack_hook, self.unpack_hook),)
+
+    def __exit__(self, *exception: object) -> None:
+        state.saved_tensor_hooks = state.saved_tensor_hooks[:-1]
+
+
+def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
+    """The tensor's present values, out of reach of later writes. Arrays are immutable, so nothing is copied."""
+    if tensor._spec.sparse:
+        with no_grad():
+            return primitives.clone(tensor)
+    array = stored_array(tensor)
+    tensor._storage.owned = False
+    return make(Storage(array, False), tensor._spec, tensor._offset, counter)
 
 
 class SavedTensor(TensorBase):
@@ -47,6 +73,15 @@ class SavedTensor(TensorBase):
         if state.saved_tensor_hooks:
             self._pack(tensor, *state.saved_tensor_hooks[-1])
 
+    @property
+    def data(self) -> Any:
+        """What is kept: the pack hook's result if there is one, and else the values."""
+        return shallow_copy(self) if self._unpack_hook is None else self._packed
+
+    @property
+    def unpack_hook(self) -> Callable[[Any], Any] | None:
+        return self._unpack_hook
+
     def register_hooks(self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
         """Replace the saved values by `pack_hook(tensor)`, which `unpack_hook` turns back into a tensor."""
         if not callable(pack_hook) or not callable(unpack_hook):
@@ -77,6 +112,9 @@ class SavedTensor(TensorBase):
             if not isinstance(unpacked, TensorBase):
                 kind = type(unpacked).__name__
                 raise TypeError(f"Output of saved tensor unpack_hook expected to be a Tensor but got {kind}")
+            # Hooks may hand back the very tensor that they were given, or read it anew, as a checkpoint does.
+            if unpacked._counter is self._counter and self._is_stale() and is_strict():
+                raise RuntimeError(f"{self._overwritten(owner)} {STRICT_OFF}")
             return shallow_copy(unpacked)
         if self._counter.value != self._version:  # type: ignore[union-attr]
             raise RuntimeError(self._overwritten(owner))
@@ -89,6 +127,9 @@ class SavedTensor(TensorBase):
             return values
         edge = self._edge if self._output_nr is None else owner._output_edge(self._output_nr)
         return history.attach(shallow_copy(values), edge)
+
+    def _is_stale(self) -> bool:
+        return self._counter is not None and self._counter.value != self._version
 
     def _overwritten(self, owner: Node) -> str:
         counter = self._counter

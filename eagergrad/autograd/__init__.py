@@ -1,18 +1,39 @@
 """Differentiation, as in `torch.autograd`."""
 
+from eagergrad import _lazy
 from eagergrad._autograd.anomaly import detect_anomaly, set_detect_anomaly
 from eagergrad._autograd.backward import backward, grad
 from eagergrad._autograd.function import Function
-from eagergrad._autograd.modes import enable_grad, inference_mode, no_grad, set_grad_enabled
+from eagergrad._autograd.modes import (
+    enable_grad,
+    enforce_grad_layout_policy,
+    inference_mode,
+    is_multithreading_enabled,
+    no_grad,
+    set_grad_enabled,
+    set_multithreading_enabled,
+)
+from eagergrad._autograd.saved import SavedTensor
+
+# These functions hide the modules that they come from, which works only if the modules load first.
+from eagergrad.autograd.variable import Variable, variable
 
 __all__ = [
     "Function",
+    "SavedTensor",
+    "Variable",
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "enforce_grad_layout_policy",
     "grad",
     "inference_mode",
+    "is_multithreading_enabled",
     "no_grad",
     "set_detect_anomaly",
     "set_grad_enabled",
+    "set_multithreading_enabled",
+    "variable",
 ]
+
+__getattr__ = _lazy.attribute_loader(__name__)
