@@ -1,0 +1,141 @@
+"""`beta * input + alpha * product`, for each kind of product."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+
+from eagergrad._autograd.op import Op
+from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.numbers import Number
+from eagergrad._core import geometry
+from eagergrad._ops.forms import check_tensors, in_place
+from eagergrad._ops.linalg import products
+from eagergrad._ops.linalg.contractions import check_outer
+from eagergrad._ops.linalg.matrices import adjoint
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["addbmm", "addmm", "addmv", "addr", "baddbmm"]
+
+Kernel = Callable[..., jax.Array]
+
+
+def _scaled(x: jax.Array, factor: jax.Array | None) -> jax.Array:
+    return x if factor is None else x * factor
+
+
+def _scaled_grad(grad: jax.Array, factor: jax.Array | None) -> jax.Array:
+    return grad if factor is None else grad * jnp.conj(factor)
+
+
+def _declare(name: str, product: Kernel, left: Kernel, right: Kernel, promote: promotion.Policy) -> Op:
+    """An op of `(input, a, b, beta, alpha)`. A factor of None stands for 1, and costs no argument."""
+
+    def forward(input: jax.Array, a: jax.Array, b: jax.Array, beta: Any, alpha: Any) -> jax.Array:
+        result = product(a, b)
+        if not geometry.is_expandable(input.shape, result.shape):
+            raise RuntimeError(
+                f"{name}: The expanded size of the tensor must match the existing size: "
+                f"input of shape {list(input.shape)} cannot be added to a product of shape {list(result.shape)}"
+            )
+        if beta is not None:  # with beta = 0 the input is not read, so its NaNs stay out
+            input = jnp.where(beta == 0, jnp.zeros_like(input), input * beta)
+        return input + _scaled(result, alpha)
+
+    grads = {
+        "input": lambda grad, beta: _scaled_grad(grad, beta),
+        "a": lambda grad, a_like, b, alpha: _scaled_grad(left(grad, a_like, b), alpha),
+        "b": lambda grad, a, b_like, alpha: _scaled_grad(right(grad, a, b_like), alpha),
+    }
+    return Op(name, forward, grads=grads, promote=promote, widen=False)
+
+
+def _addr_dtype(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtypes.dtype:
+    result = promotion.result_dtype([each for each in participants if each.rank != promotion.NUMBER])
+    if not result._differentiable and any(each.dtype._differentiable for each in participants):
+        raise RuntimeError("For integral input tensors, argument alpha or beta must not be a floating point number.")
+    return result
+
+
+_MATRIX_PRODUCT = (products.checked_product, products.left_grad, products.right_grad, products.ONE_NUMERIC_DTYPE)
+ADDMM = _declare("addmm", *_MATRIX_PRODUCT)
+ADDMV = _declare("addmv", *_MATRIX_PRODUCT)
+BADDBMM = _declare("baddbmm", *_MATRIX_PRODUCT)
+ADDBMM = _declare(
+    "addbmm",
+    lambda a, b: jnp.tensordot(a, b, ((0, 2), (0, 1))),
+    lambda grad, a_like, b: grad @ adjoint(b),
+    lambda grad, a, b_like: adjoint(a) @ grad,
+    products.ONE_NUMERIC_DTYPE,
+)
+ADDR = _declare(
+    "addr",
+    jnp.outer,
+    lambda grad, a_like, b: grad @ jnp.conj(b),
+    lambda grad, a, b_like: jnp.conj(a) @ grad,
+    _addr_dtype,
+)
+
+
+def _factor(value: Number) -> Number | None:
+    return None if type(value) is int and value == 1 else value
+
+
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
+    """`beta * input + alpha * (mat1 @ mat2)`."""
+    check_tensors("addmm", input=input, mat1=mat1, mat2=mat2)
+    if mat1.ndim != 2 or mat2.ndim != 2:
+        name, ndim = ("mat1", mat1.ndim) if mat1.ndim != 2 else ("mat2", mat2.ndim)
+        raise RuntimeError(f"{name} must be a matrix, got {ndim}-D tensor")
+    return ADDMM(input, mat1, mat2, _factor(beta), _factor(alpha), out=out)
+
+
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
+    """`beta * input + alpha * (mat @ vec)`."""
+    check_tensors("addmv", input=input, mat=mat, vec=vec)
+    products.check_matrix_and_vector(mat, vec)
+    return ADDMV(input, mat, vec, _factor(beta), _factor(alpha), out=out)
+
+
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
+    """`beta * input + alpha * bmm(batch1, batch2)`."""
+    check_tensors("baddbmm", input=input, batch1=batch1, batch2=batch2)
+    products.check_batches(batch1, batch2)
+    return BADDBMM(input, batch1, batch2, _factor(beta), _factor(alpha), out=out)
+
+
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
+    """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
+    check_tensors("addbmm", input=input, batch1=batch1, batch2=batch2)
+    products.check_batches(batch1, batch2)
+    return ADDBMM(input, batch1, batch2, _factor(beta), _factor(alpha), out=out)
+
+
+def addr(
+    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
+    """`beta * input + alpha * outer(vec1, vec2)`."""
+    check_tensors("addr", input=input)
+    check_outer("addr", vec1=vec1, vec2=vec2)
+    return ADDR(input, vec1, vec2, _factor(beta), _factor(alpha), out=out)
+
+
+class Methods:
+    addbmm, addbmm_ = addbmm, in_place(addbmm)
+    addmm, addmm_ = addmm, in_place(addmm)
+    addmv, addmv_ = addmv, in_place(addmv)
+    addr, addr_ = addr, in_place(addr)
+    baddbmm, baddbmm_ = baddbmm, in_place(baddbmm)
