@@ -1,3 +1,7 @@
 """This family's functions in the top-level namespace."""
 
+from eagergrad._ops.shaping.diagonals import *
+from eagergrad._ops.shaping.gathering import *
 from eagergrad._ops.shaping.joining import *
+from eagergrad._ops.shaping.reordering import *
+from eagergrad._ops.shaping.repeating import *

@@ -1,5 +1,12 @@
 """This family's `Tensor` methods."""
 
+from eagergrad._ops.shaping import diagonals, gathering, reordering, repeating
 
-class Methods:
+
+class Methods(
+    diagonals.Methods,
+    gathering.Methods,
+    reordering.Methods,
+    repeating.Methods,
+):
     pass
