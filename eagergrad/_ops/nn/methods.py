@@ -1,5 +1,7 @@
 """This family's `Tensor` methods."""
 
+from eagergrad._ops.nn import rectifiers, softmax
 
-class Methods:
+
+class Methods(rectifiers.Methods, softmax.Methods):
     pass

@@ -1,0 +1,151 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from eagergrad._autograd.op import Op
+from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._core import geometry, layouts
+from eagergrad._core.geometry import Shape
+from eagergrad._core.random import draw
+from eagergrad._core.spec import Spec
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn.arguments import label, widened
+from eagergrad._ops.nn.dropout import rescaled, survivors
+from eagergrad._ops.nn.softmax import softmax_grad
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["scaled_dot_product_attention"]
+
+
+def _check(query: jax.Array, key: jax.Array, value: jax.Array, mask: jax.Array | None, grouped: bool) -> None:
+    if not query.dtype == key.dtype == value.dtype or not jnp.issubdtype(query.dtype, jnp.floating):
+        raise RuntimeError(
+            "Expected query, key, and value to have the same dtype, a floating one, "
+            f"but got {label(query)}, {label(key)} and {label(value)} instead."
+        )
+    shapes = f"query {list(query.shape)}, key {list(key.shape)} and value {list(value.shape)}"
+    if min(query.ndim, key.ndim, value.ndim) < 2 + grouped:
+        raise RuntimeError(f"Expected query, key, and value to all be at least {2 + grouped} dimensional: {shapes}")
+    if query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
+        raise RuntimeError(f"Expected query and key of one width, and key and value of one length, but got {shapes}")
+    if grouped and (query.shape[-3] % key.shape[-3] or query.shape[-3] % value.shape[-3]):
+        raise RuntimeError(f"Number of heads in key and value must divide the number of heads in query: {shapes}")
+    if mask is not None and mask.dtype not in (jnp.bool_, jnp.float32, query.dtype):
+        raise RuntimeError(
+            f"Expected attn_mask dtype to be bool or float or to match query dtype, but got {label(mask)} "
+            f"for a query of {label(query)} instead."
+        )
+
+
+def _for_each_head(shared: jax.Array, query: jax.Array, grouped: bool) -> jax.Array:
+    return jnp.repeat(shared, query.shape[-3] // shared.shape[-3], -3) if grouped else shared
+
+
+def _sum_over_groups(grad: jax.Array, shared: jax.Array, grouped: bool) -> jax.Array:
+    if not grouped:
+        return grad
+    heads = shared.shape[-3]
+    return grad.reshape(*grad.shape[:-3], heads, grad.shape[-3] // heads, *grad.shape[-2:]).sum(-3)
+
+
+def _product(subscripts: str, a: jax.Array, b: jax.Array, dtype: Any) -> jax.Array:
+    """A matrix product in the operands' own `dtype`, accumulated in at least float32."""
+    accumulator = jnp.promote_types(dtype, jnp.float32)
+    return jnp.einsum(subscripts, a.astype(dtype), b.astype(dtype), preferred_element_type=accumulator)
+
+
+def _scale_for(query: jax.Array, scale: Any) -> Any:
+    return 1 / math.sqrt(query.shape[-1] or 1) if scale is None else jnp.asarray(scale, widened(query).dtype)
+
+
+def _softmax_or_zeros(scores: jax.Array) -> jax.Array:
+    """A query that may attend to nothing gets zeros, not NaN."""
+    top = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
+    weights = jnp.exp(scores - jnp.where(top == -jnp.inf, 0, top))
+    total = weights.sum(-1, keepdims=True)
+    return weights / jnp.where(total == 0, 1, total)
+
+
+def _dropped(weights: jax.Array, seed: Any, p: Any) -> jax.Array:
+    return weights if seed is None else rescaled(weights, survivors(seed, p, weights.shape), p)
+
+
+def _attention(
+    query: Any, key: Any, value: Any, mask: Any, scale: Any, seed: Any, p: Any, *, causal: bool, grouped: bool
+) -> tuple[jax.Array, jax.Array]:
+    _check(query, key, value, mask, grouped)
+    key, value = _for_each_head(key, query, grouped), _for_each_head(value, query, grouped)
+    geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    scores = _product("...qe,...ke->...qk", query, key, query.dtype) * _scale_for(query, scale)
+    if causal:
+        scores = jnp.where(jnp.tri(*scores.shape[-2:], dtype=jnp.bool_), scores, -jnp.inf)
+    if mask is not None:
+        if geometry.broadcast_shapes(scores.shape, mask.shape) != scores.shape:
+            raise RuntimeError(f"attn_mask {list(mask.shape)} doesn't match the broadcast shape {list(scores.shape)}")
+        scores = jnp.where(mask, scores, -jnp.inf) if mask.dtype == jnp.bool_ else scores + mask.astype(scores.dtype)
+    weights = _softmax_or_zeros(scores)
+    out = _product("...qk,...ke->...qe", _dropped(weights, seed, p), value, query.dtype)
+    return out.astype(query.dtype), weights
+
+
+def _attention_grads(
+    grad: jax.Array, query: Any, key: Any, value: Any, scale: Any, seed: Any, p: Any, weights: Any, grouped: bool
+) -> tuple[jax.Array, ...]:
+    dtype = query.dtype
+    weights_grad = _product("...qe,...ke->...qk", grad, _for_each_head(value, query, grouped), dtype)
+    scores_grad = softmax_grad(_dropped(sum_to_shape(weights_grad, weights.shape), seed, p), weights, -1)
+    scaled = scores_grad * _scale_for(query, scale)
+    return (
+        _product("...qk,...ke->...qe", scaled, _for_each_head(key, query, grouped), dtype),
+        _sum_over_groups(_product("...qk,...qe->...ke", scaled, query, dtype), key, grouped),
+        _sum_over_groups(_product("...qk,...qe->...ke", _dropped(weights, seed, p), grad, dtype), value, grouped),
+        scores_grad,
+    )
+
+
+def _like_query(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any]) -> Shape:
+    """Heads that were split from one projection can then be joined again by a view."""
+    query = operands[0]
+    if len(shape) == 4 and shape == query.shape and query.strides[-1] == 1:
+        return layouts.preserved_strides(query)
+    return geometry.contiguous_strides(shape)
+
+
+ATTENTION = Op(
+    "scaled_dot_product_attention",
+    _attention,
+    grads={("query", "key", "value", "mask"): _attention_grads},
+    residuals=("weights",),
+    layout=_like_query,
+)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`. A boolean mask is true where attention is allowed."""
+    if not (isinstance(query, TensorBase) and isinstance(key, TensorBase) and isinstance(value, TensorBase)):
+        check_tensors("scaled_dot_product_attention", query=query, key=key, value=value)
+    if not 0 <= dropout_p <= 1:
+        raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
+    seed, p = (draw(), float(dropout_p)) if dropout_p else (None, None)
+    return ATTENTION(query, key, value, attn_mask, scale, seed, p, causal=bool(is_causal), grouped=bool(enable_gqa))

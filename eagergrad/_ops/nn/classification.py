@@ -1,0 +1,215 @@
+"""Negative log-likelihood and cross entropy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import is_recording
+from eagergrad._autograd.op import Op
+from eagergrad._backend.value_checks import require
+from eagergrad._core.plan import ArgumentError
+from eagergrad._core.signature import Signature
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn.arguments import REAL, along, label
+from eagergrad._ops.nn.reduction import chosen
+from eagergrad._ops.nn.softmax import log_probabilities, log_softmax, log_softmax_grad
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["cross_entropy", "nll_loss"]
+
+
+def _class_axis(x: Any) -> int:
+    return 1 if x.ndim > 1 else 0
+
+
+def _check_weight(weight: Any, classes: int) -> None:
+    if weight is not None and tuple(weight.shape) != (classes,):
+        raise RuntimeError(
+            f"weight tensor should be defined either for all {classes} classes or no classes "
+            f"but got weight tensor of shape: {list(weight.shape)}"
+        )
+
+
+def _check_labels(x: jax.Array, target: jax.Array, weight: jax.Array | None, ignore_index: int) -> None:
+    if not x.ndim:
+        raise IndexError("Dimension out of range: the input needs a dim of classes, but it has no dimensions")
+    if x.ndim > 1 and x.shape[:1] != target.shape[:1]:
+        batch = target.shape[0] if target.ndim else 0
+        raise ArgumentError(f"Expected input batch_size ({x.shape[0]}) to match target batch_size ({batch}).")
+    if x.ndim == 1 and target.ndim == 1 and target.size != 1:
+        raise ArgumentError(f"For 1D input, 1D target must have size 1, but got target size: {target.size}")
+    if x.ndim <= 2 and target.ndim > 1:
+        raise RuntimeError("0D or 1D target tensor expected, multi-target not supported")
+    if x.ndim > 2 and target.shape[1:] != x.shape[2:]:
+        raise RuntimeError(f"Expected target size {[x.shape[0], *x.shape[2:]]}, got {list(target.shape)}")
+    if target.dtype not in (jnp.int64, jnp.uint8):
+        raise RuntimeError(f"expected target dtype to be Long or Byte, but got {label(target)}")
+    classes, labels = x.shape[_class_axis(x)], target.astype(jnp.int64)
+    _check_weight(weight, classes)
+    in_range = (labels == ignore_index) | ((labels >= 0) & (labels < classes))
+    require(in_range, IndexError, "Target {} is out of bounds.", labels)
+
+
+class _Labels:
+    """Class indices, shaped to broadcast against the scores, and what each counts for."""
+
+    def __init__(self, scores: Any, target: jax.Array, weight: jax.Array | None, ignore_index: int) -> None:
+        self.axis = axis = _class_axis(scores)
+        self.classes = scores.shape[axis]
+        labels = target.astype(jnp.int64).reshape(*scores.shape[:axis], 1, *scores.shape[axis + 1 :])
+        self.counted = labels != ignore_index
+        self.is_label = (labels == lax.broadcasted_iota(jnp.int64, scores.shape, axis)) & self.counted
+        self.class_weights = 1 if weight is None else along(weight, axis, scores.ndim)
+        own = jnp.ones((), scores.dtype) if weight is None else weight.at[labels].get(mode="clip")
+        self.weights = jnp.where(self.counted, own, 0)
+
+
+def _nll(
+    x: jax.Array, target: jax.Array, weight: jax.Array | None, smoothing: Any, *, ignore_index: int, reduction: str
+) -> jax.Array:
+    _check_labels(x, target, weight, ignore_index)
+    labels = _Labels(x, target, weight, ignore_index)
+    losses = -jnp.where(labels.is_label, x, 0).sum(labels.axis, keepdims=True) * labels.weights
+    if smoothing is not None:
+        uniform = -(x * labels.class_weights).sum(labels.axis, keepdims=True) / labels.classes
+        losses = (1 - smoothing) * losses + smoothing * jnp.where(labels.counted, uniform, 0)
+    if reduction == "none":
+        return losses.squeeze(labels.axis)
+    return losses.sum() / labels.weights.sum() if reduction == "mean" else losses.sum()
+
+
+def _nll_grad(
+    grad: jax.Array, x_like: Any, target: jax.Array, weight: Any, smoothing: Any, ignore_index: int, reduction: str
+) -> jax.Array:
+    labels = _Labels(x_like, target, weight, ignore_index)
+    if reduction == "none":
+        grad = jnp.expand_dims(grad, labels.axis)
+    elif reduction == "mean":
+        grad = grad / jnp.where(labels.counted.any(), labels.weights.sum(), 1)
+    picked = jnp.where(labels.is_label, -grad * labels.weights, 0)
+    if smoothing is None:
+        return picked
+    uniform = jnp.where(labels.counted, -grad * labels.class_weights / labels.classes, 0)
+    return (1 - smoothing) * picked + smoothing * uniform
+
+
+def _cross_entropy(
+    x: jax.Array, target: jax.Array, weight: jax.Array | None, smoothing: Any, *, ignore_index: int, reduction: str
+) -> tuple[jax.Array, jax.Array]:
+    log_probs = log_probabilities(x, dim=_class_axis(x))
+    return _nll(log_probs, target, weight, smoothing, ignore_index=ignore_index, reduction=reduction), log_probs
+
+
+def _cross_entropy_grad(
+    grad: jax.Array | None,
+    grad_log_probs: jax.Array | None,
+    log_probs: jax.Array,
+    target: jax.Array,
+    weight: jax.Array | None,
+    smoothing: jax.Array | None,
+    ignore_index: int,
+    reduction: str,
+) -> jax.Array:
+    total: Any = grad_log_probs
+    if grad is not None:
+        from_loss = _nll_grad(grad, log_probs, target, weight, smoothing, ignore_index, reduction)
+        total = from_loss if total is None else total + from_loss
+    return log_softmax_grad(total, log_probs, _class_axis(log_probs))
+
+
+def _node(signature: Signature) -> str:
+    return "NllLoss2DBackward0" if len(signature.operands[0].shape) > 2 else "NllLossBackward0"  # type: ignore[union-attr]
+
+
+NLL_LOSS = Op("nll_loss", _nll, grads={"x": _nll_grad}, promote=REAL, exact=("target",), node=_node)
+# The log-probabilities are an output, not a residual, so that the logits are not saved and may be overwritten.
+CROSS_ENTROPY = Op(
+    "cross_entropy",
+    _cross_entropy,
+    grads={"x": _cross_entropy_grad},
+    outputs=("out", "log_probs"),
+    optional_grads=True,
+    promote=REAL,
+    exact=("target",),
+    node=_node,
+)
+
+
+def check_constant(name: str, **arguments: Tensor | None) -> None:
+    """Refuse a tensor that requires grad where the op has no derivative."""
+    for argument, tensor in arguments.items():
+        if requires_grad(tensor) and is_recording():
+            raise RuntimeError(
+                f"The function '{name}' is not differentiable with respect to argument '{argument}'. "
+                "This input cannot have requires_grad True."
+            )
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """Minus the log-probability that `input` gives to each target class."""
+    check_tensors("nll_loss", input=input, target=target)
+    check_constant("nll_loss", weight=weight)
+    reduction = chosen(size_average, reduce, reduction)
+    return NLL_LOSS(input, target, weight, None, ignore_index=ignore_index, reduction=reduction)
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """The cross entropy between the softmax of `input` and class indices or class probabilities."""
+    if not (isinstance(input, TensorBase) and isinstance(target, TensorBase)):
+        check_tensors("cross_entropy", input=input, target=target)
+    reduction = chosen(size_average, reduce, reduction)
+    if label_smoothing > 1:
+        raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
+    if input._spec.shape == target._spec.shape:
+        return _against_probabilities(input, target, weight, ignore_index, reduction, label_smoothing)
+    if weight is not None:
+        check_constant("cross_entropy", weight=weight)
+    smoothing = label_smoothing if label_smoothing > 0 else None
+    return CROSS_ENTROPY(input, target, weight, smoothing, ignore_index=ignore_index, reduction=reduction)[0]
+
+
+def _against_probabilities(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str, smoothing: float
+) -> Tensor:
+    if not target.dtype.is_floating_point:
+        raise RuntimeError(
+            f"Expected floating point type for target with class probabilities, got {target.dtype._label}"
+        )
+    if ignore_index >= 0:
+        raise RuntimeError("ignore_index is not supported for floating point target")
+    axis = _class_axis(input)
+    classes = input.size(axis)
+    _check_weight(weight, classes)
+    if smoothing > 0:
+        target = target * (1 - smoothing) + smoothing / classes
+    terms = log_softmax(input, axis) * target
+    if weight is not None:
+        terms = terms * weight.reshape(classes, *(1,) * (input.ndim - axis - 1))
+    if reduction == "none":
+        return -terms.sum(axis)
+    return -terms.sum() / (input.numel() // max(classes, 1)) if reduction == "mean" else -terms.sum()

@@ -1,0 +1,201 @@
+"""Max pooling, over fixed and adaptive windows. A tie goes to the first element, and NaN beats everything."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eagergrad._autograd.op import Op
+from eagergrad._core.geometry import Shape
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, along, like_image, named
+from eagergrad._ops.nn.windows import (
+    Windows,
+    adaptive_counts,
+    adaptive_positions,
+    check_image,
+    check_pooling,
+    pad_last,
+    pooling_windows,
+)
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = [
+    "adaptive_max_pool1d", "adaptive_max_pool1d_with_indices", "adaptive_max_pool2d",
+    "adaptive_max_pool2d_with_indices", "adaptive_max_pool3d", "adaptive_max_pool3d_with_indices", "max_pool1d",
+    "max_pool1d_with_indices", "max_pool2d", "max_pool2d_with_indices", "max_pool3d", "max_pool3d_with_indices",
+]  # fmt: skip
+
+_MOST_TAPS = 27  # a window of up to this many elements is unrolled into strided slices
+
+
+def _lowest(x: jax.Array) -> Any:
+    return -jnp.inf if jnp.issubdtype(x.dtype, jnp.floating) else jnp.iinfo(x.dtype).min
+
+
+def _first_real_tap(windows: Windows, shape: Shape) -> Any:
+    """For each window, its first place outside the padding: the winner if every element is -inf."""
+    firsts = [(table >= 0).argmax(1) for table in windows.positions(shape)]
+    return np.ravel_multi_index(np.ix_(*firsts), windows.size).astype(np.int8) if any(windows.padding) else np.int8(0)
+
+
+def _by_slices(x: jax.Array, *, windows: Windows) -> tuple[jax.Array, jax.Array]:
+    check_pooling("max_pool", x, windows)
+    taps = windows.taps(x, _lowest(x))
+    best, winner = taps[0], jnp.broadcast_to(_first_real_tap(windows, x.shape), taps[0].shape)
+    for number, tap in enumerate(taps[1:], 1):
+        wins = (tap > best) | jnp.isnan(tap)
+        best, winner = jnp.where(wins, tap, best), jnp.where(wins, np.int8(number), winner)
+    return best, winner
+
+
+def _by_slices_grad(grad: jax.Array, x_like: Any, winner: jax.Array, windows: Windows) -> jax.Array:
+    places, rank = np.arange(math.prod(windows.size), dtype=np.int8), windows.rank
+    if windows.size != windows.stride or max(windows.dilation) > 1:
+        return windows.add_taps([jnp.where(winner == place, grad, 0) for place in places], x_like.shape)
+    # The windows tile the input, so one select and a reshape do it.
+    inner = tuple(range(-1, -2 * rank, -2))
+    tile = np.expand_dims(places.reshape(windows.size), tuple(range(0, 2 * rank, 2)))
+    tiles = jnp.where(jnp.expand_dims(winner, inner) == tile, jnp.expand_dims(grad, inner), 0)
+    covered = [count * size for count, size in zip(grad.shape[-rank:], windows.size, strict=True)]
+    crop = [(-low, -high, 0) for low, high in windows.margins(x_like.shape)]
+    return pad_last(tiles.reshape(*grad.shape[:-rank], *covered), 0, crop)
+
+
+def planes(x: jax.Array, rank: int) -> jax.Array:
+    """A matrix with a row for each channel of each sample."""
+    return x.reshape(math.prod(x.shape[:-rank]), math.prod(x.shape[-rank:]))
+
+
+def best_of(values: jax.Array, real: Any = True) -> jax.Array:
+    """Along the last axis: the place of the last NaN, or else of the first largest of the `real` values."""
+    values = jnp.where(real, jax.lax.stop_gradient(values), _lowest(values))
+    count = values.shape[-1]
+    places = jnp.arange(count, dtype=jnp.int32)
+    first = jnp.where(real & (values == values.max(-1, keepdims=True)), places, count - 1).min(-1)
+    last_nan = jnp.where(jnp.isnan(values), places, -1).max(-1)
+    return jnp.where(last_nan >= 0, last_nan, first)
+
+
+def _by_gathering(x: jax.Array, tables: Sequence[Any]) -> tuple[jax.Array, jax.Array]:
+    """The maxima and their flat indices, given each dim's table of windows by positions."""
+    rank, flat, real = len(tables), jnp.zeros((), jnp.int32), jnp.ones((), jnp.bool_)
+    for dim, (table, size) in enumerate(zip(tables, x.shape[-rank:], strict=True)):
+        others = [axis for axis in range(2 * rank) if axis % rank != dim]
+        positions = jnp.expand_dims(jnp.asarray(table, jnp.int32), others)
+        flat, real = flat * size + jnp.clip(positions, 0, size - 1), real & (positions >= 0) & (positions < size)
+    counts = flat.shape[:rank]
+    flat, real = planes(flat, rank), planes(real, rank)
+    indices = flat[jnp.arange(len(flat), dtype=jnp.int32), best_of(planes(x, rank)[:, flat], real)]
+    return picked(x, indices, counts)
+
+
+def picked(x: jax.Array, indices: jax.Array, counts: Shape) -> tuple[jax.Array, jax.Array]:
+    """The elements at each plane's flat indices, and those indices, both in the shape of the result."""
+    shape = (*x.shape[: -len(counts)], *counts)
+    values = jnp.take_along_axis(planes(x, len(counts)), indices, 1, mode="clip")
+    return values.reshape(shape), indices.reshape(shape).astype(jnp.int64)
+
+
+def picked_grad(grad: jax.Array, x_like: Any, indices: jax.Array, rank: int) -> jax.Array:
+    grad = planes(grad, rank)
+    rows = along(jnp.arange(len(grad), dtype=jnp.int32), 0, 2)
+    total = jnp.zeros((len(grad), math.prod(x_like.shape[-rank:])), grad.dtype)
+    return total.at[rows, planes(indices, rank)].add(grad).reshape(x_like.shape)
+
+
+def _with_indices(x: jax.Array, *, windows: Windows) -> tuple[jax.Array, jax.Array]:
+    check_pooling("max_pool", x, windows)
+    return _by_gathering(x, windows.positions(x.shape))
+
+
+def _adaptive(x: jax.Array, *, counts: Shape) -> tuple[jax.Array, jax.Array]:
+    check_image("adaptive_max_pool", x, len(counts))
+    return _by_gathering(x, list(map(adaptive_positions, x.shape[-len(counts) :], counts)))
+
+
+def _node(signature: Any) -> str:
+    return f"MaxPool{max(dict(signature.options)['windows'].rank, 2)}DWithIndicesBackward0"
+
+
+MAX_POOL = Op(
+    "max_pool",
+    _by_slices,
+    grads={"x": _by_slices_grad},
+    residuals=("winner",),
+    constants=("winner",),
+    promote=ORDERED,
+    layout=like_image,
+    node=_node,
+)
+MAX_POOL_WITH_INDICES = Op(
+    "max_pool_with_indices",
+    _with_indices,
+    grads={"x": lambda grad, x_like, indices, windows: picked_grad(grad, x_like, indices, windows.rank)},
+    outputs=("out", "indices"),
+    promote=ORDERED,
+    layout=like_image,
+    node=_node,
+)
+ADAPTIVE_MAX_POOL = Op(
+    "adaptive_max_pool",
+    _adaptive,
+    grads={"x": lambda grad, x_like, indices, counts: picked_grad(grad, x_like, indices, len(counts))},
+    outputs=("out", "indices"),
+    promote=REAL,
+    layout=like_image,
+    node=lambda signature: f"AdaptiveMaxPool{max(len(dict(signature.options)['counts']), 2)}DBackward0",
+)
+
+
+def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
+    name = f"max_pool{rank}d{'_with_indices' * always_indices}"
+
+    def pool(
+        input: Tensor,
+        kernel_size: Sizes,
+        stride: Sizes | None = None,
+        padding: Sizes = 0,
+        dilation: Sizes = 1,
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> Any:
+        """The maximum of each window; with indices, also where in its channel each maximum lies."""
+        if not isinstance(input, TensorBase):
+            check_tensors(name, input=input)
+        windows = pooling_windows(rank, kernel_size, stride, padding, dilation, ceil_mode)
+        if return_indices or always_indices:
+            return MAX_POOL_WITH_INDICES(input, windows=windows)
+        if math.prod(windows.size) > _MOST_TAPS:
+            return MAX_POOL_WITH_INDICES(input, windows=windows)[0]
+        return MAX_POOL(input, windows=windows)
+
+    return named(pool, name)
+
+
+def _adaptive_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
+    name = f"adaptive_max_pool{rank}d{'_with_indices' * always_indices}"
+
+    def pool(input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
+        """Max pooling over the windows that give a result of this size."""
+        check_tensors(name, input=input)
+        results = ADAPTIVE_MAX_POOL(input, counts=adaptive_counts(input, output_size, rank))
+        return results if return_indices or always_indices else results[0]
+
+    return named(pool, name)
+
+
+max_pool1d, max_pool1d_with_indices = _max_pool_of(1), _max_pool_of(1, True)
+max_pool2d, max_pool2d_with_indices = _max_pool_of(2), _max_pool_of(2, True)
+max_pool3d, max_pool3d_with_indices = _max_pool_of(3), _max_pool_of(3, True)
+adaptive_max_pool1d, adaptive_max_pool1d_with_indices = _adaptive_of(1), _adaptive_of(1, True)
+adaptive_max_pool2d, adaptive_max_pool2d_with_indices = _adaptive_of(2), _adaptive_of(2, True)
+adaptive_max_pool3d, adaptive_max_pool3d_with_indices = _adaptive_of(3), _adaptive_of(3, True)

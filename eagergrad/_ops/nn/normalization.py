@@ -1,0 +1,94 @@
+"""Normalisation within each sample."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from eagergrad._backend import dtypes
+from eagergrad._core.geometry import Shape
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn.arguments import like_image
+from eagergrad._ops.nn.standardizing import Split, normalization
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["group_norm", "layer_norm", "rms_norm"]
+
+
+def _trailing(x: Any, weight: Any, bias: Any, over: Shape) -> Split:
+    if not over:
+        raise RuntimeError("Expected normalized_shape to be at least 1-dimensional, but got normalized_shape = []")
+    for name, parameter in (("weight", weight), ("bias", bias)):
+        if parameter is not None and parameter.shape != over:
+            raise RuntimeError(
+                f"Expected {name} to be of same shape as normalized_shape, "
+                f"but got {name} of shape {list(parameter.shape)} and normalized_shape = {list(over)}"
+            )
+    if x.shape[-len(over) :] != over:
+        raise RuntimeError(
+            f"Given normalized_shape={list(over)}, expected input with shape [*, {', '.join(map(str, over))}], "
+            f"but got input of size{list(x.shape)}"
+        )
+    width = math.prod(over)
+    return Split((math.prod(x.shape[: -len(over)]), width), (1,), (1, width))
+
+
+def _groups(x: Any, weight: Any, bias: Any, groups: int) -> Split:
+    if x.ndim < 2:
+        raise RuntimeError(f"Expected at least 2 dimensions for input tensor but received {x.ndim}")
+    if groups <= 0:
+        raise RuntimeError(f"Expected num groups to be greater than 0, got {groups}")
+    batch, channels, *spatial = x.shape
+    if channels % groups:
+        raise RuntimeError(
+            "Expected number of channels in input to be divisible by num_groups, "
+            f"but got input of shape {list(x.shape)} and num_groups={groups}"
+        )
+    for name, parameter in (("weight", weight), ("bias", bias)):
+        if parameter is not None and parameter.shape != (channels,):
+            raise RuntimeError(
+                f"Expected {name} to be a vector of size equal to the number of channels in input, "
+                f"but got {name} of shape {list(parameter.shape)} and input of shape {list(x.shape)}"
+            )
+    members = channels // groups
+    return Split((batch, groups, members, math.prod(spatial)), (2, 3), (1, groups, members, 1))
+
+
+LAYER_NORM = normalization("layer_norm", _trailing, node="NativeLayerNormBackward0")
+RMS_NORM = normalization("rms_norm", lambda *arguments: _trailing(*arguments)._replace(centered=False))
+GROUP_NORM = normalization("group_norm", _groups, node="NativeGroupNormBackward0", layout=like_image)
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise over the last dims, then scale and shift each element."""
+    if not isinstance(input, TensorBase):
+        check_tensors("layer_norm", input=input)
+    return LAYER_NORM(input, weight, bias, over=tuple(normalized_shape), eps=eps)
+
+
+def rms_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
+) -> Tensor:
+    """Divide by the root mean square over the last dims, then scale each element."""
+    check_tensors("rms_norm", input=input)
+    if eps is None:
+        eps = 2.0**-52 if input.dtype is dtypes.float64 else 2.0**-23
+    return RMS_NORM(input, weight, None, over=tuple(normalized_shape), eps=eps)
+
+
+def group_norm(
+    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+) -> Tensor:
+    """Standardise each sample's groups of channels, then scale and shift each channel."""
+    check_tensors("group_norm", input=input)
+    return GROUP_NORM(input, weight, bias, over=num_groups, eps=eps)
