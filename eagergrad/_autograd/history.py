@@ -18,9 +18,8 @@ def gradient_edge(tensor: TensorBase) -> Edge | None:
     meta = tensor._meta
     if meta is None:
         return None
-    if meta.base is not None:
+    if meta.base is not None and meta.version != tensor._counter.value:  # type: ignore[union-attr]
         _refresh_view(tensor, meta)
-        meta.only_seen = False
     if meta.grad_fn is not None:
         return meta.grad_fn, meta.output_nr
     return (accumulator_of(tensor), 0) if meta.flagged else None
@@ -31,8 +30,9 @@ def grad_fn(tensor: TensorBase) -> Node | None:
     meta = tensor._meta
     if meta is None:
         return None
-    if meta.base is not None:
-        _refresh_view(tensor, meta)
+    if meta.base is not None and meta.version != tensor._counter.value:  # type: ignore[union-attr]
+        meta.preview = _rebuilt_node(tensor, meta)
+        return meta.preview
     return meta.grad_fn
 
 
@@ -47,22 +47,23 @@ def set_history(tensor: TensorBase, node: Node | None, output_nr: int = 0) -> No
         node._ensure_hooks().retained[output_nr] = weakref.ref(tensor)
     if isinstance(meta, ViewMeta) and tensor._counter is not None:
         trace.before_change(tensor, meta, "version")
-        meta.version, meta.only_seen = tensor._counter.value, False
+        meta.version, meta.preview = tensor._counter.value, None
 
 
 def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position: int = 0) -> None:
     """Record that `node` overwrote the tensor, which was its input at `position`.
 
-    A write through a view changes the base, so it is the base that gets the history. Its views,
-    this one included, notice by the version and rebuild theirs when they are next used.
+    A write through a view changes the base, so it is the base that gets the history. Its other
+    views notice by the version and rebuild theirs when they are next used.
     """
     base = tensor._meta and tensor._meta.base
     if base is None:
         set_history(tensor, node, output_nr)
         return
-    set_history(base, CopySlices(node, position, gradient_edge(base), Placement.of(tensor, base)))
-    if tensor._meta.retains_grad:
-        _refresh_view(tensor, tensor._meta)
+    placement = Placement.of(tensor, base)
+    node = CopySlices(node, position, gradient_edge(base), placement)
+    set_history(base, node)
+    set_history(tensor, AsStridedBackward0((node, 0), placement))
 
 
 def leave_base(tensor: TensorBase) -> None:
@@ -74,20 +75,23 @@ def leave_base(tensor: TensorBase) -> None:
 
 
 def _refresh_view(view: TensorBase, meta: ViewMeta) -> None:
-    assert view._counter is not None
-    stale = meta.version != view._counter.value
-    if not stale and not meta.only_seen:
-        return
-    base_requires_grad = requires_grad(meta.base)
-    if meta.grad_fn is None and not base_requires_grad:
-        return
-    if stale:
-        check_rebuildable(meta, written="its base or another view of its base has been")
-    edge = gradient_edge(meta.base)
-    # A node built only to be looked at must be the one that would have been built now.
-    if stale or meta.grad_fn is None or meta.grad_fn._edges[0] != edge:
-        set_history(view, AsStridedBackward0(edge, Placement.of(view, meta.base)))
-        meta.only_seen = True
+    node = _rebuilt_node(view, meta)
+    if node is not None:
+        set_history(view, node)
+
+
+def _rebuilt_node(view: TensorBase, meta: ViewMeta) -> Node | None:
+    """The history of a view whose values may have been written since it last got one."""
+    if meta.grad_fn is None and not requires_grad(meta.base):
+        return None
+    check_rebuildable(meta, written="its base or another view of its base has been")
+    node = AsStridedBackward0(gradient_edge(meta.base), Placement.of(view, meta.base))
+    seen = getattr(meta, "preview", None)
+    if isinstance(seen, AsStridedBackward0) and (seen._edges, seen._placement) == (node._edges, node._placement):
+        # Whoever looked may hold that node, or have hooked it. It takes the new one's turn in the backward pass.
+        seen._sequence = node._sequence
+        return seen
+    return node
 
 
 def check_rebuildable(meta: ViewMeta, written: str) -> None:

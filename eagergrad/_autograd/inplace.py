@@ -147,7 +147,12 @@ def check_writable(target: TensorBase, tracked: bool) -> None:
         history.check_rebuildable(meta, written="is being")
         if meta.requires_grad and history.grad_fn(meta.base) is None:
             raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
-    if meta.flagged and meta.grad_fn is None:
+        if target._storage is not meta.base._storage:
+            raise RuntimeError(
+                "A view is being modified in place, but it no longer shares its values with its base, because one "
+                "of them was given other data. The write cannot be tracked: clone() the view first."
+            )
+    if meta.flagged and history.grad_fn(target) is None:
         raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
 
 
@@ -171,8 +176,15 @@ def _check_distinct_elements(spec: Spec) -> None:
 def overlaps_itself(spec: Spec) -> bool:
     if spec.sparse or not spec.numel or not geometry.may_overlap_itself(spec.shape, spec.strides):
         return False
-    positions = sum(np.ix_(*(np.arange(size) * step for size, step in zip(spec.shape, spec.strides, strict=True))))
-    return len(np.unique(positions)) < spec.numel
+    if any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True)):
+        return True
+    return len(np.unique(positions_in_storage(spec))) < spec.numel
+
+
+def positions_in_storage(spec: Spec) -> np.ndarray[Any, Any]:
+    """How far from the first element each element lies."""
+    steps = (np.arange(size, dtype=np.int64) * step for size, step in zip(spec.shape, spec.strides, strict=True))
+    return np.asarray(sum(np.ix_(*steps)))
 
 
 def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
@@ -187,15 +199,24 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
     if tracked and (overlaps_itself(spec) or (base is not None and overlaps_itself(base._spec))):
         raise overlapping_write()
     if op.pointwise and op not in primitives.FILLS:
-        for other in operands[1:]:
-            if isinstance(other, TensorBase) and other._storage is target._storage and _overlap_partly(target, other):
-                raise RuntimeError(
-                    "unsupported operation: some elements of the input tensor and the written-to tensor refer to "
-                    "a single memory location. Please clone() the tensor before performing the operation."
-                )
+        check_disjoint(target, operands[1:], allow_same=True)
 
 
-def _overlap_partly(first: TensorBase, second: TensorBase) -> bool:
+def check_disjoint(target: TensorBase, sources: Sequence[Any], *, allow_same: bool) -> None:
+    """`allow_same` lets a source be the very window that is written."""
+    for source in sources:
+        if (
+            isinstance(source, TensorBase)
+            and source._storage is target._storage
+            and _overlap(target, source, allow_same)
+        ):
+            raise RuntimeError(
+                "unsupported operation: some elements of the input tensor and the written-to tensor refer to "
+                "a single memory location. Please clone() the tensor before performing the operation."
+            )
+
+
+def _overlap(first: TensorBase, second: TensorBase, allow_same: bool) -> bool:
     """PyTorch's test, which judges only dense windows. Any others are read in full before the write."""
     if not all(each.numel() and geometry.is_dense(each.shape, each._spec.strides) for each in (first, second)):
         return False
@@ -204,5 +225,5 @@ def _overlap_partly(first: TensorBase, second: TensorBase) -> bool:
         for each in (first, second)
     )
     if (start, end) == (other_start, other_end):
-        return first._spec.strides != second._spec.strides
+        return not allow_same or first._spec.strides != second._spec.strides
     return start < other_end and other_start < end

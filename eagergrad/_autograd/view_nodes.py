@@ -119,6 +119,20 @@ class CopySlices(Node):
         self._inner._release()
 
 
+class SelfAssignment(Node):
+    """A base's history after a view was copied onto itself: a `CopySlices` that has nothing to do."""
+
+    __slots__ = ()
+
+    def __init__(self, edge: Edge | None, base: TensorType) -> None:
+        super().__init__((edge,), (base,))
+
+    name = CopySlices.name
+
+    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+        return grads
+
+
 class NotImplementedNode(Node):
     """The history of an op that has no derivative. Only a gradient that reaches it is an error."""
 
@@ -135,4 +149,5 @@ class NotImplementedNode(Node):
         raise RuntimeError(f"derivative for {self._op} is not implemented")
 
 
-NotImplementedNode.__name__ = "NotImplemented"  # what a tensor prints as its grad_fn
+# The names that users see in a printed tensor.
+SelfAssignment.__name__, NotImplementedNode.__name__ = "CopySlices", "NotImplemented"

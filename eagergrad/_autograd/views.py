@@ -51,10 +51,12 @@ class View:
         return view
 
     def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
-        name = self.node if isinstance(self.node, str) else self.node(*arguments)
-        node = node_class(name, ViewNode)((edge,), (view._spec.type,))
+        node = self.node_class(source._spec.type, arguments)((edge,), (view._spec.type,))
         node._call = self, source._spec.type, arguments
         return node
+
+    def node_class(self, source_type: TensorType, arguments: tuple[Any, ...]) -> type[ViewNode]:
+        return node_class(self.node if isinstance(self.node, str) else self.node(*arguments), ViewNode)
 
 
 class StorageView(View):

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from eagergrad._backend.dtypes import dtype, from_numpy
+from eagergrad._backend.dtypes import bool_, dtype, from_numpy, uint8
 from eagergrad._core import geometry
 from eagergrad._core.boxes import Box, moving_dims
 from eagergrad._core.spec import Spec, shape_in_units, tensor_type
@@ -45,11 +45,13 @@ def write(stored: jax.Array, spec: Spec, offset: Any, values: jax.Array, *, add:
     box, dims = _box(stored, spec), moving_dims(spec.shape, spec.strides)
     values = _apply_bits(values, spec)
     if add:
-        values = values.sum([dim for dim in range(spec.ndim) if dim not in dims], dtype=values.dtype)
+        values = values.sum([dim for dim in range(spec.ndim) if dim not in dims]).astype(values.dtype)
     else:
         values = values[tuple(slice(None) if dim in dims else -1 for dim in range(spec.ndim))]
     values = values.transpose([sorted(dims).index(dim) for dim in dims])
-    target = _reinterpret(stored, spec.dtype)
+    # Passing through bool would turn the bytes outside the window into zeros and ones.
+    unit = uint8 if spec.dtype is bool_ and spec.stored.dtype is not bool_ else spec.dtype
+    target, values = _reinterpret(stored, unit), values.astype(unit._numpy)
     if box is None or math.prod(box.extents) > _MAX_BOX_SPARSITY * values.size:
         places = target.reshape(-1).at[_positions(spec, offset)]
         updated = (places.add if add else places.set)(values, mode="promise_in_bounds")
@@ -66,7 +68,11 @@ def arrange(values: jax.Array, spec: Spec) -> jax.Array:
 
 
 def _box(stored: jax.Array, spec: Spec) -> Box | None:
-    # `resize_` on an alias may have grown the storage since this spec was made.
+    # The storage may have been resized since this spec was made.
+    if stored.size < spec.stored.shape.numel():
+        raise RuntimeError(
+            "This tensor's storage has been shrunk by resize_(). Resize it back before using the tensor."
+        )
     return spec.box if stored.shape == spec.stored.shape else None
 
 

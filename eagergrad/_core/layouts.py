@@ -68,7 +68,7 @@ def preserved_strides(spec: Spec, format: memory_format = memory_format.preserve
     """The strides of a copy, as `clone` and `empty_like` choose them."""
     if format is not memory_format.preserve_format:
         return format_strides(spec.shape, format)
-    return spec.strides if geometry.is_dense(spec.shape, spec.strides) else _strides_by_vote([spec], spec.shape)
+    return spec.strides if geometry.is_dense(spec.shape, spec.strides) else strides_by_vote([spec.strides], spec.shape)
 
 
 def given(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any]) -> Shape:
@@ -85,16 +85,18 @@ def like_operands(operands: Sequence[Spec], shape: Shape, options: Mapping[str, 
         strides = operands[0].strides
         if geometry.is_dense(shape, strides) and all(spec.strides == strides for spec in operands):
             return strides
-    return _strides_by_vote(operands, shape)
+    return strides_by_vote([broadcast_strides(spec, shape) for spec in operands], shape)
 
 
-def _strides_by_vote(operands: Sequence[Spec], shape: Shape) -> Shape:
-    """Order the dims by the operands' strides. Earlier operands win, and broadcast dims abstain."""
-    votes = []
-    for spec in operands:
-        missing = len(shape) - len(spec.shape)
-        own = zip(spec.shape, spec.strides, shape[missing:], strict=True)
-        votes.append([0] * missing + [stride if size == full else 0 for size, stride, full in own])
+def broadcast_strides(spec: Spec, shape: Shape) -> Shape:
+    """The strides of a tensor that is broadcast to this shape."""
+    missing = len(shape) - len(spec.shape)
+    own = zip(spec.shape, spec.strides, shape[missing:], strict=True)
+    return (0,) * missing + tuple(stride if size == full else 0 for size, stride, full in own)
+
+
+def strides_by_vote(votes: Sequence[Shape], shape: Shape) -> Shape:
+    """Dense strides that order the dims as these sets of strides do. Earlier sets win, and a stride of 0 abstains."""
 
     def is_outside(dim: int, other: int) -> bool | None:
         for strides in votes:

@@ -1,1 +1,3 @@
 """This family's functions in the top-level namespace."""
+
+from eagergrad._ops.indexing.picks import *

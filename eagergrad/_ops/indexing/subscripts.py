@@ -2,199 +2,129 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Sequence
+import math
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from eagergrad._autograd import inplace
-from eagergrad._autograd.inplace import IN_PLACE
+from eagergrad._autograd import history, inplace
 from eagergrad._autograd.meta import Creation, requires_grad
 from eagergrad._autograd.modes import is_recording, state
-from eagergrad._autograd.views import View
+from eagergrad._autograd.view_nodes import AsStridedBackward0, SelfAssignment
 from eagergrad._backend import dtypes, numbers
-from eagergrad._core import host
-from eagergrad._core.spec import Window
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
-from eagergrad._ops.creation.from_data import tensor as tensor_of
-from eagergrad._ops.indexing.advanced import INDEX, INDEX_PUT
-from eagergrad._ops.views import reshaping, slicing
+from eagergrad._ops.indexing import keys, picks
+from eagergrad._ops.indexing.keys import BASIC, Steps
+from eagergrad._ops.views import permuting, reshaping
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-# A step is an int, a slice as a hashable (start, stop, step), None or an Ellipsis.
-Steps = tuple[Any, ...]
-_WHOLE = (None, None, None)
-
-
-def _stepped(window: Window, steps: Steps) -> Window:
-    ndim = len(window.shape)
-    unnamed = ndim - sum(step is not None and step is not ... for step in steps)
-    if unnamed < 0:
-        if ndim == 0 and len(steps) == 1 and isinstance(steps[0], int):
-            raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` to get its value")
-        raise IndexError(f"too many indices for tensor of dimension {ndim}")
-    dim = original_dim = 0
-    for step in steps:
-        if step is ...:
-            dim, original_dim = dim + unnamed, original_dim + unnamed
-        elif step is None:
-            window, dim = reshaping.unsqueezed(window, dim), dim + 1
-        elif isinstance(step, tuple):
-            window, dim, original_dim = slicing.sliced(window, dim, *step), dim + 1, original_dim + 1
-        elif -window.shape[dim] <= step < window.shape[dim]:
-            window, original_dim = slicing.selected(window, dim, step), original_dim + 1
-        else:
-            raise IndexError(
-                f"index {step} is out of bounds for dimension {original_dim} with size {window.shape[dim]}"
-            )
-    return window
-
-
-def _node_name(steps: Steps) -> str:
-    """PyTorch records a node per step. One does here, and it takes the name of the last."""
-    acting = [step for step in steps if step is not ... and (step != _WHOLE or len(steps) == 1)]
-    if not acting:
-        return "AliasBackward0"
-    return {int: "SelectBackward0", tuple: "SliceBackward0"}.get(type(acting[-1]), "UnsqueezeBackward0")
-
-
-BASIC = View("getitem", _stepped, _node_name)
-
-
-def _bound(value: Any) -> int | None:
-    return value if value is None or type(value) is int else operator.index(value)
-
-
-def _classify(item: Any, x: Tensor) -> Any:
-    """A step, or a tensor for an advanced index."""
-    kind = type(item)
-    if kind is int or item is None or item is ...:
-        return item
-    if kind is slice:
-        return _bound(item.start), _bound(item.stop), _bound(item.step)
-    if isinstance(item, bool | np.bool_ | np.ndarray | Sequence) and not isinstance(item, str):
-        item = tensor_of(item, device=x.device)
-        item = item if item.numel() or item.dtype is dtypes.bool_ else copying.to(item, dtypes.int64)
-    if not isinstance(item, TensorBase):
-        if not hasattr(item, "__index__"):
-            raise IndexError(
-                "only integers, slices (`:`), ellipsis (`...`), None and long or byte Variables are valid indices "
-                f"(got {kind.__name__})"
-            )
-        return operator.index(item)
-    if item.dtype not in (dtypes.int64, dtypes.int32, dtypes.bool_, dtypes.uint8):
-        raise IndexError("tensors used as indices must be long, int, byte or bool tensors")
-    return item if item.ndim or _is_mask(item) else int(host.download(item))
-
-
-def _is_mask(item: Any) -> bool:
-    return isinstance(item, TensorBase) and item.dtype in (dtypes.bool_, dtypes.uint8)
-
-
-def _dims_taken(item: Any) -> int:
-    return item.ndim if _is_mask(item) else int(item is not None and item is not ...)
-
-
-def _parse(x: Tensor, key: Any) -> tuple[Steps, dict[int, Tensor]]:
-    """The basic steps, and the advanced indices by the dim of the view that those give."""
-    items = [_classify(item, x) for item in (key if isinstance(key, tuple) else (key,))]
-    if not any(isinstance(item, TensorBase) for item in items):
-        return tuple(items), {}
-    steps: list[Any] = []
-    picks: dict[int, Any] = {}
-    dim = 0
-    for item in items:
-        if not isinstance(item, TensorBase):
-            steps.append(item)
-            dim += x.ndim - sum(map(_dims_taken, items)) if item is ... else not isinstance(item, int)
-        else:
-            steps += [_WHOLE] * _dims_taken(item) or [None]
-            picks[dim] = item
-            dim += _dims_taken(item) or 1
-    return tuple(steps), picks
-
-
-def _integer_indices(x: Tensor, picks: dict[int, Tensor]) -> dict[int, Tensor]:
-    indices = {}
-    for dim, index in picks.items():
-        if not _is_mask(index):
-            indices[dim] = copying.to(index, x.device)
-            continue
-        for axis, size in enumerate(index.shape):
-            if size != x.shape[dim + axis]:
-                raise IndexError(
-                    f"The shape of the mask {list(index.shape)} at index {axis} does not match the shape of the "
-                    f"indexed tensor {list(x.shape)} at index {dim + axis}"
-                )
-        for axis, positions in enumerate(np.atleast_1d(host.download(index)).nonzero()):
-            indices[dim + axis] = host.upload(positions.astype(np.int64), x.device)
-    return indices
+_FLOAT32_MAX = 2.0**128 - 2.0**104
 
 
 def _part(x: Tensor, steps: Steps) -> Tensor:
-    is_whole = len(steps) <= x.ndim and all(step is ... or step == _WHOLE for step in steps)
+    is_whole = not (steps and type(steps[0]) is int) and not keys.acting_steps(x.shape, steps)
     return x if is_whole else BASIC(x, steps)
 
 
 def getitem(x: Tensor, key: Any) -> Tensor:
-    """A view for ints, slices, None and `...`; a copy if the key holds tensors or lists."""
+    """A view for ints, slices, None and `...`; a copy if the key holds tensors, lists or bools."""
     if type(key) is int:
         return BASIC(x, (key,))
-    steps, picks = _parse(x, key)
-    if not picks:
-        return BASIC(x, steps)
-    part = _part(x, steps)
-    indices = _integer_indices(part, picks)
-    return INDEX(part, *indices.values(), dims=tuple(indices))
+    steps, picked = keys.parse(x, key)
+    return picks.take(_part(x, steps), picked) if picked else BASIC(x, steps)
 
 
 def setitem(x: Tensor, key: Any, value: Any) -> None:
     """Write a number or a tensor, which broadcasts, to the elements that the key picks."""
     is_tensor = isinstance(value, TensorBase)
-    if not is_tensor and type(value) not in numbers.KINDS and numbers.normalize(value) is None:
-        raise TypeError(f"can't assign a {type(value).__name__} to a torch.{x.dtype._label}Tensor")
-    steps, picks = _parse(x, key)
+    if x._spec.sparse or (is_tensor and value._spec.sparse):
+        raise TypeError("Cannot assign to a sparse tensor, nor assign one to part of a dense tensor")
+    if not is_tensor:
+        value = _checked_number(value, x.dtype)
+    if key is False:
+        return
+    steps, picked = ((key,), {}) if type(key) is int else keys.parse(x, None if key is True else key)
     part = _part(x, steps)
-    if picks:
-        indices = _integer_indices(part, picks)
-        INDEX_PUT(part, value, *indices.values(), dims=tuple(indices), accumulate=False, out=IN_PLACE)
-    elif not is_tensor:
+    if picked:
+        if is_tensor and value.device is not x.device:
+            value = copying.to(value, x.device)
+        picks.put(part, picked, _without_leading_ones(value) if is_tensor else value, accumulate=False)
+    elif not is_tensor or (part._spec.ndim and not value._spec.ndim and value.device is x.device):
         copying.fill_(part, value)
+    elif value.shape != part.shape:
+        value = _without_leading_ones(value)
+        permuting.expanded(value._window, part.shape)  # refuses shapes that do not broadcast
+        copying.copy_(part, value)
     elif not _skip_self_assignment(part, value):
-        surplus = value.ndim - part.ndim
-        if surplus > 0 and value.shape[:surplus].numel() == 1:
-            value = reshaping.view(value, value.shape[surplus:])
         copying.copy_(part, value)
 
 
+def _checked_number(value: Any, dtype: dtypes.dtype) -> Any:
+    if type(value) not in numbers.KINDS:
+        number = numbers.normalize(value)
+        if number is None:
+            kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+            raise TypeError(f"can't assign a {kind} to a torch.{dtype._label}Tensor")
+        value = number[1]
+    if type(value) in numbers.KINDS and not _fits(value, dtype):
+        raise RuntimeError(f"value cannot be converted to type {dtype._name} without overflow")
+    return value
+
+
+def _fits(value: numbers.Number, dtype: dtypes.dtype) -> bool:
+    if dtype is dtypes.bool_ or dtype.is_complex:
+        return True
+    if value.imag:
+        return False
+    if dtype.is_floating_point:
+        return dtype is not dtypes.float32 or not _FLOAT32_MAX < abs(value) < math.inf
+    limit = 2 ** (8 * dtype.itemsize - dtype.is_signed)
+    # An unsigned type takes negative ints, which wrap.
+    lowest = -limit if dtype.is_signed else 1 - limit if isinstance(value, int) else 0
+    return lowest <= value.real <= limit - 1
+
+
+def _without_leading_ones(value: Tensor) -> Tensor:
+    shape = value.shape
+    if not shape or shape[0] != 1:
+        return value
+    first = next((dim for dim, size in enumerate(shape) if size != 1), len(shape))
+    return reshaping.VIEW(value, tuple(shape[first:]))
+
+
 def _skip_self_assignment(part: Tensor, value: Tensor) -> bool:
-    """`x[a:b] += v` ends by copying the view onto itself, which changes only the version."""
+    """`x[a:b] += v` ends by copying the view onto itself, which needs no kernel in either pass."""
     if value._storage is not part._storage or value._spec is not part._spec or value._offset != part._offset:
         return False
-    meta = value._meta
-    if (
-        meta is None
-        or part._meta is None
-        or meta.base is None
-        or meta.base is not part._meta.base
-        or state.interceptors
-    ):
+    meta, base = value._meta, part._base
+    if meta is None or base is None or meta.base is not base or state.interceptors:
         return False
     tracked = is_recording() and (requires_grad(part) or requires_grad(value))
-    # A stale view has no node yet, so no hook can be waiting for the gradient of the copy.
-    if tracked and (
-        meta.creation is not Creation.ORDINARY or meta.flagged or meta.retains_grad or meta.version == value._version
+    # The gradient may bypass the value's node only if that leads straight to the base, and nothing watches it.
+    node = meta.grad_fn
+    if tracked and not (
+        meta.creation is Creation.ORDINARY
+        and meta.version == value._version
+        and type(node) is AsStridedBackward0
+        and node._hooks is None
+        and node._edges[0] == history.gradient_edge(base)
     ):
         return False
     inplace.check_writable(part, tracked)
+    if tracked and inplace.overlaps_itself(part._spec):
+        raise inplace.overlapping_write()
     inplace.bump_version(part, "__setitem__")
+    if tracked:
+        history.set_history(base, SelfAssignment(node._edges[0], base._spec.type))
     return True
 
 
+def delitem(x: Tensor, key: Any) -> None:
+    raise TypeError("Tensor does not support deleting items")
+
+
 class Methods:
+    __delitem__ = delitem
     __getitem__ = getitem
     __setitem__ = setitem

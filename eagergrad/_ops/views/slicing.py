@@ -159,7 +159,8 @@ def storage_geometry(
     if needed > available:
         raise RuntimeError(
             f"setStorage: sizes {list(shape)}, strides {list(strides)}, storage offset {offset}, and itemsize "
-            f"{input.dtype.itemsize} requiring a storage size of {needed} are out of bounds for storage of size {available}"
+            f"{input.dtype.itemsize} requiring a storage size of {needed} are out of bounds for storage of "
+            f"size {available}"
         )
     return shape, strides, offset
 
