@@ -63,7 +63,8 @@ ROWS = [
     Row("select_scatter", call(MATRIX, normal(2), 1, -1), refused("size equal to the slice", MATRIX, normal(2), 0, 0)),
     Row("slice_scatter", call(MATRIX, normal(2, 2), 1, step=2)),
     Row("diagonal_scatter", call(MATRIX, normal(2), 1)),
-    Row("as_strided_scatter", call(MATRIX, normal(2, 2), (2, 2), (1, 2), 1)),
+    # PyTorch's gradient for the first argument is wrong, so it cannot be the reference for that.
+    Row("as_strided_scatter", call(normal(2, 3, grad=False), normal(2, 2), (2, 2), (1, 2), 1)),
     Row("narrow_copy", call(normal(2, 3, grad=False), 1, 1, 2)),
     Row("expand_copy", call(normal(3), (2, 3))),
     Row("slice_copy", call(MATRIX, 1, 1)),

@@ -107,12 +107,19 @@ def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
 
 
 def slice_scatter(
-    input: Tensor, src: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+    input: Tensor,
+    src: Tensor,
+    dim: int = 0,
+    start: int | None = None,
+    end: int | None = None,
+    step: int = 1,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A copy of `input`, with `src` in a slice of one dim."""
     check_tensors("slice_scatter", input=input, src=src)
     place = placement_in_source(slicing.SLICE, input._spec.type, (dim, _bound(start), _bound(end), step))
-    return _scatter(SLICE_SCATTER, input, src, place)
+    return inplace.deliver(_scatter(SLICE_SCATTER, input, src, place), out, "slice_scatter")
 
 
 def diagonal_scatter(input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
