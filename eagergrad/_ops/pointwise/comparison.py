@@ -1,4 +1,4 @@
-"""Comparisons, and choosing by a condition."""
+"""Comparisons, and tests for special values."""
 
 from __future__ import annotations
 
@@ -9,50 +9,82 @@ import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
-from eagergrad._backend.numbers import Number
-from eagergrad._ops.forms import binary, in_place
+from eagergrad._ops.forms import binary, check_tensors, in_place, unary
+from eagergrad._ops.pointwise.declaring import is_inexact, refusing_complex
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["eq", "ge", "gt", "le", "lt", "ne", "where"]
+__all__ = [
+    "allclose", "eq", "equal", "ge", "greater", "greater_equal", "gt", "isclose", "isfinite", "isinf", "isnan",
+    "isneginf", "isposinf", "isreal", "le", "less", "less_equal", "lt", "ne", "not_equal",
+]  # fmt: skip
 
 eq = binary("eq", "`input == other`.", jnp.equal, widen=False)
-ne = binary("ne", "`input != other`.", jnp.not_equal, widen=False)
-ge = binary("ge", "`input >= other`.", jnp.greater_equal, promote=promotion.real, widen=False)
-gt = binary("gt", "`input > other`.", jnp.greater, promote=promotion.real, widen=False)
-le = binary("le", "`input <= other`.", jnp.less_equal, promote=promotion.real, widen=False)
-lt = binary("lt", "`input < other`.", jnp.less, promote=promotion.real, widen=False)
+not_equal = ne = binary("ne", "`input != other`.", jnp.not_equal, widen=False)
+greater_equal = ge = binary("ge", "`input >= other`.", jnp.greater_equal, promote=promotion.real, widen=False)
+greater = gt = binary("gt", "`input > other`.", jnp.greater, promote=promotion.real, widen=False)
+less_equal = le = binary("le", "`input <= other`.", jnp.less_equal, promote=promotion.real, widen=False)
+less = lt = binary("lt", "`input < other`.", jnp.less, promote=promotion.real, widen=False)
+
+_SIGNED = refusing_complex("{} does not support complex inputs.")
+isfinite = unary("isfinite", "Whether an element is neither infinite nor NaN.", jnp.isfinite, promote=promotion.common)
+isinf = unary("isinf", "Whether an element is infinite.", jnp.isinf, promote=promotion.common)
+isnan = unary("isnan", "Whether an element is NaN.", jnp.isnan, promote=promotion.common)
+isneginf = unary("isneginf", "Whether an element is -inf.", jnp.isneginf, promote=_SIGNED)
+isposinf = unary("isposinf", "Whether an element is +inf.", jnp.isposinf, promote=_SIGNED)
+isreal = unary("isreal", "Whether the imaginary part is zero.", jnp.isreal, promote=promotion.common)
 
 
-def _where(condition: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    if condition.dtype != jnp.bool_:
-        raise RuntimeError(f"where expected condition to be a boolean tensor, but got dtype {condition.dtype}")
-    return jnp.where(condition, a, b)
+def _isclose(a: jax.Array, b: jax.Array, rtol: jax.Array, atol: jax.Array, *, equal_nan: bool) -> jax.Array:
+    close = (a == b) | (jnp.isnan(a) & jnp.isnan(b) & equal_nan)
+    if not is_inexact(a):
+        a, b = a.astype(jnp.float32), b.astype(jnp.float32)
+    error = jnp.abs(a - b)
+    allowed = atol.astype(error.dtype) + rtol.astype(error.dtype) * jnp.abs(b)
+    return close | (jnp.isfinite(error) & (error <= allowed))
 
 
-WHERE = Op(
-    "where",
-    _where,
-    grads={
-        "a": lambda grad, condition: jnp.where(condition, grad, 0),
-        "b": lambda grad, condition: jnp.where(condition, 0, grad),
-    },
-    promote=promotion.common,
-    exact=("condition",),
-    pointwise=True,
-)
+ISCLOSE = Op("isclose", _isclose, promote=promotion.common, exact=("rtol", "atol"), pointwise=True)
+ALL_TRUE = Op("all", lambda x: jnp.all(x))
+EQUAL = Op("equal", lambda a, b: jnp.all(a == b), promote=promotion.common, widen=False)
 
 
-def where(condition: Tensor, input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
-    """`input` where the condition holds, and `other` elsewhere."""
-    return WHERE(condition, input, other, out=out)
+def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> Tensor:
+    """Whether `abs(input - other) <= atol + rtol * abs(other)`."""
+    check_tensors("isclose", input=input, other=other)
+    if input.dtype is not other.dtype:
+        raise RuntimeError(f"{input.dtype._label} did not match {other.dtype._label}")
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if not tolerance >= 0:
+            raise RuntimeError(f"{name} must be greater than or equal to zero, but got {tolerance}")
+    return ISCLOSE(input, other, float(rtol), float(atol), equal_nan=bool(equal_nan))
+
+
+def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(ALL_TRUE(isclose(input, other, rtol, atol, equal_nan)))
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and elements."""
+    check_tensors("equal", input=input, other=other)
+    return input.shape == other.shape and bool(EQUAL(input, other))
 
 
 class Methods:
     eq, eq_ = eq, in_place(eq)
-    ge, ge_ = ge, in_place(ge)
-    gt, gt_ = gt, in_place(gt)
-    le, le_ = le, in_place(le)
-    lt, lt_ = lt, in_place(lt)
-    ne, ne_ = ne, in_place(ne)
+    ge, ge_ = greater_equal, greater_equal_ = ge, in_place(ge)
+    gt, gt_ = greater, greater_ = gt, in_place(gt)
+    le, le_ = less_equal, less_equal_ = le, in_place(le)
+    lt, lt_ = less, less_ = lt, in_place(lt)
+    ne, ne_ = not_equal, not_equal_ = ne, in_place(ne)
+    allclose = allclose
+    equal = equal
+    isclose = isclose
+    isfinite = isfinite
+    isinf = isinf
+    isnan = isnan
+    isneginf = isneginf
+    isposinf = isposinf
+    isreal = isreal

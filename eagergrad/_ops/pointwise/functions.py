@@ -1,5 +1,14 @@
 """This family's functions in the top-level namespace."""
 
 from eagergrad._ops.pointwise.arithmetic import *
+from eagergrad._ops.pointwise.bounds import *
 from eagergrad._ops.pointwise.comparison import *
-from eagergrad._ops.pointwise.elementary import *
+from eagergrad._ops.pointwise.division import *
+from eagergrad._ops.pointwise.exponentials import *
+from eagergrad._ops.pointwise.gaussian import *
+from eagergrad._ops.pointwise.logic import *
+from eagergrad._ops.pointwise.masking import *
+from eagergrad._ops.pointwise.powers import *
+from eagergrad._ops.pointwise.rounding import *
+from eagergrad._ops.pointwise.signs import *
+from eagergrad._ops.pointwise.trigonometry import *

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.inplace import IN_PLACE
+from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import ADD
-from eagergrad._backend import numbers
+from eagergrad._backend import numbers, promotion
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.pointwise import arithmetic, comparison
+from eagergrad._ops.pointwise import arithmetic, comparison, division, logic, powers, signs
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -38,20 +40,52 @@ def reflected(function: Callable[..., Any]) -> Callable[[Any, Any], Tensor]:
     return operator(lambda self, other: function(other, self))
 
 
+def _divide_into(self: Tensor, numerator: Any) -> Tensor:
+    """As in PyTorch, `2 / x` saves neither `x` nor the result, so both may be written to afterwards."""
+    return arithmetic.MUL(division.reciprocal(self), numerator)
+
+
+_CONTAINS = Op("contains", lambda x, element: jnp.any(x == element), promote=promotion.common, widen=False)
+
+
 class Methods:
     __add__ = __radd__ = operator(ADD)
     __iadd__ = operator(ADD, IN_PLACE)
     __sub__ = operator(arithmetic.SUB)
-    __rsub__ = operator(arithmetic.rsub)
+    __rsub__ = operator(arithmetic.RSUB)
     __isub__ = operator(arithmetic.SUB, IN_PLACE)
     __mul__ = __rmul__ = operator(arithmetic.MUL)
     __imul__ = operator(arithmetic.MUL, IN_PLACE)
-    __truediv__ = operator(arithmetic.DIV)
-    __rtruediv__ = reflected(arithmetic.DIV)
-    __itruediv__ = operator(arithmetic.DIV, IN_PLACE)
-    __pow__ = operator(arithmetic.pow)
-    __rpow__ = reflected(arithmetic.pow)
-    __ipow__ = operator(arithmetic.pow, IN_PLACE)
+    __truediv__ = __div__ = operator(arithmetic.DIV)
+    __rtruediv__ = __rdiv__ = operator(_divide_into)
+    __itruediv__ = __idiv__ = operator(arithmetic.DIV, IN_PLACE)
+    __floordiv__ = operator(division.floor_divide)
+    __rfloordiv__ = reflected(division.floor_divide)
+    __ifloordiv__ = operator(division.floor_divide, IN_PLACE)
+    __mod__ = operator(division.remainder)
+    __rmod__ = reflected(division.remainder)
+    __imod__ = operator(division.remainder, IN_PLACE)
+    __pow__ = operator(powers.pow)
+    __rpow__ = reflected(powers.pow)
+    __ipow__ = operator(powers.pow, IN_PLACE)
+    __lshift__ = operator(logic.bitwise_left_shift)
+    __rlshift__ = reflected(logic.bitwise_left_shift)
+    __ilshift__ = operator(logic.bitwise_left_shift, IN_PLACE)
+    __rshift__ = operator(logic.bitwise_right_shift)
+    __rrshift__ = reflected(logic.bitwise_right_shift)
+    __irshift__ = operator(logic.bitwise_right_shift, IN_PLACE)
+    __xor__ = operator(logic.bitwise_xor)
+    __rxor__ = reflected(logic.bitwise_xor)
+    __ixor__ = operator(logic.bitwise_xor, IN_PLACE)
+    __and__ = operator(logic.bitwise_and)
+    __rand__ = reflected(logic.bitwise_and)
+    __iand__ = operator(logic.bitwise_and, IN_PLACE)
+    __or__ = operator(logic.bitwise_or)
+    __ror__ = reflected(logic.bitwise_or)
+    __ior__ = operator(logic.bitwise_or, IN_PLACE)
+    __abs__ = signs.abs
+    __invert__ = logic.bitwise_not
+    __pos__ = arithmetic.positive
     __neg__ = arithmetic.neg
     __eq__ = operator(comparison.eq)  # type: ignore[assignment]
     __ne__ = operator(comparison.ne)  # type: ignore[assignment]
@@ -60,3 +94,8 @@ class Methods:
     __le__ = operator(comparison.le)
     __lt__ = operator(comparison.lt)
     __hash__ = object.__hash__
+
+    def __contains__(self, element: Any) -> bool:
+        if not isinstance(element, TensorBase) and numbers.normalize(element) is None:
+            raise RuntimeError(f"Tensor.__contains__ only supports Tensor or scalar, but got {type(element).__name__}")
+        return bool(_CONTAINS(self, element))
