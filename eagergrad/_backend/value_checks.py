@@ -72,6 +72,15 @@ def to_flag(conditions: Sequence[Condition]) -> jax.Array:
     return flag
 
 
+def first_set(flags: Sequence[tuple[jax.Array, Sequence[Failure]]]) -> jax.Array:
+    """One flag for several kernels', which counts through all their failures in order."""
+    merged, earlier = jnp.zeros(2, jnp.int64), 0
+    for flag, failures in flags:
+        merged = jnp.where((merged[0] == 0) & (flag[0] != 0), flag + np.array([earlier, 0]), merged)
+        earlier += len(failures)
+    return merged
+
+
 def raise_if_set(flag: jax.Array, failures: Sequence[Failure]) -> None:
     """Wait for a flag, and raise what it reports."""
     local = flag if flag.is_fully_addressable else flag.addressable_data(0)

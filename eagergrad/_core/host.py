@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from eagergrad._backend import devices, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.tensor import TensorBase, stored_array, wrap
+from eagergrad._core.trace import local
 
 _READ = Kernel("read", lambda x: x)
 
@@ -21,7 +23,8 @@ class ValueNeededError(RuntimeError):
 
 def upload(private: np.ndarray[Any, Any], device: devices.device) -> Any:
     """A tensor of a NumPy array that nothing else holds: JAX may alias its memory, or read it later."""
-    with x64(True):
+    # Under a trace it stays a real array, so that Python can still read a constant.
+    with x64(True), contextlib.nullcontext() if local.scope is None else jax.ensure_compile_time_eval():
         return wrap(jax.device_put(private, devices.placement(device)), device, owned=True)
 
 

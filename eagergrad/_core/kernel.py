@@ -40,6 +40,8 @@ class Kernel:
     widen: promoted half-precision operands are computed in float32.
     residuals: names for trailing results that only the backward kernel sees.
     overwrites: the result depends on no value of the first operand.
+    guards_writes: if a value check fails, the plan keeps the written operand's old values. That reads all of
+        them, so a kernel that then returns its first operand unchanged by itself turns this off.
     """
 
     def __init__(
@@ -54,9 +56,11 @@ class Kernel:
         widen: bool = True,
         residuals: Sequence[str] = (),
         overwrites: bool = False,
+        guards_writes: bool = True,
     ) -> None:
         self.name, self.forward, self.promote, self.exact = name, forward, promote, exact
         self.pointwise, self.widen, self.residuals, self.overwrites = pointwise, widen, residuals, overwrites
+        self.guards_writes = guards_writes
         self.layout = layout or (layouts.like_operands if pointwise else None)
 
     def __repr__(self) -> str:
@@ -159,7 +163,7 @@ class Kernel:
             # Copying first, rather than compiling a second program, keeps a loop from compiling on its second step.
             for storage, slot in written.items():
                 if not storage.owned:
-                    arguments[slot] = _private_copy(storage, plan.signature.device)
+                    arguments[slot] = private_copy(storage, plan.signature.device)
         arrays = _launch_and_store(self, plan, arguments, written, in_scope=scope is not None)
         if plan.failures:
             arrays = _checked(plan, arrays)
@@ -186,7 +190,7 @@ class SparseOperandError(NotImplementedError):
 _COPY = Kernel("copy", lambda x: jnp.copy(x))
 
 
-def _private_copy(storage: Storage, device: devices.device) -> jax.Array:
+def private_copy(storage: Storage, device: devices.device) -> jax.Array:
     return _COPY.run((wrap(storage.array, device, owned=False),), {})[1][0]._storage.array
 
 

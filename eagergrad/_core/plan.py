@@ -127,7 +127,7 @@ class _Program:
                 target, home = self.operands[position], self.homes[position]
                 assert isinstance(target, Spec)
                 result = _fit_to_target(result, target)
-                if flag:
+                if flag and self.signature.kernel.guards_writes:
                     result = jnp.where(flag[0][0] == 0, result, values[position])
                 stored[home] = access.write(stored[home], target, offsets[position], result)
             fresh = results[self.targets :]

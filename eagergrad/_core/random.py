@@ -17,13 +17,14 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
 
 _MASK = 2**64 - 1
+_STRIDE = 0x9E3779B97F4A7C15
 _lock = threading.Lock()
 
 
-def _scramble(value: int) -> int:
-    """The SplitMix64 finaliser: a bijection that sends nearby seeds far apart."""
-    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    value = (value ^ value >> 27) * 0x94D049BB133111EB & _MASK
+def _scramble(value: Any, word: Any = int) -> Any:
+    """The SplitMix64 finaliser: a bijection that sends nearby seeds far apart. `word` is the type of the value."""
+    value = (value ^ value >> 30) * word(0xBF58476D1CE4E5B9) & word(_MASK)
+    value = (value ^ value >> 27) * word(0x94D049BB133111EB) & word(_MASK)
     return value ^ value >> 31
 
 
@@ -58,8 +59,7 @@ class Generator:
 
     def get_state(self) -> Any:
         """The position in the stream, as 16 bytes in a uint8 tensor."""
-        with jax.ensure_compile_time_eval():
-            return host.upload(np.array([self._seed, self._draws], "<u8").view(np.uint8), devices.CPU)
+        return host.upload(np.array([self._seed, self._draws], "<u8").view(np.uint8), devices.CPU)
 
     def set_state(self, new_state: TensorBase) -> Self:
         """Return to a position that `get_state` gave."""
@@ -79,7 +79,11 @@ class Generator:
     def _advance(self) -> int:
         with _lock:
             self._draws += 1
-            return _scramble(_scramble(self._seed) + self._draws * 0x9E3779B97F4A7C15 & _MASK) - 2**63
+            return _scramble(self._stream()) - 2**63
+
+    def _stream(self) -> int:
+        """The position in the stream, as one number from which `traced_key` finds all later keys."""
+        return _scramble(self._seed) + self._draws * _STRIDE & _MASK
 
 
 default_generator = Generator()
@@ -90,6 +94,12 @@ def draw(generator: Generator | None = None) -> Any:
     """The number to pass to a random kernel as its `key` operand."""
     generator = default_generator if generator is None else generator
     return generator._advance() if local.scope is None else local.scope.draw(generator)
+
+
+def traced_key(stream: jax.Array, draws: int) -> jax.Array:
+    """The key that a generator at `stream`, a traced uint64, would give on its `draws`-th draw from now."""
+    scrambled = _scramble(stream + np.uint64(draws * _STRIDE & _MASK), np.uint64)
+    return jax.lax.bitcast_convert_type(scrambled ^ np.uint64(2**63), jnp.int64)
 
 
 def jax_key(key: jax.Array) -> jax.Array:

@@ -42,7 +42,9 @@ class SparseCooTensor(Function):
     @staticmethod
     def forward(ctx: Any, indices: Tensor, values: Tensor, shape: Sequence[int], coalesced: bool) -> Tensor:
         ctx.save_for_backward(indices)
-        return assemble(indices, shallow_copy(values), shape, coalesced)
+        result = assemble(indices, shallow_copy(values), shape, coalesced)
+        result._counter = values._counter  # they share memory, so the tape must notice a write to either
+        return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
@@ -139,7 +141,8 @@ def sparse_coo_tensor(
         size = (*(host.download(indices).max(axis=1, initial=-1) + 1).tolist(), *values.shape[1:])
     if len(size) != sparse_dim + values.ndim - 1:
         raise RuntimeError(
-            f"number of dimensions must be sparse_dim ({sparse_dim}) + dense_dim ({values.ndim - 1}), but got {len(size)}"
+            f"number of dimensions must be sparse_dim ({sparse_dim}) + dense_dim ({values.ndim - 1}), "
+            f"but got {len(size)}"
         )
     if tuple(size[sparse_dim:]) != values.shape[1:]:
         raise RuntimeError(
