@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import is_recording
 from eagergrad._backend import dtypes, promotion
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
@@ -36,6 +38,16 @@ def per_dim(value: Any, count: int, name: str) -> Shape:
     if len(values) not in (1, count):
         raise RuntimeError(f"{name} must either be a single int, or a tuple of {count} ints, but got {list(values)}")
     return values if len(values) == count else values * count
+
+
+def check_constant(name: str, **arguments: Any) -> None:
+    """Refuse a tensor that requires grad where the op has no derivative."""
+    for argument, tensor in arguments.items():
+        if requires_grad(tensor) and is_recording():
+            raise RuntimeError(
+                f"The function '{name}' is not differentiable with respect to argument '{argument}'. "
+                "This input cannot have requires_grad True."
+            )
 
 
 def widened(x: jax.Array) -> jax.Array:

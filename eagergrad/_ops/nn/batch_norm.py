@@ -15,8 +15,7 @@ from eagergrad._core.kernel import Kernel
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import like_image, widened
-from eagergrad._ops.nn.classification import check_constant
+from eagergrad._ops.nn.arguments import check_constant, like_image, widened
 from eagergrad._ops.nn.standardizing import Split, affine, check_dtypes, standardize, standardize_grads
 
 if TYPE_CHECKING:

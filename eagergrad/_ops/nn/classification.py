@@ -8,15 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from eagergrad._autograd.meta import requires_grad
-from eagergrad._autograd.modes import is_recording
 from eagergrad._autograd.op import Op
 from eagergrad._backend.value_checks import require
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.signature import Signature
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import REAL, along, label
+from eagergrad._ops.nn.arguments import REAL, along, check_constant, label
 from eagergrad._ops.nn.reduction import chosen
 from eagergrad._ops.nn.softmax import log_probabilities, log_softmax, log_softmax_grad
 
@@ -141,16 +139,6 @@ CROSS_ENTROPY = Op(
     exact=("target",),
     node=_node,
 )
-
-
-def check_constant(name: str, **arguments: Tensor | None) -> None:
-    """Refuse a tensor that requires grad where the op has no derivative."""
-    for argument, tensor in arguments.items():
-        if requires_grad(tensor) and is_recording():
-            raise RuntimeError(
-                f"The function '{name}' is not differentiable with respect to argument '{argument}'. "
-                "This input cannot have requires_grad True."
-            )
 
 
 def nll_loss(

@@ -1,0 +1,212 @@
+"""Losses that are negative log-likelihoods of Bernoulli, Poisson and normal targets, and the KL divergence."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from eagergrad._autograd import rules
+from eagergrad._autograd.op import Op
+from eagergrad._backend.value_checks import require
+from eagergrad._core import geometry
+from eagergrad._core.plan import ArgumentError
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn.activations import log_sigmoid, logsigmoid
+from eagergrad._ops.nn.arguments import PROMOTED_REAL, REAL, check_constant
+from eagergrad._ops.nn.distances import AT_LEAST
+from eagergrad._ops.nn.reduction import chosen, reduce_tensor, reduced, spread
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "kl_div",
+    "multilabel_soft_margin_loss", "poisson_nll_loss", "soft_margin_loss",
+]  # fmt: skip
+
+_LOWEST_LOG, _LEAST_VARIANCE = -100, 1e-12
+
+
+def _check_binary(x: jax.Array, target: jax.Array, *weights: jax.Array | None) -> None:
+    if x.shape != target.shape:
+        raise ArgumentError(
+            f"Target size ({list(target.shape)}) must be the same as input size ({list(x.shape)}): "
+            "a target that is different to the input size is not broadcast"
+        )
+    for weight in weights:
+        if weight is not None and (shape := geometry.broadcast_shapes(x.shape, weight.shape)) != x.shape:
+            raise RuntimeError(f"output with shape {list(x.shape)} doesn't match the broadcast shape {list(shape)}")
+
+
+def _times(values: jax.Array, weight: jax.Array | None) -> jax.Array:
+    return values if weight is None else values * weight
+
+
+def _bce(x: jax.Array, target: jax.Array, weight: jax.Array | None, *, reduction: str) -> jax.Array:
+    _check_binary(x, target, weight)
+    for name, values in (("input", x), ("target", target)):
+        require((values >= 0) & (values <= 1), RuntimeError, f"all elements of {name} should be between 0 and 1")
+    log_yes, log_no = jnp.maximum(jnp.log(x), _LOWEST_LOG), jnp.maximum(jnp.log1p(-x), _LOWEST_LOG)
+    return reduced(_times((target - 1) * log_no - target * log_yes, weight), reduction)
+
+
+def _bce_grads(grad: jax.Array, x: jax.Array, target: jax.Array, weight: Any, reduction: str) -> tuple[Any, Any]:
+    grad = _times(spread(grad, x.shape, reduction), weight)
+    return grad * (x - target) / jnp.maximum(x * (1 - x), _LEAST_VARIANCE), grad * (jnp.log1p(-x) - jnp.log(x))
+
+
+def _logit_bce(x: jax.Array, target: jax.Array, weight: Any, pos_weight: Any, *, reduction: str) -> jax.Array:
+    _check_binary(x, target, weight, pos_weight)
+    emphasis = 1 if pos_weight is None else 1 + (pos_weight - 1) * target
+    return reduced(_times((1 - target) * x - emphasis * log_sigmoid(x), weight), reduction)
+
+
+def _logit_bce_grads(
+    grad: jax.Array, x: jax.Array, target: jax.Array, weight: Any, pos_weight: Any, reduction: str
+) -> tuple[jax.Array, jax.Array]:
+    grad = _times(spread(grad, x.shape, reduction), weight)
+    if pos_weight is None:
+        return grad * (lax.logistic(x) - target), -grad * x
+    positive = pos_weight * target
+    return (
+        grad * ((positive + 1 - target) * lax.logistic(x) - positive),
+        grad * (log_sigmoid(-x) - pos_weight * log_sigmoid(x)),
+    )
+
+
+def _checked_variance(x: jax.Array) -> jax.Array:
+    require(~(x < 0), ValueError, "var has negative entry/entries")
+    return x
+
+
+BINARY_CROSS_ENTROPY = Op(
+    "binary_cross_entropy",
+    _bce,
+    grads={("x", "target"): _bce_grads},
+    promote=REAL,
+    kink=rules.Kink("the slope is capped near 0 and 1", lambda x: x * (1 - x) < _LEAST_VARIANCE),
+)
+BINARY_CROSS_ENTROPY_WITH_LOGITS = Op(
+    "binary_cross_entropy_with_logits", _logit_bce, grads={("x", "target"): _logit_bce_grads}, promote=PROMOTED_REAL
+)
+CHECKED_VARIANCE = Op("check_variance", _checked_variance, grads={"x": rules.passthrough})
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross entropy between two probabilities of a yes. Each logarithm counts as at least -100."""
+    check_tensors("binary_cross_entropy", input=input, target=target)
+    check_constant("binary_cross_entropy", weight=weight)
+    return BINARY_CROSS_ENTROPY(input, target, weight, reduction=chosen(size_average, reduce, reduction))
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy(sigmoid(input), target)`, without overflow. `pos_weight` scales the yes term."""
+    check_tensors("binary_cross_entropy_with_logits", input=input, target=target)
+    check_constant("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
+    reduction = chosen(size_average, reduce, reduction)
+    return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)
+
+
+def soft_margin_loss(
+    input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
+) -> Tensor:
+    """The logistic loss for targets of 1 and -1."""
+    return reduce_tensor(-logsigmoid(input * target), chosen(size_average, reduce, reduction))
+
+
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The logistic loss for targets of 1 and 0, averaged over the classes in the last dim."""
+    losses = (target - 1) * logsigmoid(-input) - target * logsigmoid(input)
+    losses = losses if weight is None else losses * weight
+    return reduce_tensor(losses.sum(input.ndim - 1) / input.size(-1), chosen(size_average, reduce, reduction))
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """`target * (log(target) - input)`. The reduction "batchmean" gives the Kullback-Leibler divergence."""
+    check_tensors("kl_div", input=input, target=target)
+    if not (input.dtype.is_floating_point and target.dtype.is_floating_point):
+        raise RuntimeError(f"kl_div: Integral and complex inputs not supported, got {input.dtype} and {target.dtype}")
+    by_batch = reduction == "batchmean"
+    if reduction == "mean" and size_average is None and reduce is None:
+        warnings.warn(
+            "reduction: 'mean' divides the total loss by both the batch size and the support size. "
+            "'batchmean' divides only by the batch size, as the KL divergence does.",
+            stacklevel=2,
+        )
+    terms = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
+    loss = reduce_tensor(terms, chosen(size_average, reduce, "sum" if by_batch else reduction))
+    return loss / input.shape[0] if by_batch and input.ndim else loss
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The loss of counts under a Poisson rate or its logarithm. `full` adds Stirling's term for the factorial."""
+    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    if full:
+        stirling = target * target.log() - target + 0.5 * (2 * math.pi * target).log()
+        losses = losses + stirling.masked_fill(target <= 1, 0)
+    return reduce_tensor(losses, chosen(size_average, reduce, reduction))
+
+
+def _variance_for(input: Tensor, var: Any) -> Tensor:
+    if not isinstance(var, TensorBase):
+        var = input.new_full(input.shape, var)
+    if var.shape != input.shape and var.shape == input.shape[:-1]:
+        var = var.unsqueeze(-1)
+    if var.ndim != input.ndim or [
+        size for size, full in zip(var.shape, input.shape, strict=True) if size != full
+    ] not in ([], [1]):
+        raise ValueError(f"var is of incorrect size: {list(var.shape)} for an input of size {list(input.shape)}")
+    return CHECKED_VARIANCE(var)
+
+
+def gaussian_nll_loss(
+    input: Tensor, target: Tensor, var: Tensor | float, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
+) -> Tensor:
+    """The loss of targets under normal distributions with these means and variances. `full` adds the constant."""
+    variance = AT_LEAST(_variance_for(input, var), eps)
+    losses = 0.5 * (variance.log() + (input - target) ** 2 / variance)
+    return reduce_tensor(losses + 0.5 * math.log(2 * math.pi) if full else losses, chosen(None, None, reduction))

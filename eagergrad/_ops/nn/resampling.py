@@ -1,0 +1,74 @@
+"""Linear maps that treat each of the last dims on its own: padding by copies, interpolation, adaptive means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eagergrad._autograd.op import Op
+from eagergrad._ops.nn.arguments import along, like_image
+from eagergrad._ops.nn.windows import Table
+
+_MOST_UNROLLED = 4
+
+
+class Taps(NamedTuple):
+    """Result i is the sum over j of `x[positions[i, j]] * weights[i, j]`. Positions past the end count as zero.
+
+    Without weights, result i is `x[positions[i]]`.
+    """
+
+    positions: Table
+    weights: Table | None = None
+
+
+def _read(x: jax.Array, positions: Table, axis: int) -> jax.Array:
+    return jnp.take(x, positions.astype(np.int32), axis, mode="fill", fill_value=x.dtype.type(0).item())
+
+
+def _weights(taps: Taps, x: jax.Array, axis: int) -> Any:
+    assert taps.weights is not None
+    return taps.weights.astype(x.dtype).reshape(*taps.weights.shape, *(1,) * (x.ndim - axis - 1))
+
+
+def _apply(x: jax.Array, taps: Taps, axis: int) -> jax.Array:
+    if taps.weights is None:
+        return _read(x, taps.positions, axis)
+    if taps.weights.shape[1] > _MOST_UNROLLED:
+        return (_read(x, taps.positions, axis) * _weights(taps, x, axis)).sum(axis + 1)
+    columns = zip(taps.positions.T, taps.weights.T.astype(x.dtype), strict=True)
+    first, *others = (_read(x, positions, axis) * along(weights, axis, x.ndim) for positions, weights in columns)
+    return sum(others, first)
+
+
+def _apply_transposed(grad: jax.Array, taps: Taps, axis: int, size: int) -> jax.Array:
+    total = jnp.zeros((*grad.shape[:axis], size, *grad.shape[axis + 1 :]), grad.dtype)
+    shares = grad if taps.weights is None else jnp.expand_dims(grad, axis + 1) * _weights(taps, grad, axis)
+    return total.at[(slice(None),) * axis + (taps.positions.astype(np.int32),)].add(shares, mode="drop")
+
+
+def resample(x: jax.Array, taps: Sequence[Taps]) -> jax.Array:
+    for axis, each in enumerate(taps, x.ndim - len(taps)):
+        x = _apply(x, each, axis)
+    return x
+
+
+def resample_grad(grad: jax.Array, taps: Sequence[Taps], x_like: Any) -> jax.Array:
+    for axis, each in enumerate(taps, grad.ndim - len(taps)):
+        grad = _apply_transposed(grad, each, axis, x_like.shape[axis])
+    return grad
+
+
+def resampling(name: str, taps_of: Callable[[Any, Any], Sequence[Taps]], **declaration: Any) -> Op:
+    """Declare an op from `taps_of(x, how)`, which checks the input's shape and gives the taps of its last dims."""
+    return Op(
+        name,
+        lambda x, *, how: resample(x, taps_of(x, how)),
+        grads={"x": lambda grad, x_like, how: resample_grad(grad, taps_of(x_like, how), x_like)},
+        layout=like_image,
+        **declaration,
+    )
