@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
 
 from eagergrad._autograd import leaves
 from eagergrad._autograd.inplace import deliver
 from eagergrad._backend import devices, dtypes, settings
-from eagergrad._core import layouts
+from eagergrad._core import host, layouts
 from eagergrad._core.geometry import Shape
+from eagergrad._ops.forms import integers
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -40,6 +44,10 @@ class Request:
         default = (dtype or settings.current.default_dtype) if model is None else model.dtype
         self.dtype = default if given_dtype is None else dtypes.checked(given_dtype)
         self.device = model.device if given_device is None and model is not None else devices.resolve(given_device)
+        if model is not None and model is not like and self.dtype is not model.dtype:
+            raise RuntimeError(
+                f"dtype {self.dtype._label} does not match dtype of out parameter ({model.dtype._label})"
+            )
 
     def strides(self, shape: Shape, like: Tensor | None = None) -> Shape | None:
         """The result's strides; None stands for contiguous ones."""
@@ -55,3 +63,15 @@ class Request:
         if self._options.get("requires_grad"):
             leaves.set_requires_grad(tensor, True)
         return tensor
+
+    def upload(self, values: np.ndarray[Any, Any]) -> Tensor:
+        """`finish`, for values that were computed on the host."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.finish(host.upload(values.astype(self.dtype._numpy, order="C"), self.device))
+
+
+def shape_of(name: str, sizes: Sequence[Any], size: Sequence[int] | None) -> Shape:
+    """A shape that is given size by size, as one sequence, or as `size=`."""
+    if bool(sizes) == (size is not None):
+        raise TypeError(f"{name}() received an invalid combination of arguments: expected exactly one size")
+    return integers(sizes if size is None else (size,))

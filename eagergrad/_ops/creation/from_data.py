@@ -11,7 +11,7 @@ import numpy as np
 
 from eagergrad._autograd import leaves
 from eagergrad._backend import devices, dtypes, promotion, settings
-from eagergrad._backend.numbers import KINDS, Number
+from eagergrad._backend.numbers import KINDS
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase, wrap
 from eagergrad._ops import copying
@@ -20,7 +20,7 @@ from eagergrad._ops.creation.arguments import FactoryOptions, Request
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["arange", "as_tensor", "from_jax", "from_numpy", "tensor"]
+__all__ = ["as_tensor", "from_jax", "from_numpy", "tensor"]
 
 
 def _gather(data: Any, found: set[dtypes.dtype]) -> Any:
@@ -93,19 +93,6 @@ def from_jax(array: jax.Array) -> Tensor:
     if not isinstance(array, jax.Array):
         raise TypeError(f"from_jax(): expected a jax.Array, but got {type(array).__name__}")
     return wrap(array, devices.of_array(array), owned=False)
-
-
-def arange(start: Number = 0, end: Number | None = None, step: Number = 1, **options: Unpack[FactoryOptions]) -> Tensor:
-    """Evenly stepped values from `start` up to, but not including, `end`."""
-    bounds = [np.asarray(each).item() for each in ((0, start, step) if end is None else (start, end, step))]
-    first, last, stride = bounds
-    if stride == 0:
-        raise RuntimeError("step must be nonzero")
-    if (last - first) * stride < 0:
-        raise RuntimeError("upper bound and lower bound inconsistent with step sign")
-    request = Request("arange", options, dtypes.int64 if all(isinstance(each, int) for each in bounds) else None)
-    values = first + stride * np.arange(int(np.ceil((last - first) / stride)))
-    return request.finish(host.upload(values.astype(request.dtype._numpy), request.device))
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[FactoryOptions]) -> Tensor:

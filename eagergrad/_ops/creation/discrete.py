@@ -1,0 +1,191 @@
+"""Samples from discrete distributions with given probabilities or rates."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from eagergrad._autograd import rules
+from eagergrad._autograd.op import Op
+from eagergrad._backend import arrays, promotion, value_checks
+from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
+from eagergrad._core import geometry
+from eagergrad._core.geometry import Shape
+from eagergrad._core.random import Generator, draw, jax_key
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.creation import noise
+from eagergrad._ops.creation.arguments import Request
+from eagergrad._ops.creation.samplers import Sampler
+from eagergrad._ops.forms import check_tensors
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+__all__ = ["bernoulli", "binomial", "multinomial", "poisson"]
+
+_RANDOM: dict[str, Any] = {"promote": promotion.excluding(promotion.same_floating, COMPLEX), "exact": ("key",)}
+_LARGE_RATE = 10
+
+
+def _trials(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
+    if not geometry.is_expandable(p.shape, shape):
+        raise RuntimeError(f"bernoulli_: p of shape {list(p.shape)} must match the size of the tensor, {list(shape)}")
+    value_checks.require((p >= 0) & (p <= 1), RuntimeError, "Expected p_in >= 0 && p_in <= 1 to be true, but got false")
+    return noise.chance(key, shape, p)
+
+
+def _geometric(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
+    return jnp.ceil(noise.exponential(key, shape, jnp.float64) / -jnp.log1p(-p))
+
+
+def _poisson_by_inversion(key: Any, rate: jax.Array) -> jax.Array:
+    def add_term(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        step, term, left, count = state
+        term = term * rate / step
+        return step + 1, term, left - term, count + (left > 0)
+
+    first = jnp.exp(-rate)
+    start = jnp.ones((), rate.dtype), first, noise.uniform(key, rate.shape, rate.dtype) - first, jnp.zeros_like(rate)
+    # Rounding may keep the terms from ever adding up to the uniform sample.
+    return lax.while_loop(lambda state: jnp.any(state[2] > 0) & (state[0] < 10 * _LARGE_RATE), add_term, start)[3]
+
+
+def _poisson_by_rejection(key: Any, rate: jax.Array) -> jax.Array:
+    """Hörmann's transformed rejection, for rates of at least 10."""
+    b = 0.931 + 2.53 * jnp.sqrt(rate)
+    a, scale = -0.059 + 0.02483 * b, 1.1239 + 1.1328 / (b - 3.4)
+
+    def attempt(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        number, found = state
+        u, v = noise.open_uniform(key, (2, *rate.shape), rate.dtype, number)
+        margin = 0.5 - jnp.abs(u - 0.5)
+        count = jnp.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
+        log_mass = count * jnp.log(rate) - rate - lax.lgamma(count + 1)
+        is_quick = (margin >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2))
+        accepted = is_quick | (jnp.log(v * scale / (a / margin**2 + b)) <= log_mass)
+        return number + 1, jnp.where((found < 0) & accepted, count, found)
+
+    return lax.while_loop(lambda state: jnp.any(state[1] < 0), attempt, (jnp.int32(1), jnp.full_like(rate, -1)))[1]
+
+
+def _poisson(rate: jax.Array, key: Any) -> jax.Array:
+    value_checks.require(rate >= 0, RuntimeError, "invalid Poisson rate, expected rate to be non-negative")
+    wide = lax.stop_gradient(rate).astype(jnp.float64)
+    is_large = (wide >= _LARGE_RATE) & jnp.isfinite(wide)
+    small = _poisson_by_inversion(key, jnp.where(wide < _LARGE_RATE, wide, 0))
+    large = _poisson_by_rejection(key, jnp.where(is_large, wide, _LARGE_RATE))
+    return jnp.where(is_large, large, jnp.where(wide < _LARGE_RATE, small, wide)).astype(rate.dtype)
+
+
+def _binomial(count: jax.Array, prob: jax.Array, key: Any) -> jax.Array:
+    wide = (lax.stop_gradient(each).astype(jnp.float64) for each in (count, prob))
+    return jax.random.binomial(jax_key(key), *wide, dtype=jnp.float64).astype(count.dtype)
+
+
+def _with_replacement(weights: jax.Array, key: Any, count: int) -> jax.Array:
+    # A parallel sum may round differently at a zero weight, which must never get an interval of its own.
+    sums = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights.astype(jnp.float64), 1), 0), 1)
+    points = noise.uniform(key, (len(weights), count), jnp.float64) * sums[:, -1:]
+    return jax.vmap(lambda row, own: jnp.searchsorted(row, own, side="right"))(sums, points)
+
+
+def _multinomial(weights: jax.Array, key: Any, *, count: int, replacement: bool) -> jax.Array:
+    if weights.ndim not in (1, 2):
+        raise RuntimeError("prob_dist must be 1 or 2 dim")
+    if count <= 0:
+        raise RuntimeError("cannot sample n_sample <= 0 samples")
+    if not weights.shape[-1] or (count > weights.shape[-1] and not replacement):
+        raise RuntimeError("cannot sample n_sample > prob_dist.size(-1) samples without replacement")
+    rows = jnp.atleast_2d(lax.stop_gradient(weights))
+    is_valid = jnp.isfinite(rows) & (rows >= 0)
+    value_checks.require(is_valid, RuntimeError, "probability tensor contains either `inf`, `nan` or element < 0")
+    value_checks.require(
+        (rows > 0).any(1), RuntimeError, "invalid multinomial distribution (sum of probabilities <= 0)"
+    )
+    if replacement and count > 1:
+        chosen = _with_replacement(rows, key, count)
+    else:  # a race of exponential clocks, whose rates are the weights
+        scores = jnp.log(rows) - jnp.log(noise.exponential(key, rows.shape, rows.dtype))
+        chosen = arrays.argmax(scores, 1) if count == 1 else lax.top_k(scores, count)[1]
+    return chosen.astype(jnp.int64).reshape(*weights.shape[:-1], count)
+
+
+COIN = Sampler("bernoulli", lambda key, shape, dtype, p: noise.chance(key, shape, p), BOOLEAN, INTEGER, FLOATING)
+TRIALS = Sampler("bernoulli", _trials, BOOLEAN, INTEGER, FLOATING)
+GEOMETRIC = Sampler("geometric", _geometric, INTEGER, FLOATING)
+BERNOULLI = Op(
+    "bernoulli", lambda p, key: _trials(key, p.shape, p.dtype, p).astype(p.dtype), grads={"p": rules.zero}, **_RANDOM
+)
+POISSON = Op("poisson", _poisson, grads={"rate": rules.zero}, **_RANDOM)
+BINOMIAL = Op("binomial", _binomial, grads={"count": rules.zero, "prob": rules.zero}, pointwise=True, **_RANDOM)
+MULTINOMIAL = Op("multinomial", _multinomial, **_RANDOM)
+
+
+def _probability(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise RuntimeError(f"bernoulli_ expects p to be in [0, 1], but got p={p:g}")
+    return float(p)
+
+
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
+) -> Tensor:
+    """Ones with the probabilities in `input`, or else with probability `p`, and zeros otherwise."""
+    check_tensors("bernoulli", input=input)
+    if p is None:
+        return BERNOULLI(input, draw(generator), out=out)
+    return COIN.create(Request("bernoulli", {"out": out}, like=input), tuple(input.shape), generator, _probability(p))
+
+
+def bernoulli_(input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
+    """Fill with ones with probability `p`, and with zeros otherwise."""
+    if isinstance(p, TensorBase):
+        return TRIALS.fill(input, generator, p)
+    return COIN.fill(input, generator, _probability(p))
+
+
+def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor:
+    """Fill with the numbers of trials up to and including a first success of probability `p`."""
+    if not 0 < p < 1:
+        raise RuntimeError(f"geometric_ expects p to be in (0, 1), but got p={p:g}")
+    return GEOMETRIC.fill(input, generator, float(p))
+
+
+def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
+    """Poisson counts with the rates in `input`."""
+    check_tensors("poisson", input=input)
+    return POISSON(input, draw(generator))
+
+
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
+    """The numbers of successes in `count` trials of probability `prob`."""
+    check_tensors("binomial", count=count, prob=prob)
+    return BINOMIAL(count, prob, draw(generator))
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Indices into the last dim, drawn in proportion to the weights in each row."""
+    check_tensors("multinomial", input=input)
+    if not input.dtype.is_floating_point:
+        raise RuntimeError(f"multinomial only supports floating-point dtypes for input, got: {input.dtype._label}")
+    return MULTINOMIAL(
+        input, draw(generator), count=operator.index(num_samples), replacement=bool(replacement), out=out
+    )
+
+
+class Methods:
+    bernoulli = bernoulli
+    bernoulli_ = bernoulli_
+    geometric_ = geometric_
+    multinomial = multinomial
