@@ -1,0 +1,23 @@
+"""The layers, in the files that PyTorch has them in: libraries import, and pickles name, these paths."""
+
+from eagergrad import _lazy
+from eagergrad.nn.modules.activation import *
+from eagergrad.nn.modules.batchnorm import *
+from eagergrad.nn.modules.container import *
+from eagergrad.nn.modules.conv import *
+from eagergrad.nn.modules.distance import *
+from eagergrad.nn.modules.dropout import *
+from eagergrad.nn.modules.flatten import *
+from eagergrad.nn.modules.fold import *
+from eagergrad.nn.modules.instancenorm import *
+from eagergrad.nn.modules.linear import *
+from eagergrad.nn.modules.loss import *
+from eagergrad.nn.modules.module import Module
+from eagergrad.nn.modules.normalization import *
+from eagergrad.nn.modules.padding import *
+from eagergrad.nn.modules.pixelshuffle import *
+from eagergrad.nn.modules.pooling import *
+from eagergrad.nn.modules.sparse import *
+from eagergrad.nn.modules.upsampling import *
+
+__getattr__ = _lazy.attribute_loader(__name__)

@@ -1,0 +1,110 @@
+"""Batch normalisation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import eagergrad
+from eagergrad import Tensor
+from eagergrad.nn import functional as F
+from eagergrad.nn.modules._weights import add_parameter, reset_to_identity
+from eagergrad.nn.modules.module import Module
+from eagergrad.nn.modules.utils import _describe
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+
+
+class _NormBase(Module):
+    """The parameters and running statistics of batch and instance norms."""
+
+    _version = 2
+    _ranks: tuple[int, ...]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        add_parameter(self, "weight", (num_features,) if affine else None, device, dtype)
+        add_parameter(self, "bias", (num_features,) if affine and bias else None, device, dtype)
+        for name, shape, kind in (
+            ("running_mean", (num_features,), dtype),
+            ("running_var", (num_features,), dtype),
+            ("num_batches_tracked", (), eagergrad.int64),
+        ):
+            self.register_buffer(
+                name, eagergrad.zeros(shape, device=device, dtype=kind) if track_running_stats else None
+            )
+        self.reset_parameters()
+
+    def reset_running_stats(self) -> None:
+        if self.track_running_stats:
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        reset_to_identity(self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        settings = f"{_describe(self, 'eps', 'momentum', 'affine')}, bias={self.bias is not None}"
+        return f"{self.num_features}, {settings}, {_describe(self, 'track_running_stats')}"
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim not in self._ranks:
+            expected = " or ".join(f"{rank}D" for rank in self._ranks)
+            raise ValueError(f"expected {expected} input (got {input.ndim}D input)")
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, local_metadata: Any, *rest: Any) -> None:  # type: ignore[override]
+        if self.track_running_stats and (local_metadata.get("version") or 1) < 2:  # these have no count
+            count = self.num_batches_tracked
+            fallback = eagergrad.tensor(0, device="cpu") if count is None or count.is_meta else count
+            state_dict.setdefault(f"{prefix}num_batches_tracked", fallback)
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
+
+
+class _BatchNorm(_NormBase):
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        mean, var, momentum = self.running_mean, self.running_var, self.momentum
+        if self.training and not self.track_running_stats:
+            mean = var = None
+        elif self.training and (count := self.num_batches_tracked) is not None:
+            count.add_(1)
+            if momentum is None:
+                momentum = 1 / count.item()
+        from_batch = self.training or (mean is None and var is None)
+        momentum = 0.0 if momentum is None else momentum
+        return F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
+
+
+class BatchNorm1d(_BatchNorm):
+    """Standardises each channel over the batch in training, and by running statistics in evaluation.
+
+    With `momentum=None` the running statistics are plain averages over all batches so far.
+    """
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """`BatchNorm1d` for images."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(_BatchNorm):
+    """`BatchNorm1d` for volumes."""
+
+    _ranks = (5,)

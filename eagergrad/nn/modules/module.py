@@ -1,0 +1,298 @@
+"""The base class of layers and models."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, Self
+
+import eagergrad
+from eagergrad import Tensor, _lazy, no_grad
+from eagergrad._autograd.hooks import HookTable, RemovableHandle
+from eagergrad.nn._gradients import clear_gradients
+from eagergrad.nn.modules._global_hooks import (
+    Hook,
+    add_flagged_hook,
+    register_module_buffer_registration_hook,
+    register_module_forward_hook,
+    register_module_forward_pre_hook,
+    register_module_full_backward_hook,
+    register_module_full_backward_pre_hook,
+    register_module_module_registration_hook,
+    register_module_parameter_registration_hook,
+)
+from eagergrad.nn.modules._global_hooks import backward as _global_backward_hooks
+from eagergrad.nn.modules._global_hooks import backward_pre as _global_backward_pre_hooks
+from eagergrad.nn.modules._global_hooks import forward as _global_forward_hooks
+from eagergrad.nn.modules._global_hooks import forward_pre as _global_forward_pre_hooks
+from eagergrad.nn.modules._hooked_call import HookedCall
+from eagergrad.nn.modules._members import MemberMethods
+from eagergrad.nn.modules._state_dict import StateDictMethods
+from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
+
+__all__ = [
+    "Module",
+    "register_module_buffer_registration_hook",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+    "register_module_module_registration_hook",
+    "register_module_parameter_registration_hook",
+]
+
+_HOOK_TABLES = (
+    "_backward_pre_hooks",
+    "_backward_hooks",
+    "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+    "_state_dict_hooks",
+    "_state_dict_pre_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
+
+
+def _blank_attributes() -> dict[str, Any]:
+    return {
+        "training": True,
+        "_parameters": {},
+        "_buffers": {},
+        "_non_persistent_buffers_set": set(),
+        "_modules": {},
+        "_is_full_backward_hook": None,
+        **{name: OrderedDict() for name in _HOOK_TABLES},
+    }
+
+
+def _forward_unimplemented(self: Module, *args: Any, **kwargs: Any) -> Any:
+    raise NotImplementedError(f'Module [{type(self).__name__}] is missing the required "forward" function')
+
+
+def _addindent(text: str, spaces: int) -> str:
+    return text.replace("\n", "\n" + " " * spaces)
+
+
+class Module(MemberMethods, StateDictMethods):
+    """A function with state. Parameters, buffers and modules assigned as attributes are registered, in order."""
+
+    training: bool
+    call_super_init = False  # whether `__init__` goes on to the next base class
+    forward: Callable[..., Any] = _forward_unimplemented
+
+    _is_full_backward_hook: bool | None
+    _backward_hooks: HookTable
+    _backward_pre_hooks: HookTable
+    _forward_hooks: HookTable
+    _forward_pre_hooks: HookTable
+    _forward_hooks_with_kwargs: dict[int, bool]
+    _forward_hooks_always_called: dict[int, bool]
+    _forward_pre_hooks_with_kwargs: dict[int, bool]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if not self.call_super_init and (args or kwargs):
+            given = f"an unexpected keyword argument '{next(iter(kwargs))}'" if kwargs else "positional arguments"
+            raise TypeError(f"{type(self).__name__}.__init__() got {given}, but Module.__init__ takes none")
+        self.__dict__.update(_blank_attributes())
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(_blank_attributes() | state)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            self._forward_hooks
+            or self._forward_pre_hooks
+            or self._backward_hooks
+            or self._backward_pre_hooks
+            or _global_forward_hooks
+            or _global_forward_pre_hooks
+            or _global_backward_hooks
+            or _global_backward_pre_hooks
+        ):
+            return HookedCall(self, args, kwargs).run()
+        return self.forward(*args, **kwargs)
+
+    _call_impl = __call__
+
+    def register_forward_pre_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args)` before `forward`; a returned value replaces the arguments."""
+        flag = (self._forward_pre_hooks_with_kwargs, with_kwargs)
+        return add_flagged_hook(self._forward_pre_hooks, hook, prepend, flag)
+
+    def register_forward_hook(
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(module, args, output)` after `forward`; a returned value replaces the output."""
+        flags = (self._forward_hooks_with_kwargs, with_kwargs), (self._forward_hooks_always_called, always_call)
+        return add_flagged_hook(self._forward_hooks, hook, prepend, *flags)
+
+    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_output)` when backward reaches the outputs; a returned tuple replaces them."""
+        return add_flagged_hook(self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(module, grad_input, grad_output)` when backward reaches the inputs; it may return new ones."""
+        return self._add_backward_hook(hook, prepend, full=True)
+
+    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """The older kind of backward hook, which sees the gradients of the module's last op only."""
+        return self._add_backward_hook(hook, False, full=False)
+
+    def _add_backward_hook(self, hook: Hook, prepend: bool, *, full: bool) -> RemovableHandle:
+        if self._is_full_backward_hook not in (None, full):
+            raise RuntimeError("Cannot use both regular backward hooks and full backward hooks on a single Module.")
+        self._is_full_backward_hook = full
+        return add_flagged_hook(self._backward_hooks, hook, prepend)
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `training` here and in all descendants. Dropout and batch norm read it."""
+        if not isinstance(mode, bool):
+            raise ValueError("training mode is expected to be boolean")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Freeze or unfreeze all parameters."""
+        for parameter in self.parameters():
+            parameter.requires_grad_(requires_grad)
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop the parameters' gradients, or fill them with zeros."""
+        clear_gradients(self.parameters(), set_to_none)
+
+    def apply(self, fn: Callable[[Module], Any]) -> Self:
+        """Call `fn` on every descendant, children before parents, and then on this module."""
+        for child in self.children():
+            child.apply(fn)
+        fn(self)
+        return self
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Convert every tensor. Parameters keep their identity, so optimisers and tied weights stay valid."""
+        for child in self.children() if recurse else ():
+            child._apply(fn)
+        for parameter in self._parameters.values():
+            if parameter is not None:
+                _convert_parameter(parameter, fn)
+        for name, buffer in self._buffers.items():
+            if buffer is not None:
+                self._buffers[name] = fn(buffer)
+        return self
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """Move or cast in place. Takes the arguments of `Tensor.to`; a dtype leaves integer tensors alone."""
+        dtype, device, memory_format = (
+            kwargs.pop("dtype", None),
+            kwargs.pop("device", None),
+            kwargs.pop("memory_format", None),
+        )
+        kwargs.pop("non_blocking", None)
+        if "tensor" in kwargs:
+            args = (kwargs.pop("tensor"), *args)
+        if kwargs:
+            raise TypeError(f"to() got an unexpected keyword argument '{next(iter(kwargs))}'")
+        for argument in args:
+            if isinstance(argument, Tensor):
+                dtype, device = argument.dtype, argument.device
+            elif isinstance(argument, eagergrad.dtype):
+                dtype = argument
+            elif argument is not None and not isinstance(argument, bool):
+                device = eagergrad.device(argument)
+        if dtype is not None and not dtype._differentiable:
+            raise TypeError(
+                f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}"
+            )
+
+        def convert(tensor: Tensor) -> Tensor:
+            layout = {"memory_format": memory_format} if memory_format and tensor.ndim in (4, 5) else {}
+            return tensor.to(device=device, dtype=dtype if tensor.dtype._differentiable else None, **layout)
+
+        return self._apply(convert)
+
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
+        """Move to a device without copying the values."""
+        return self._apply(lambda tensor: eagergrad.empty_like(tensor, device=device), recurse=recurse)
+
+    def cpu(self) -> Self:
+        """Move to the CPU."""
+        return self._apply(lambda tensor: tensor.cpu())
+
+    def cuda(self, device: Any = None) -> Self:
+        """Move to a GPU."""
+        return self._apply(lambda tensor: tensor.cuda(device))
+
+    def type(self, dst_type: Any) -> Self:
+        """Cast every tensor, integer ones too."""
+        return self._apply(lambda tensor: tensor.type(dst_type))
+
+    def _cast_floats(self, dtype: eagergrad.dtype) -> Self:
+        return self._apply(lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor)
+
+    def float(self) -> Self:
+        """Cast floating-point tensors to float32."""
+        return self._cast_floats(eagergrad.float32)
+
+    def double(self) -> Self:
+        """Cast floating-point tensors to float64."""
+        return self._cast_floats(eagergrad.float64)
+
+    def half(self) -> Self:
+        """Cast floating-point tensors to float16."""
+        return self._cast_floats(eagergrad.float16)
+
+    def bfloat16(self) -> Self:
+        """Cast floating-point tensors to bfloat16."""
+        return self._cast_floats(eagergrad.bfloat16)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Not available: `eagergrad.compile` takes a whole training step."""
+        raise NotImplementedError("eagergrad lacks Module.compile. Pass the whole step to eagergrad.compile instead.")
+
+    def share_memory(self) -> Self:
+        """Not available: JAX arrays cannot be shared between processes."""
+        raise NotImplementedError("eagergrad lacks Module.share_memory: JAX arrays cannot be shared between processes")
+
+    def extra_repr(self) -> str:
+        """Override this to show a layer's settings in its repr."""
+        return ""
+
+    def _get_name(self) -> str:
+        return type(self).__name__
+
+    def _child_reprs(self) -> list[str]:
+        return [f"({name}): {child!r}" for name, child in self._modules.items()]
+
+    def __repr__(self) -> str:
+        settings, children = self.extra_repr(), self._child_reprs()
+        if not children and "\n" not in settings:
+            return f"{self._get_name()}({settings})"
+        body = "\n".join([settings, *children] if settings else children)
+        return f"{self._get_name()}(\n  {_addindent(body, 2)}\n)"
+
+
+@no_grad()
+def _convert_parameter(parameter: Tensor, convert: Callable[[Tensor], Tensor]) -> None:
+    grad, converted = parameter.grad, convert(parameter)
+    if converted is not parameter:
+        parameter.data = converted
+    if grad is not None:
+        converted = convert(grad)
+        if converted is not grad:
+            parameter.grad = converted
+
+
+__getattr__ = _lazy.attribute_loader(__name__)

@@ -1,0 +1,38 @@
+"""Layers that trade channels for resolution."""
+
+from __future__ import annotations
+
+from eagergrad import Tensor
+from eagergrad.nn import functional as F
+from eagergrad.nn.modules.module import Module
+from eagergrad.nn.modules.utils import _describe
+
+__all__ = ["PixelShuffle", "PixelUnshuffle"]
+
+
+class PixelShuffle(Module):
+    """Turns each `upscale_factor ** 2` channels into a square of pixels."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        super().__init__()
+        self.upscale_factor = upscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_shuffle(input, self.upscale_factor)
+
+    def extra_repr(self) -> str:
+        return _describe(self, "upscale_factor")
+
+
+class PixelUnshuffle(Module):
+    """The inverse of `PixelShuffle`."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        super().__init__()
+        self.downscale_factor = downscale_factor
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pixel_unshuffle(input, self.downscale_factor)
+
+    def extra_repr(self) -> str:
+        return _describe(self, "downscale_factor")

@@ -1,0 +1,86 @@
+"""What the built-in optimisers that take one gradient per step share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import eagergrad
+from eagergrad import Tensor
+from eagergrad.optim._fused import SCALARS
+from eagergrad.optim.optimizer import Optimizer, ParamsT
+
+Group = dict[str, Any]
+
+_LABELS = {"lr": "learning rate", "eps": "epsilon value"}
+_NON_NEGATIVE = ("lr", "eps", "weight_decay", "momentum", "alpha", "lr_decay", "initial_accumulator_value")
+
+
+def check_options(options: Group) -> None:
+    if isinstance(options["lr"], Tensor) and options["lr"].numel() != 1:
+        raise ValueError("Tensor lr must be 1-element")
+    for name in _NON_NEGATIVE:
+        if name in options and not options[name] >= 0:
+            raise ValueError(f"Invalid {_LABELS.get(name, f'{name} value')}: {options[name]}")
+    for index, beta in enumerate(options.get("betas", ())):
+        if not 0 <= beta < 1:
+            raise ValueError(f"Invalid beta parameter at index {index}: {beta}")
+
+
+class FirstOrder(Optimizer):
+    """`foreach`, `fused` and `capturable` are hints that change nothing here: every step is fused and traceable."""
+
+    def __init__(self, params: ParamsT, defaults: Group) -> None:
+        check_options(defaults)
+        super().__init__(params, defaults)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Also brings checkpoints of older PyTorch versions up to date: they lack options, and count in ints."""
+        super().__setstate__(state)
+        for group in self.param_groups:
+            for name, default in self.defaults.items():
+                group.setdefault(name, default)
+        for param, entries in self.state.items():
+            for key in SCALARS.intersection(entries):
+                entries[key] = eagergrad.as_tensor(entries[key], dtype=eagergrad.float32, device=param.device)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient, and return what `closure` returns."""
+        loss = None
+        if closure is not None:
+            with eagergrad.enable_grad():
+                loss = closure()
+        for group in self.param_groups:
+            if group.get("differentiable"):
+                raise NotImplementedError(f"eagergrad lacks {type(self).__name__}(differentiable=True)")
+            dense: list[Tensor] = []
+            sparse: list[Tensor] = []
+            for param in group["params"]:
+                grad = param.grad
+                if grad is not None:
+                    (sparse if grad._spec.sparse else dense).append(param)
+            for param in sparse:
+                with eagergrad.no_grad():
+                    self._update_sparse(group, param, -param.grad if group["maximize"] else param.grad)  # type: ignore[operator]
+            if dense:
+                self._update(group, dense)
+        return loss
+
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        raise NotImplementedError
+
+    def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
+        raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
+
+    def _start_state(self, params: Sequence[Tensor], keys: Sequence[str], **initial: Any) -> None:
+        """Give the parameters the state that they lack: zeros, unless `initial` has a value for the key."""
+        for param in params:
+            state = self.state[param]
+            for key in keys:
+                if key in state:
+                    continue
+                if key in SCALARS:
+                    state[key] = eagergrad.full((), initial.get(key, 0.0), dtype=eagergrad.float32, device=param.device)
+                else:
+                    value = initial.get(key, 0.0)
+                    state[key] = eagergrad.full_like(param, complex(value, value) if param.is_complex() else value)

@@ -1,0 +1,127 @@
+"""One kernel that applies an update rule to every parameter of a group."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from eagergrad import Tensor
+from eagergrad._autograd import inplace
+from eagergrad._backend.arrays import cast
+from eagergrad._core.kernel import Kernel
+
+# State with one number per parameter, not per element.
+SCALARS = frozenset(("step", "mu_product", "eta", "mu"))
+
+
+def is_zero(value: Any) -> bool:
+    """The only question that `step` may ask of a hyperparameter, which under `compile` is a tracer unless it is 0."""
+    return isinstance(value, int | float) and value == 0
+
+
+def unless_zero(value: Any) -> Any:
+    """None in place of a zero, so that the kernel leaves the term out."""
+    return None if is_zero(value) else value
+
+
+class Entry(SimpleNamespace):
+    """Inside a kernel: one parameter as `param`, its `grad`, and its state by name. A rule assigns the new values."""
+
+    def rounded(self, scalar: Any) -> jax.Array:
+        """A double-precision scalar in the precision of the elements."""
+        return cast(jnp.asarray(scalar), self.param.dtype)
+
+    def count_step(self) -> jax.Array:
+        """Advance `step`, and return it in double precision."""
+        self.step = self.step + 1  # type: ignore[has-type]
+        return cast(self.step, jnp.float64)
+
+    def add_decay(self, weight_decay: Any) -> None:
+        """Add the gradient of an L2 penalty."""
+        if weight_decay is not None:
+            self.grad = self.grad + self.rounded(weight_decay) * self.param  # type: ignore[has-type]
+
+    def averaged(self, average: jax.Array, value: jax.Array, keep: Any) -> jax.Array:
+        """One step of an exponential moving average."""
+        return self.rounded(keep) * average + self.rounded(1 - keep) * value
+
+
+class Update:
+    """A rule, `rule(entry, *hyperparameters, **flags)`, launched on many parameters at once.
+
+    Hyperparameters are operands, so a new value compiles nothing; they arrive as float64 scalars or None.
+    Flags are compiled in. Halves are computed in float32, and complex numbers as pairs of reals.
+    """
+
+    def __init__(self, rule: Callable[..., None]) -> None:
+        self._kernel = Kernel(rule.__name__.strip("_"), functools.partial(_apply_to_all, rule))
+
+    def __call__(
+        self,
+        params: Sequence[Tensor],
+        state: Any,
+        keys: tuple[str, ...],
+        hyperparameters: Sequence[Any],
+        maximize: bool,
+        **flags: Any,
+    ) -> None:
+        """Update the parameters from their `.grad`, and `state[param][key]` for each key."""
+        # An int would select another kernel than the floats that a schedule goes on to give.
+        numbers = [float(value) if type(value) is int else value for value in hyperparameters]
+        for batch in _batches(params):
+            targets = list(batch)
+            if keys:
+                states = [state[param] for param in batch]
+                targets += [each[key] for key in keys for each in states]
+            grads = [param.grad for param in batch]
+            inplace.update(
+                self._kernel, targets, *grads, *numbers, count=len(batch), keys=keys, maximize=maximize, **flags
+            )
+
+
+def _batches(params: Sequence[Tensor]) -> list[Sequence[Tensor]]:
+    """Usually one. A kernel runs on one device, and of two writes to the same elements it would keep only one."""
+    if len({param._storage for param in params}) == len(params) and len({p._spec.device for p in params}) == 1:
+        return [params]
+    batches: dict[tuple[Any, int], list[Tensor]] = {}
+    written: dict[Any, list[tuple[int, int, int]]] = {}
+    for param in params:
+        start = param.storage_offset()
+        end = start + sum((size - 1) * step for size, step in zip(param.shape, param.stride(), strict=True))
+        earlier = written.setdefault(param._storage, [])
+        turn = max((turn + 1 for first, last, turn in earlier if first <= end and start <= last), default=0)
+        earlier.append((start, end, turn))
+        batches.setdefault((param.device, turn), []).append(param)
+    return list(batches.values())
+
+
+def _apply_to_all(
+    rule: Callable[..., None], *operands: Any, count: int, keys: tuple[str, ...], maximize: bool, **flags: Any
+) -> list[jax.Array]:
+    names = ("param", *keys, "grad")
+    tensors, numbers = operands[: count * len(names)], operands[count * len(names) :]
+    numbers = tuple(None if number is None else cast(jnp.reshape(number, ()), jnp.float64) for number in numbers)
+    entries = []
+    for index in range(count):
+        entry = Entry(**dict(zip(names, map(_as_reals, tensors[index::count]), strict=True)))
+        if maximize:
+            entry.grad = -entry.grad
+        rule(entry, *numbers, **flags)
+        entries.append(entry)
+    results = [getattr(entry, name) for name in names[:-1] for entry in entries]
+    return [_like(result, old) for result, old in zip(results, tensors, strict=False)]
+
+
+def _as_reals(array: jax.Array) -> jax.Array:
+    if jnp.iscomplexobj(array):
+        return jnp.stack([array.real, array.imag])
+    return cast(array, jnp.promote_types(array.dtype, jnp.float32))
+
+
+def _like(result: jax.Array, old: jax.Array) -> jax.Array:
+    return cast(jax.lax.complex(result[0], result[1]) if jnp.iscomplexobj(old) else result, old.dtype)

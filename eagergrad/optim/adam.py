@@ -1,0 +1,84 @@
+"""Adam."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+
+from eagergrad import Tensor
+from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim.optimizer import ParamsT
+
+__all__ = ["Adam"]
+
+MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+
+
+def advance_moments(p: Entry, lr: Any, beta1: Any, beta2: Any, weight_decay: Any, decoupled: bool) -> None:
+    """Apply weight decay, then move the averages of the gradient and of its square."""
+    if decoupled and weight_decay is not None:
+        p.param = p.param * p.rounded(1 - lr * weight_decay)
+    else:
+        p.add_decay(weight_decay)
+    p.exp_avg = p.averaged(p.exp_avg, p.grad, beta1)
+    p.exp_avg_sq = p.averaged(p.exp_avg_sq, p.grad * p.grad, beta2)
+
+
+@Update
+def _adam(
+    p: Entry, lr: Any, beta1: Any, beta2: Any, eps: Any, weight_decay: Any, *, amsgrad: bool, decoupled: bool
+) -> None:
+    step = p.count_step()
+    advance_moments(p, lr, beta1, beta2, weight_decay, decoupled)
+    variance = p.exp_avg_sq
+    if amsgrad:
+        variance = p.max_exp_avg_sq = jnp.maximum(p.max_exp_avg_sq, variance)
+    deviation = jnp.sqrt(variance) * p.rounded((1 - beta2**step) ** -0.5) + p.rounded(eps)
+    p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg / deviation
+
+
+class Adam(FirstOrder):
+    """Divides a moving average of the gradient by the root of a moving average of its square."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float | Tensor, float | Tensor] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "betas": tuple(betas),
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "amsgrad": amsgrad,
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "differentiable": differentiable,
+            "fused": fused,
+            "decoupled_weight_decay": decoupled_weight_decay,
+        }
+        super().__init__(params, defaults)
+
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        keys = (*MOMENTS, "max_exp_avg_sq") if group["amsgrad"] else MOMENTS
+        self._start_state(params, keys)
+        hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
+        flags = {"amsgrad": group["amsgrad"], "decoupled": group["decoupled_weight_decay"]}
+        _adam(params, self.state, keys, hyperparameters, group["maximize"], **flags)
+
+    def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
+        raise RuntimeError("Adam does not support sparse gradients, please consider SparseAdam instead")
