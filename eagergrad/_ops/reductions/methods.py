@@ -1,11 +1,26 @@
 """This family's `Tensor` methods."""
 
-from eagergrad._ops.reductions import extrema, moments, scans, searching, sorting, sums
+from eagergrad._ops.reductions import (
+    calculus,
+    counting,
+    covariance,
+    extrema,
+    moments,
+    ranks,
+    scans,
+    searching,
+    sorting,
+    sums,
+)
 
 
 class Methods(
+    calculus.Methods,
+    counting.Methods,
+    covariance.Methods,
     extrema.Methods,
     moments.Methods,
+    ranks.Methods,
     scans.Methods,
     searching.Methods,
     sorting.Methods,

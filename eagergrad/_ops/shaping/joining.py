@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +12,16 @@ import jax.numpy as jnp
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import STACK
 from eagergrad._backend import promotion
-from eagergrad._core.geometry import wrap_dim
+from eagergrad._core import layouts
+from eagergrad._core.geometry import Shape, contiguous_strides, wrap_dim
+from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.reductions.dims import Axis, respelled
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["cat", "stack"]
+__all__ = ["cat", "column_stack", "concat", "concatenate", "dstack", "hstack", "row_stack", "stack", "vstack"]
 
 _IGNORED = (0,)  # a tensor of this shape joins tensors of any other
 
@@ -52,7 +55,24 @@ def _cat_grads(grad: jax.Array, xs_like: Sequence[Any], dim: int) -> list[jax.Ar
     ]
 
 
-CAT = Op("cat", _cat, grads={"xs": _cat_grads}, promote=promotion.common, widen=False)
+def _has_channels_inside(spec: Spec) -> bool:
+    """Whether the strides grow in channels-last order. The tensor may be a slice; a tie means contiguous."""
+    reach = 0
+    for dim in (1, *range(spec.ndim - 1, 1, -1), 0):
+        if spec.strides[dim] < reach or (dim == 0 and reach == spec.strides[1]):
+            return False
+        reach = spec.strides[dim] * spec.shape[dim]
+    return spec.numel > 0 and spec.strides[1] > 0
+
+
+def _cat_layout(operands: Sequence[Spec], shape: Shape, options: Any) -> Shape:
+    for format, rank in layouts.CHANNELS_LAST_RANK.items():
+        if all(spec.ndim == rank and _has_channels_inside(spec) for spec in operands):
+            return layouts.format_strides(shape, format)
+    return contiguous_strides(shape)
+
+
+CAT = Op("cat", _cat, grads={"xs": _cat_grads}, promote=promotion.common, widen=False, layout=_cat_layout)
 
 
 def tensor_list(name: str, tensors: Any) -> Sequence[Tensor]:
@@ -64,15 +84,51 @@ def tensor_list(name: str, tensors: Any) -> Sequence[Tensor]:
     return tensors
 
 
-def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+def some_tensors(name: str, tensors: Any) -> Sequence[Tensor]:
+    if not tensor_list(name, tensors):
+        raise RuntimeError(f"{name} expects a non-empty TensorList")
+    return tensors
+
+
+def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, **numpy: Unpack[Axis]) -> Tensor:
     """Join tensors along a dim that they have."""
     if not tensor_list("cat", tensors):
         raise ValueError("torch.cat(): expected a non-empty list of Tensors")
-    return CAT(*tensors, dim=dim, out=out)
+    return CAT(*tensors, dim=respelled("cat", numpy, dim, 0) if numpy else dim, out=out)
 
 
-def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None) -> Tensor:
+def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, **numpy: Unpack[Axis]) -> Tensor:
     """Join tensors of one shape along a new dim."""
-    if not tensor_list("stack", tensors):
-        raise RuntimeError("stack expects a non-empty TensorList")
-    return STACK(*tensors, dim=dim, out=out)
+    some_tensors("stack", tensors)
+    return STACK(*tensors, dim=respelled("stack", numpy, dim, 0) if numpy else dim, out=out)
+
+
+def _as_matrix(tensor: Tensor) -> Tensor:
+    return tensor if tensor.ndim >= 2 else tensor.reshape(1, tensor.numel())
+
+
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join along dim 1, or end to end if the tensors are vectors."""
+    parts = [each if each.ndim else each.reshape(1) for each in some_tensors("hstack", tensors)]
+    return CAT(*parts, dim=0 if parts[0].ndim == 1 else 1, out=out)
+
+
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join along dim 0. Vectors count as rows."""
+    return CAT(*map(_as_matrix, some_tensors("vstack", tensors)), dim=0, out=out)
+
+
+def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join along dim 2. Rows and matrices count as one layer."""
+    parts = [each if each.ndim > 2 else _as_matrix(each).unsqueeze(2) for each in some_tensors("dstack", tensors)]
+    return CAT(*parts, dim=2, out=out)
+
+
+def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Join along dim 1. Vectors count as columns."""
+    parts = [each if each.ndim > 1 else each.reshape(each.numel(), 1) for each in some_tensors("column_stack", tensors)]
+    return CAT(*parts, dim=1, out=out)
+
+
+concat = concatenate = cat
+row_stack = vstack

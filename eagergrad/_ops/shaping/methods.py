@@ -1,6 +1,6 @@
 """This family's `Tensor` methods."""
 
-from eagergrad._ops.shaping import diagonals, gathering, reordering, repeating
+from eagergrad._ops.shaping import diagonals, gathering, reordering, repeating, scattering, slice_writes
 
 
 class Methods(
@@ -8,5 +8,7 @@ class Methods(
     gathering.Methods,
     reordering.Methods,
     repeating.Methods,
+    scattering.Methods,
+    slice_writes.Methods,
 ):
     pass
