@@ -99,12 +99,15 @@ def check_rebuildable(meta: ViewMeta, written: str) -> None:
     creation = meta.creation
     if creation is Creation.ORDINARY:
         return
-    if meta.grad_fn is not None:
-        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view and {written} modified inplace."
+    mode = "inference" if creation is Creation.INFERENCE else "no_grad"
+    context = "in normal mode" if creation is Creation.INFERENCE else "with grad mode enabled"
+    unrecorded = f"created in {mode} mode and {written} modified inplace {context}."
+    if meta.grad_fn is None:
+        problem = f"A view was {unrecorded}"
+    elif creation in (Creation.NO_GRAD, Creation.INFERENCE):
+        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view of a view which was {unrecorded}"
     else:
-        mode = "inference" if creation is Creation.INFERENCE else "no_grad"
-        context = "in normal mode" if creation is Creation.INFERENCE else "with grad mode enabled"
-        problem = f"A view was created in {mode} mode and {written} modified inplace {context}."
+        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view and {written} modified inplace."
     raise RuntimeError(f"{problem} {_ADVICE[creation]}")
 
 
