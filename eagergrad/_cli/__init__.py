@@ -1,0 +1,19 @@
+"""The command line: `eagergrad check` and `eagergrad run`."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+
+import eagergrad
+from eagergrad._cli import run
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = argparse.ArgumentParser(prog="eagergrad", description="PyTorch's eager autograd, hosted on JAX.")
+    parser.add_argument("--version", action="version", version=f"eagergrad {eagergrad.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    run.declare(commands)
+    arguments = parser.parse_args(argv)
+    return arguments.command(arguments)

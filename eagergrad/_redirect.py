@@ -1,0 +1,131 @@
+"""Make one package answer to the name of another, with the very same module objects."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.metadata
+import importlib.util
+import os
+import pathlib
+import re
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import eagergrad
+
+TORCH_RELEASE = "2.13.0"
+
+
+class Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Finds `alias.x.y` wherever `target.x.y` is."""
+
+    def __init__(self, alias: str, target: str) -> None:
+        self.alias, self.target = alias, target
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+        self._adopt(self.alias)
+
+    def _adopt(self, name: str) -> None:
+        real = self._real_name(name)
+        sys.modules[name] = importlib.import_module(real)
+        # Importing one of these later would bind it on its package, over a function of the same name.
+        for loaded, module in list(sys.modules.items()):
+            if loaded.startswith(f"{real}.") and "._" not in loaded.removeprefix(real):
+                sys.modules.setdefault(name + loaded.removeprefix(real), module)
+
+    def _real_name(self, name: str) -> str:
+        return self.target + name.removeprefix(self.alias)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name.partition(".")[0] != self.alias:
+            return None
+        real = importlib.util.find_spec(self._real_name(name))
+        if real is not None:
+            spec = importlib.machinery.ModuleSpec(name, self, origin=real.origin)
+            spec.submodule_search_locations = real.submodule_search_locations
+            return spec
+        if _is_probe():
+            return None
+        raise ModuleNotFoundError(f"No module named '{name}': {self.target} lacks it", name=name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        # The importer hands out whatever it then finds in sys.modules, and leaves that module's attributes alone.
+        self._adopt(module.__name__)
+
+
+def _is_probe() -> bool:
+    """Whether the question came from `importlib.util.find_spec`, whose callers expect None and not an error."""
+    asker = sys._getframe(2).f_back
+    return asker is not None and asker.f_code is importlib.util.find_spec.__code__
+
+
+class TorchVersion(str):
+    """A version string that compares by release number, with strings and tuples, as `torch.__version__` does."""
+
+    __slots__ = ()
+
+    def _order(self, other: object) -> int:
+        ours, theirs = _release(self), _release(other)
+        return (ours > theirs) - (ours < theirs)
+
+    def __eq__(self, other: object) -> bool:
+        return self._order(other) == 0
+
+    def __ne__(self, other: object) -> bool:
+        return self._order(other) != 0
+
+    def __lt__(self, other: object) -> bool:
+        return self._order(other) < 0
+
+    def __le__(self, other: object) -> bool:
+        return self._order(other) <= 0
+
+    def __gt__(self, other: object) -> bool:
+        return self._order(other) > 0
+
+    def __ge__(self, other: object) -> bool:
+        return self._order(other) >= 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)  # so that a checkpoint which records the version loads anywhere
+
+    __hash__ = str.__hash__
+
+
+def _release(version: object) -> tuple[int, ...]:
+    text = ".".join(map(str, version)) if isinstance(version, tuple | list) else str(version)
+    found = re.match(r"\d+(\.\d+)*", text)
+    numbers = [int(part) for part in found[0].split(".")] if found else []
+    return (*numbers, *(0,) * (3 - len(numbers)))
+
+
+class _TorchDistribution(importlib.metadata.Distribution):
+    def read_text(self, filename: str) -> str | None:
+        metadata = f"Metadata-Version: 2.1\nName: torch\nVersion: {eagergrad.__version__}\n"
+        return metadata if filename == "METADATA" else None
+
+    def locate_file(self, path: str | os.PathLike[str]) -> Any:
+        return pathlib.Path(eagergrad.__file__).parent.parent / path
+
+
+class _TorchAlias(Alias):
+    def find_distributions(self, context: Any = None) -> Iterator[importlib.metadata.Distribution]:
+        """Libraries ask `importlib.metadata.version("torch")` before they import it."""
+        if getattr(context, "name", None) == "torch":
+            yield _TorchDistribution()
+
+
+def redirect_torch() -> None:
+    """From now on, `import torch` gives eagergrad in this process. It cannot be undone."""
+    present = sys.modules.get("torch")
+    if present is eagergrad:
+        return
+    if present is not None:
+        raise RuntimeError("PyTorch is already imported in this process, so `import torch` cannot be redirected")
+    eagergrad.__version__ = TorchVersion(f"{TORCH_RELEASE}+eagergrad.{eagergrad.__version__}")
+    _TorchAlias("torch", "eagergrad").install()
