@@ -7,10 +7,11 @@ import weakref
 from typing import Any
 
 from eagergrad._autograd import primitives
+from eagergrad._autograd.meta import FOLLOWS_TENSOR
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, state
 from eagergrad._autograd.node import Node
 from eagergrad._core import geometry, trace
-from eagergrad._core.spec import Spec
+from eagergrad._core.spec import Spec, TensorType, tensor_type
 from eagergrad._core.tensor import TensorBase
 
 # Backward passes in several threads may share leaves.
@@ -20,16 +21,23 @@ _lock = threading.RLock()
 class AccumulateGrad(Node):
     """The sink of a leaf's gradients."""
 
-    __slots__ = ("variable",)
+    __slots__ = ("_leaf_type", "variable")
     __module__ = "builtins"
 
     def __init__(self, variable: TensorBase) -> None:
-        super().__init__((), (variable._spec.type,))
-        self.variable = variable
+        super().__init__((), (grad_type(variable),))
+        self.variable, self._leaf_type = variable, variable._spec.type
         self._sequence = 2**64 - 1  # runs as soon as it is ready, which frees its gradient early
 
     def name(self) -> str:
         return "torch::autograd::AccumulateGrad"
+
+    def _cast(self, grad: Any) -> tuple[Any, TensorType] | None:
+        """If the leaf has a `grad_dtype`: the gradient in that dtype, and the type that it must then have."""
+        if self.variable._meta.grad_dtype is FOLLOWS_TENSOR:
+            return None
+        wanted = grad_type(self.variable, grad.dtype)
+        return primitives.convert(grad, wanted.dtype, grad.device), wanted
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         variable, meta = self.variable, self.variable._meta
@@ -44,12 +52,20 @@ class AccumulateGrad(Node):
         return []
 
 
+def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
+    """The type of `tensor.grad`. The `offered` dtype counts if the tensor's `grad_dtype` allows any."""
+    wanted = tensor._meta.grad_dtype
+    if wanted is FOLLOWS_TENSOR:
+        return tensor._spec.type
+    return tensor_type(tensor.shape, wanted or offered or tensor.dtype, tensor.device)
+
+
 def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
     """The one accumulator that all live graphs share, unless the leaf has changed its type since."""
     meta = leaf._meta
     with _lock:
         node = meta.accumulator and meta.accumulator()
-        if node is None or node._input_metadata[0] is not leaf._spec.type:
+        if node is None or node._leaf_type is not leaf._spec.type:
             node = AccumulateGrad(leaf)
             meta.accumulator = weakref.ref(node)
         return node
@@ -58,14 +74,15 @@ def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
 def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
     """Add to `tensor.grad`, which never shares a storage with the gradient that it was given."""
     meta, spec = tensor._meta, tensor._spec
-    if grad._spec.type is not spec.type:
-        grad = _fit_changed_tensor(tensor, grad)
+    wanted = spec.type if meta.grad_dtype is FOLLOWS_TENSOR else grad_type(tensor, grad.dtype)
+    if grad._spec.type is not wanted:
+        grad = _fit_changed_tensor(tensor, grad, wanted)
     with _lock:
         current = meta.grad
         trace.before_change(tensor, meta, "grad")
         if current is None:
-            meta.grad = primitives.clone(grad, None if grad._spec.sparse else _grad_strides(spec))
-        elif current._spec.type is not spec.type:
+            meta.grad = primitives.clone(grad, _grad_strides(spec, grad))
+        elif current._spec.type is not wanted and (meta.grad_dtype is not None or current.shape != grad.shape):
             raise RuntimeError(
                 f"Cannot accumulate a gradient into .grad, which is {_describe(current)}, while its tensor has "
                 f"become {_describe(tensor)}. Set .grad to None after changing a tensor through .data or set_."
@@ -76,8 +93,10 @@ def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
             meta.grad = primitives.add(current, grad)
 
 
-def _grad_strides(spec: Spec) -> geometry.Shape:
+def _grad_strides(spec: Spec, grad: TensorBase) -> geometry.Shape | None:
     """A gradient is laid out like its tensor, so that an optimiser walks both in the same order."""
+    if grad._spec.sparse or not state.grads_follow_layout:
+        return None
     if spec.plain or (not spec.sparse and geometry.is_dense(spec.shape, spec.strides)):
         return spec.strides
     return geometry.contiguous_strides(spec.shape)
@@ -87,11 +106,11 @@ def _describe(tensor: TensorBase) -> str:
     return f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
 
 
-def _fit_changed_tensor(tensor: TensorBase, grad: Any) -> Any:
+def _fit_changed_tensor(tensor: TensorBase, grad: Any, wanted: TensorType) -> Any:
     """The graph was recorded before `.data` or `set_` gave the tensor another type."""
     same_shape = grad.shape == tensor.shape
     if same_shape and not is_strict():
-        return primitives.convert(grad, tensor.dtype, tensor.device)
+        return primitives.convert(grad, wanted.dtype, wanted.device)
     raise RuntimeError(
         f"A tensor was {_describe(grad)} in the forward pass, but is {_describe(tensor)} now, so its gradient "
         f"no longer fits. Run the forward pass again after the change. {STRICT_OFF if same_shape else ''}"

@@ -117,6 +117,14 @@ class BackwardCFunction(Node, FunctionCtx):
             raise RuntimeError("Implementing both 'backward' and 'vjp' for a custom Function is not allowed.")
         return (cls.backward if cls.vjp is Function.vjp else cls.vjp)(self, *grads)
 
+    def apply_jvp(self, *tangents: Any) -> Any:
+        """Call the user's `jvp`, in which `saved_tensors` are those saved for forward."""
+        try:
+            self._in_jvp = True
+            return self._forward_cls.jvp(self, *tangents)
+        finally:
+            self._in_jvp = False
+
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if self.materialize_grads:
             grads = [
@@ -152,6 +160,7 @@ class FunctionCall:
     def __init__(self, function: type[Function], interceptors: tuple[Interceptor, ...]) -> None:
         self.function, self.name, self.interceptors = function, function.__name__, interceptors
         self.ctx: Any = None
+        self.constant_outputs: list[int] = []  # not tensors, or marked as not differentiable
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if state.interceptors:
@@ -177,10 +186,17 @@ class FunctionCall:
                 returned = function.forward(*args, **kwargs)
                 function.setup_context(ctx, args, returned)
         outputs = returned if isinstance(returned, tuple) else (returned,)
+        self.constant_outputs = [
+            number
+            for number, output in enumerate(outputs)
+            if not isinstance(output, TensorBase) or any(output is marked for marked in ctx.non_differentiable)
+        ]
         outputs = function_outputs.adopt(ctx, tensors, outputs, recorded)
         if recorded:
             ctx._save()
         ctx.to_save = ctx.dirty_tensors = ctx.non_differentiable = ()  # they would be cycles through the outputs
+        if state.dual_level is None:
+            ctx.saved_for_forward = ()
         if not isinstance(returned, tuple):
             return outputs[0]
         return type(returned)(*outputs) if hasattr(returned, "_fields") else outputs

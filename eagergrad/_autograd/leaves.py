@@ -8,9 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from eagergrad._autograd import history, rebinding
+from eagergrad._autograd.accumulate import grad_type
 from eagergrad._autograd.hooks import RemovableHandle, add_hook
-from eagergrad._autograd.meta import ensure_meta, requires_grad
+from eagergrad._autograd.meta import FOLLOWS_TENSOR, ensure_meta, requires_grad
 from eagergrad._autograd.modes import intercept, state
+from eagergrad._backend import dtypes
 from eagergrad._core import trace
 from eagergrad._core.tensor import TensorBase, make, new_counter, shallow_copy
 
@@ -40,18 +42,39 @@ def set_grad(tensor: TensorBase, grad: Any) -> None:
         if grad is tensor:
             raise RuntimeError("can't assign Variable as its own grad")
         for what, given, wanted in (
-            ("dtype", grad.dtype, tensor.dtype),
+            ("dtype", grad.dtype, grad_dtype(tensor) or grad.dtype),
             ("device", grad.device, tensor.device),
             ("size", list(grad.shape), list(tensor.shape)),
         ):
             if given != wanted:
                 raise RuntimeError(
-                    f"attempting to assign a gradient with {what} '{given}' to a tensor with {what} '{wanted}'. "
+                    f"attempting to assign a gradient with {what} '{given}' to a tensor with "
+                    f"{'grad_dtype' if what == 'dtype' else what} '{wanted}'. "
                     f"Please ensure that the gradient and the tensor have the same {what}"
                 )
     meta = ensure_meta(tensor)
     trace.before_change(tensor, meta, "grad")
     meta.grad = grad
+
+
+def grad_dtype(tensor: TensorBase) -> Any:
+    """The dtype that `.grad` must have, or None for any."""
+    chosen = FOLLOWS_TENSOR if tensor._meta is None else tensor._meta.grad_dtype
+    return tensor.dtype if chosen is FOLLOWS_TENSOR else chosen
+
+
+def set_grad_dtype(leaf: TensorBase, dtype: Any) -> None:
+    if dtype is not None and not isinstance(dtype, dtypes.dtype):
+        raise RuntimeError(f"grad_dtype must be a torch.dtype or None, but got {type(dtype).__name__}")
+    meta = ensure_meta(leaf)
+    if dtype is not None and meta.grad is not None and meta.grad.dtype is not dtype:
+        raise RuntimeError(
+            f"Cannot set grad_dtype to '{dtype}' because there is already a gradient with dtype '{meta.grad.dtype}'. "
+            "Set .grad to None first."
+        )
+    meta.grad_dtype = dtype
+    if (accumulator := meta.accumulator and meta.accumulator()) is not None:
+        accumulator._input_metadata = (grad_type(leaf),)
 
 
 class Detach:
@@ -76,10 +99,12 @@ DETACH = Detach()
 
 def detach_(tensor: TensorBase) -> None:
     meta = tensor._meta
+    if meta is not None and meta.base is not None:
+        raise RuntimeError("Can't detach views in-place. Use detach() instead.")
+    if state.dual_level is not None:
+        state.dual_level.drop_tangent(tensor)
     if meta is None:
         return
-    if meta.base is not None:
-        raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     history.set_history(tensor, None)
     meta.flagged = meta.retains_grad = False
 
@@ -113,6 +138,22 @@ def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHa
     if tensor._meta.hooks is None:
         tensor._meta.hooks = collections.OrderedDict()
     return add_hook(tensor._meta.hooks, hook)
+
+
+def tensor_hooks(tensor: TensorBase) -> Any:
+    """The table of the hooks that `register_hook` added, or None."""
+    node = history.grad_fn(tensor)
+    if node is None:
+        return tensor._meta and tensor._meta.hooks
+    return node._hooks and node._hooks.tensor.get(tensor._meta.output_nr)
+
+
+def set_tensor_hooks(tensor: TensorBase, table: Any) -> None:
+    if history.grad_fn(tensor) is None:
+        ensure_meta(tensor).hooks = table
+    else:
+        node, output_nr = history.gradient_edge(tensor)  # type: ignore[misc]
+        node._ensure_hooks().tensor[output_nr] = collections.OrderedDict() if table is None else table
 
 
 def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Any], None]) -> RemovableHandle:

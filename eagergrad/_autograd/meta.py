@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from eagergrad._autograd.hooks import HookTable
     from eagergrad._autograd.node import Node
 
+FOLLOWS_TENSOR: Any = object()
+
 
 class AutogradMeta:
     """Only tensors that need one have it. The defaults are the class's, so making one costs no assignments."""
@@ -24,6 +26,7 @@ class AutogradMeta:
     accumulator: weakref.ref[Any] | None = None  # weak, because the accumulator holds the tensor
     hooks: HookTable | None = None  # a leaf's; those of other tensors live on their grad_fn
     post_accumulate_hooks: HookTable | None = None
+    grad_dtype: Any = FOLLOWS_TENSOR  # a leaf's: a dtype, or None for any
     base: Any = None
 
     @property
@@ -44,7 +47,7 @@ class Creation(enum.Enum):
 class ViewMeta(AutogradMeta):
     version = 0  # of the shared counter, when `grad_fn` was built
     creation = Creation.ORDINARY
-    only_seen = False  # `grad_fn` was rebuilt for someone looking, and no op has used it yet
+    preview: Node | None = None  # the node that a stale view would get now, built for someone looking
 
     @property
     def requires_grad(self) -> bool:

@@ -50,6 +50,7 @@ class SavedTensor(TensorBase):
     _original: Any = None
     _unpack_hook: Callable[[Any], Any] | None = None
     _packed: Any = None
+    _shadow: Any = None  # forward mode's tangent
 
     def __init__(self, tensor: TensorBase, edge: Edge | None, output_nr: int | None = None, keep: bool = False) -> None:
         """With `keep`, or for a leaf that requires grad, unpacking gives the very same tensor."""
@@ -70,6 +71,8 @@ class SavedTensor(TensorBase):
         meta = tensor._meta
         if output_nr is None and (keep or (meta is not None and meta.flagged)):
             self._original = tensor
+        if state.dual_level is not None:
+            self._shadow = state.dual_level.shadow_of(tensor)
         if state.saved_tensor_hooks:
             self._pack(tensor, *state.saved_tensor_hooks[-1])
 
@@ -126,7 +129,10 @@ class SavedTensor(TensorBase):
         if values is self._original:
             return values
         edge = self._edge if self._output_nr is None else owner._output_edge(self._output_nr)
-        return history.attach(shallow_copy(values), edge)
+        tensor = history.attach(shallow_copy(values), edge)
+        if self._shadow is not None and state.dual_level is not None:
+            state.dual_level.restore(self._shadow, self, tensor)
+        return tensor
 
     def _is_stale(self) -> bool:
         return self._counter is not None and self._counter.value != self._version

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eagergrad._autograd import primitives
+from eagergrad._autograd.accumulate import AccumulateGrad
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._core import geometry
@@ -27,6 +28,8 @@ def validate(source: Node | None, edges: Sequence[Edge | None], grads: list[Any]
         if grad is not None and edge is not None:
             expected = edge[0]._input_metadata[edge[1]]
             if grad._spec.type is not expected and expected is not None:
+                if isinstance(edge[0], AccumulateGrad):
+                    grad, expected = edge[0]._cast(grad) or (grad, expected)
                 grads[index] = _conform(grad, expected, f"{_blame(source)}invalid gradient at index {index} - ")
     return grads
 

@@ -10,6 +10,7 @@ from eagergrad._autograd import history, leaves
 from eagergrad._autograd.backward import backward
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._autograd.node import Node
+from eagergrad._backend import dtypes
 from eagergrad._core.tensor import TensorBase
 
 if TYPE_CHECKING:
@@ -53,6 +54,38 @@ class AutogradMethods(TensorBase):
     def grad(self) -> None:
         leaves.set_grad(self, None)
 
+    _grad = grad
+
+    @property
+    def grad_dtype(self) -> dtypes.dtype | None:
+        """The dtype that a leaf's gradients are cast to: its own by default, and None to leave them as they come."""
+        if not self.is_leaf:
+            raise RuntimeError("grad_dtype can only be accessed on leaf tensors.")
+        return leaves.grad_dtype(self)
+
+    @grad_dtype.setter
+    def grad_dtype(self, dtype: dtypes.dtype | None) -> None:
+        if not self.is_leaf:
+            raise RuntimeError("grad_dtype can only be set on leaf tensors.")
+        leaves.set_grad_dtype(self, dtype)
+
+    @property
+    def volatile(self) -> bool:
+        warnings.warn("volatile was removed (Variable.volatile is always False)", stacklevel=2)
+        return False
+
+    @property
+    def _backward_hooks(self) -> Any:
+        return leaves.tensor_hooks(self)
+
+    @_backward_hooks.setter
+    def _backward_hooks(self, table: Any) -> None:
+        leaves.set_tensor_hooks(self, table)
+
+    @property
+    def _post_accumulate_grad_hooks(self) -> Any:
+        return self._meta and self._meta.post_accumulate_hooks
+
     @property
     def grad_fn(self) -> Node | None:
         """The node that made this tensor, or None for a leaf."""
@@ -79,6 +112,10 @@ class AutogradMethods(TensorBase):
     @data.setter
     def data(self, source: Tensor) -> None:
         leaves.set_data(self, source)
+
+    @data.deleter
+    def data(self) -> None:
+        raise RuntimeError("Deleting tensor data is not allowed. Delete tensor instead!")
 
     @property
     def _base(self) -> Tensor | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from eagergrad._autograd import history
 from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import state
 from eagergrad._backend import devices, dtypes, settings
 from eagergrad._core import host
 from eagergrad._core.spec import spec_of
@@ -168,7 +169,10 @@ def _notes(tensor: Any) -> list[str]:
         notes.append(f"dtype={tensor.dtype}")
     if tensor.is_sparse:
         notes.append(f"layout={tensor.layout}")
-    return notes + _history_notes(tensor)
+    notes += _history_notes(tensor)
+    if state.dual_level is not None and (tangent := state.dual_level.peek(tensor)) is not None:
+        notes.append(f"tangent={tangent}")
+    return notes
 
 
 def _is_ours(tensor: TensorBase) -> bool:

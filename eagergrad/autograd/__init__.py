@@ -16,6 +16,7 @@ from eagergrad._autograd.modes import (
 from eagergrad._autograd.saved import SavedTensor
 
 # These functions hide the modules that they come from, which works only if the modules load first.
+from eagergrad.autograd.gradcheck import gradcheck, gradgradcheck
 from eagergrad.autograd.variable import Variable, variable
 
 __all__ = [
@@ -27,6 +28,8 @@ __all__ = [
     "enable_grad",
     "enforce_grad_layout_policy",
     "grad",
+    "gradcheck",
+    "gradgradcheck",
     "inference_mode",
     "is_multithreading_enabled",
     "no_grad",

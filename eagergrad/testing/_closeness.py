@@ -43,9 +43,8 @@ def assert_close(
     """Assert `|actual - expected| <= atol + rtol * |expected|`, with tolerances by dtype unless both are given."""
     __tracebackhide__ = True
     if (rtol is None) != (atol is None):
-        raise ValueError(
-            f"Both 'rtol' and 'atol' must be either specified or omitted, but got no {'rtol' if rtol is None else 'atol'}."
-        )
+        missing = "rtol" if rtol is None else "atol"
+        raise ValueError(f"Both 'rtol' and 'atol' must be either specified or omitted, but got no '{missing}'.")
     checks = {"layout": check_layout, "stride": check_stride, "device": check_device, "dtype": check_dtype}
     tolerance = None if rtol is None or atol is None else (rtol, atol)
     comparison = _Comparison(allow_subclasses, tolerance, equal_nan, [name for name, on in checks.items() if on])
@@ -55,8 +54,13 @@ def assert_close(
 
 
 def assert_allclose(
-    actual: Any, expected: Any, rtol: float | None = None, atol: float | None = None, equal_nan: bool = True, msg: str = ""
-) -> None:  # fmt: skip
+    actual: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = True,
+    msg: str = "",
+) -> None:
     """The deprecated forerunner of `assert_close`, with looser tolerances and no check of dtypes."""
     warnings.warn("assert_allclose() is deprecated. Use assert_close() instead.", FutureWarning, stacklevel=2)
     actual = as_tensor(actual)

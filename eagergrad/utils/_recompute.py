@@ -123,7 +123,7 @@ class Segment:
 
         def collect(tensor: TensorBase) -> TensorBase:
             is_weight = tensor._meta is not None and tensor._meta.flagged
-            # The function may go on to overwrite an activation. A snapshot of a weight would cost its next update a copy.
+            # The function may go on to overwrite an activation. A weight's snapshot would cost its update a copy.
             kept = shallow_copy(tensor) if is_weight else snapshot(tensor, tensor._counter)
             dropped = self._dropped[len(types)]() if len(types) < len(self._dropped) else None
             if dropped is not None:
