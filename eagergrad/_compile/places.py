@@ -1,0 +1,148 @@
+"""Mutable places in Python objects: check quickly that none has changed, and undo what a trace did to them."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import hashlib
+import itertools
+import operator
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+RANDOM_SOURCES = (random.Random, np.random.RandomState, np.random.Generator)
+_MISSING = object()
+
+
+def digest(buffer: Any) -> bytes:
+    return hashlib.sha1(np.asarray(buffer).tobytes(), usedforsecurity=False).digest()
+
+
+class Places:
+    """The places are added first, and then `seal` notes what they hold."""
+
+    def __init__(self) -> None:
+        self.containers: list[Any] = []  # every item counts
+        self.namespaces: list[tuple[Any, Mapping[str, Any]]] = []  # with their owners; only `entries` count
+        self.entries: list[tuple[Mapping[str, Any], str]] = []
+        self.attributes: list[tuple[object, str]] = []
+        self.buffers: list[Any] = []
+        self.random_sources: list[Any] = [random, np.random]
+
+    def seal(self) -> None:
+        # All are read through C-level iterators: this check runs on every call.
+        self._sized = [*self.containers, *(namespace for _, namespace in self.namespaces)]
+        filled = [each for each in self.containers if each]
+        self._views = [*filled, *(each.values() for each in filled if isinstance(each, dict))]
+        self._mappings, self._keys = [each for each, _ in self.entries], [key for _, key in self.entries]
+        self._holders, self._names = [each for each, _ in self.attributes], [name for _, name in self.attributes]
+        self._sizes, self._contents = list(map(len, self._sized)), list(self._read())
+        self._digests = list(map(digest, self.buffers))
+
+    def _read(self) -> Iterator[Any]:
+        return itertools.chain(
+            itertools.chain.from_iterable(self._views),
+            map(operator.getitem, self._mappings, self._keys),
+            map(getattr, self._holders, self._names, itertools.repeat(_MISSING)),
+        )
+
+    def are_unchanged(self) -> bool:
+        try:
+            return (
+                list(map(len, self._sized)) == self._sizes
+                and all(map(operator.is_, self._read(), self._contents))
+                and (not self.buffers or list(map(digest, self.buffers)) == self._digests)
+            )
+        except (KeyError, ValueError):  # a deleted entry, or an emptied closure cell
+            return False
+
+    def random_states(self) -> list[str]:
+        return [repr(_random_state(source)[0]) for source in self.random_sources]
+
+    @contextlib.contextmanager
+    def restored(self) -> Iterator[None]:
+        """On exit, every place holds what it held on entry."""
+        undo: list[Callable[[], Any]] = [
+            *(_container_undo(each) for each in self.containers),
+            *(_namespace_undo(*each) for each in self.namespaces),
+            *(_attribute_undo(*each) for each in self.attributes),
+            *(_buffer_undo(each) for each in self.buffers),
+            *(_random_state(each)[1] for each in self.random_sources),
+        ]
+        try:
+            yield
+        finally:
+            for step in undo:
+                step()
+
+
+def _same(first: Iterable[Any], second: Iterable[Any]) -> bool:
+    return all(itertools.starmap(operator.is_, itertools.zip_longest(first, second, fillvalue=_MISSING)))
+
+
+def _container_undo(container: Any) -> Callable[[], None]:
+    is_dict = isinstance(container, dict)
+    items, values = list(container), list(container.values()) if is_dict else []
+
+    def undo() -> None:
+        if _same(container, items) and (not is_dict or _same(container.values(), values)):
+            return
+        container.clear()
+        if is_dict:
+            for key, value in zip(items, values, strict=True):
+                container[key] = value
+        else:
+            (container.extend if isinstance(container, list | collections.deque) else container.update)(items)
+
+    return undo
+
+
+def _namespace_undo(owner: Any, namespace: Any) -> Callable[[], None]:
+    before = dict(namespace)
+
+    def undo() -> None:
+        for name in before.keys() | namespace.keys():
+            value = before.get(name, _MISSING)
+            if namespace.get(name, _MISSING) is value or name == "__warningregistry__":
+                continue
+            if isinstance(owner, type):
+                _assign(owner, name, value)
+            elif value is _MISSING:
+                del namespace[name]
+            else:
+                namespace[name] = value
+
+    return undo
+
+
+def _assign(holder: object, name: str, value: Any) -> None:
+    if value is _MISSING:
+        delattr(holder, name)
+    else:
+        setattr(holder, name, value)
+
+
+def _attribute_undo(holder: object, name: str) -> Callable[[], None]:
+    value = getattr(holder, name, _MISSING)
+    return lambda: None if getattr(holder, name, _MISSING) is value else _assign(holder, name, value)
+
+
+def _buffer_undo(buffer: Any) -> Callable[[], None]:
+    array = np.asarray(buffer)
+    before = array.copy()
+    return lambda: None if before.tobytes() == array.tobytes() else np.copyto(array, before)
+
+
+def _random_state(source: Any) -> tuple[Any, Callable[[], Any]]:
+    """The state of a host random stream, and a function that returns to it."""
+    if isinstance(source, np.random.Generator):
+        state = source.bit_generator.state
+        return state, lambda: setattr(source.bit_generator, "state", state)
+    if hasattr(source, "getstate"):
+        state = source.getstate()
+        return state, lambda: source.setstate(state)
+    state = source.get_state()
+    return state, lambda: source.set_state(state)

@@ -1,0 +1,156 @@
+"""Trace a step once, and note every effect that it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._backend import devices, value_checks
+from eagergrad._backend.scopes import x64
+from eagergrad._compile.differentiation import Differentiation
+from eagergrad._compile.errors import StateChanged, Uncompilable
+from eagergrad._compile.inputs import Inputs, first_positions
+from eagergrad._compile.results import Catalogue
+from eagergrad._compile.scope import TRACED_DRAWS, StepScope, python_state_frozen
+from eagergrad._core.tensor import shallow_copy
+
+
+class Recording:
+    """A jaxpr, and what to do with its results. Inputs and new tensors are known by their catalogue numbers.
+
+    The jaxpr takes the arrays of `positions`, the hyperparameters and the random streams. It returns the
+    written arrays, the new ones, the residuals that are not inputs, and the flag if anything is checked.
+    """
+
+    def __init__(self, step: Callable[[], Any], inputs: Inputs) -> None:
+        for watch in inputs.watches:
+            if watch.hazard is not None:
+                raise Uncompilable(watch.hazard)
+        if any(tensor.is_sparse for tensor in inputs.tensors):
+            raise Uncompilable("it uses a sparse tensor, whose size depends on values")
+        self.pinned = [watch.pinned for watch in inputs.watches]
+        self.positions = sorted(first_positions(inputs.storages).values())
+        arrays = [inputs.storages[position].array for position in self.positions]
+        self.types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
+        streams = [jax.ShapeDtypeStruct((), jnp.uint64)] * len(inputs.generators)
+
+        def traced(arrays: list[jax.Array], numbers: list[jax.Array], streams: list[jax.Array]) -> list[jax.Array]:
+            with python_state_frozen(inputs, numbers), StepScope(inputs) as scope:
+                return self._trace(step, scope, dict(zip(self.positions, arrays, strict=True)), streams)
+
+        with x64(True):
+            self.jaxpr = jax.make_jaxpr(traced)(self.types, list(map(float, inputs.numbers)), streams)
+
+    def _trace(
+        self, step: Callable[[], Any], scope: StepScope, arrays: dict[int, Any], streams: Sequence[Any]
+    ) -> list[Any]:
+        inputs = scope.inputs
+        versions = {p: c.value for c, p in first_positions(inputs.counters).items() if c is not None}
+        geometries = [(tensor._storage, tensor._spec, tensor._offset) for tensor in inputs.tensors]
+        scope.swap_in(arrays, streams)
+        with scope.tape_isolated():
+            returned = step()
+            scope.check_stayed_within_inputs()
+            scope.check_history_not_crossed()
+            catalogue = Catalogue(inputs)
+            self._note_tensor_changes(scope, catalogue, geometries)
+            if any(map(requires_grad, catalogue.tensors)):
+                raise Uncompilable("it leaves a gradient that has a history of its own (create_graph=True)")
+            self.build_result = catalogue.builder(returned)
+            self.blueprints, self.new_versions = catalogue.blueprints, catalogue.versions
+            self.bumps = [
+                (p, inputs.counters[p].value - old) for p, old in versions.items() if inputs.counters[p].value != old
+            ]
+            self._note_random_changes(scope)
+            self._note_device(scope, catalogue)
+            self.written = [p for p in self.positions if inputs.storages[p] in scope.written_storages]
+            updated, flags = [inputs.storages[position].array for position in self.written], list(scope.flags)
+            if any(new.shape != arrays[position].shape for position, new in zip(self.written, updated, strict=True)):
+                raise Uncompilable("it resizes the storage of an outside tensor")
+            self.read = [
+                p for p in self.positions if inputs.storages[p] in scope.read_storages and p not in self.written
+            ]
+            self.drawn = sorted(scope.drawn)
+            residuals = self._differentiate(scope, catalogue, arrays)
+        changed = [position for position, _ in (*self.new_flags, *self.new_grads, *self.rebound)]
+        aliased = [each.storage for each in self.blueprints if each.storage < len(inputs.tensors)]
+        self.touched = [*self.written, *changed, *aliased, *catalogue.inputs_met]  # inputs that are more than read
+        self.failures = [failure for _, failures in flags for failure in failures]
+        flag = [value_checks.first_set(flags)] if flags else []
+        if flag:  # a step that fails changes nothing
+            updated = [jnp.where(flag[0][0] == 0, new, arrays[p]) for p, new in zip(self.written, updated, strict=True)]
+        self.new_count = len(catalogue.storages)
+        return [*updated, *(storage.array for storage in catalogue.storages), *residuals, *flag]
+
+    def _note_tensor_changes(self, scope: StepScope, catalogue: Catalogue, geometries: Sequence[Any]) -> None:
+        self.new_grads: list[tuple[int, int | None]] = []
+        self.new_flags: list[tuple[int, bool]] = []
+        self.rebound: list[tuple[int, int]] = []
+        for position, (tensor, before) in enumerate(zip(scope.inputs.tensors, scope.stand_ins, strict=True)):
+            meta = tensor._meta
+            grad = meta and meta.grad
+            if grad is not (before and before.grad):
+                self.new_grads.append((position, None if grad is None else catalogue.number(grad)))
+            if bool(meta and meta.flagged) != bool(before and before.flagged):
+                if meta in scope.cut:
+                    raise Uncompilable("it detaches, in place, a tensor whose history began outside it")
+                self.new_flags.append((position, meta.flagged))
+            for table in ("hooks", "post_accumulate_hooks"):
+                if getattr(meta, table, None) and not getattr(before, table, None):
+                    raise StateChanged("it registers a hook on an outside tensor on every call")
+            if (tensor._storage, tensor._spec, tensor._offset) != geometries[position]:
+                self.rebound.append((position, catalogue.number(shallow_copy(tensor))))
+
+    def _note_random_changes(self, scope: StepScope) -> None:
+        self.draws: list[tuple[int, int]] = []
+        self.reseeded: list[tuple[int, int, int]] = []
+        for generator, position in first_positions(scope.inputs.generators).items():
+            if generator._draws < TRACED_DRAWS:
+                self.reseeded.append((position, generator._seed, generator._draws))
+            elif generator._draws > TRACED_DRAWS:
+                self.draws.append((position, generator._draws - TRACED_DRAWS))
+
+    def _note_device(self, scope: StepScope, catalogue: Catalogue) -> None:
+        used = [tensor for tensor in scope.inputs.tensors if tensor._storage in scope.read_storages]
+        found = {tensor.device for tensor in (*used, *catalogue.tensors)} or {devices.CPU}
+        if len(found) > 1:
+            raise Uncompilable(f"its tensors are on several devices ({', '.join(sorted(map(str, found)))})")
+        (self.device,) = found
+
+    def _differentiate(self, scope: StepScope, catalogue: Catalogue, arrays: dict[int, Any]) -> list[Any]:
+        """Prepare the node for the outputs that require grad, and return the residuals to compute for it."""
+        inputs, outputs = scope.inputs, [tensor for tensor in catalogue.tensors if requires_grad(tensor)]
+        self.differentiation = None
+        if not outputs:
+            return []
+        for output in outputs:
+            if output.is_leaf or output.retains_grad:
+                raise Uncompilable("it returns a new tensor that collects a `.grad`")
+            # A later write to one of two aliases would have to reach the history of the other.
+            others = [each for each in (*inputs.tensors, *outputs) if each is not output]
+            if any(each._storage is output._storage for each in others):
+                raise Uncompilable("it returns a differentiable view of an input or of another result")
+        self.outputs = [catalogue.number(output) for output in outputs]
+        distinct = sorted(first_positions(list(map(id, inputs.tensors))).values())
+        self.sources = [
+            p for p in distinct if inputs.tensors[p]._meta and inputs.tensors[p]._meta.accumulator is not None
+        ]
+        for position in self.sources:
+            meta = inputs.tensors[position]._meta
+            if not meta.flagged:
+                raise Uncompilable("it freezes a tensor that its result depends on")
+            meta.hooks = None  # they will run when the real backward pass reaches the real leaf
+        before = dict(scope.written_storages), [generator._draws for generator in inputs.generators]
+        self.differentiation = Differentiation(outputs, [inputs.tensors[position] for position in self.sources])
+        if before != (scope.written_storages, [generator._draws for generator in inputs.generators]):
+            raise Uncompilable("its backward pass writes to outside tensors or draws random numbers")
+        self.read = [p for p in self.positions if inputs.storages[p] in scope.read_storages and p not in self.written]
+        scope.check_stayed_within_inputs()
+        unchanged = {id(arrays[position]): position for position in self.read}
+        residuals, self.differentiation.residuals = self.differentiation.residuals, []
+        self.residual_inputs = [unchanged.get(id(residual)) for residual in residuals]
+        return [residual for residual in residuals if id(residual) not in unchanged]

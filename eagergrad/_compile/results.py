@@ -1,0 +1,125 @@
+"""How to rebuild, from a program's arrays, the tensors and the return value that the step would have made."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eagergrad._backend import devices, dtypes
+from eagergrad._compile.errors import Uncompilable
+from eagergrad._compile.inputs import Inputs, first_positions
+from eagergrad._core.spec import Spec
+from eagergrad._core.storage import Storage, VersionCounter
+from eagergrad._core.tensor import TensorBase, make
+
+_CONSTANTS = (type(None), bool, int, float, complex, str, bytes, np.generic, dtypes.dtype, devices.device)
+Builder = Callable[[Sequence[Any]], Any]
+
+
+class Blueprint(NamedTuple):
+    """A new tensor. Its storage and counter are numbered among those of the inputs, then the new ones."""
+
+    storage: int
+    spec: Spec
+    offset: int
+    counter: int | None
+    is_alias: bool
+
+
+class Catalogue:
+    """Numbers the tensors that outlive a traced step: the inputs first, then new ones as they are met."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._count = len(inputs.tensors)
+        self._numbers = first_positions(list(map(id, inputs.tensors)))
+        self._storages, self._counters = first_positions(inputs.storages), first_positions(inputs.counters)
+        self.inputs_met: list[int] = []
+        self.tensors: list[Any] = []
+        self.storages: list[Storage] = []
+        self.versions: list[int] = []
+        self.blueprints: list[Blueprint] = []
+
+    def number(self, tensor: Any) -> int:
+        if id(tensor) not in self._numbers:
+            if tensor.is_sparse:
+                raise Uncompilable("it leaves a sparse tensor behind, whose size depends on values")
+            if vars(tensor).keys() - {"_is_alias"} or type(tensor).__name__ != "Tensor":
+                raise Uncompilable("it leaves behind a new tensor with attributes or a class of its own")
+            if tensor._storage not in self._storages:
+                self._storages[tensor._storage] = self._count + len(self.storages)
+                self.storages.append(tensor._storage)
+            if tensor._counter is not None and tensor._counter not in self._counters:
+                self._counters[tensor._counter] = self._count + len(self.versions)
+                self.versions.append(tensor._counter.value)
+            self._numbers[id(tensor)] = self._count + len(self.tensors)
+            self.tensors.append(tensor)
+            counter = None if tensor._counter is None else self._counters[tensor._counter]
+            storage = self._storages[tensor._storage]
+            self.blueprints.append(Blueprint(storage, tensor._spec, tensor._offset, counter, tensor._is_alias))
+        elif self._numbers[id(tensor)] < self._count:
+            self.inputs_met.append(self._numbers[id(tensor)])
+        return self._numbers[id(tensor)]
+
+    def builder(self, value: Any) -> Builder:
+        """A function from the numbered tensors to a value like this one. It keeps no traced tensor."""
+        if isinstance(value, TensorBase):
+            number = self.number(value)
+            return lambda tensors: tensors[number]
+        if isinstance(value, _CONSTANTS):
+            return lambda tensors: value
+        return _container_builder(value, self.builder)
+
+
+def _container_builder(value: Any, builder: Callable[[Any], Builder]) -> Builder:
+    kind = type(value)
+    if isinstance(value, tuple | list):
+        items, gather = [builder(item) for item in value], getattr(kind, "_make", kind)
+        return lambda tensors: gather([item(tensors) for item in items])
+    if (
+        isinstance(value, dict)
+        and all(isinstance(key, _CONSTANTS) for key in value)
+        and not getattr(value, "__dict__", None)
+    ):
+        entries, blank = {key: builder(item) for key, item in value.items()}, copy.copy(value)
+        blank.clear()
+
+        def mapping(tensors: Sequence[Any]) -> Any:
+            made = copy.copy(blank)
+            made.update({key: entry(tensors) for key, entry in entries.items()})
+            return made
+
+        return mapping
+    is_record = dataclasses.is_dataclass(kind) or kind is types.SimpleNamespace
+    if is_record and hasattr(value, "__dict__") and not isinstance(value, dict):
+        fields = builder(vars(value))
+
+        def record(tensors: Sequence[Any]) -> Any:
+            made = kind.__new__(kind)
+            vars(made).update(fields(tensors))
+            return made
+
+        return record
+    raise Uncompilable(f"it returns a {kind.__name__}; return tensors, numbers, and plain containers of them")
+
+
+def build_tensors(
+    inputs: Inputs, blueprints: Sequence[Blueprint], versions: Sequence[int], arrays: Sequence[Any]
+) -> list[Any]:
+    """All numbered tensors, given the arrays of the new storages."""
+    storages = inputs.storages + [Storage(array, True) for array in arrays]
+    counters = list(inputs.counters)
+    for version in versions:
+        counters.append(VersionCounter())
+        if version:
+            counters[-1].value = version
+    tensors = list(inputs.tensors)
+    for storage, spec, offset, counter, is_alias in blueprints:
+        tensors.append(make(storages[storage], spec, offset, None if counter is None else counters[counter]))
+        if is_alias:
+            tensors[-1]._is_alias = True
+    return tensors

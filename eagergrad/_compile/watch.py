@@ -1,0 +1,271 @@
+"""Find everything in Python that a step can depend on.
+
+The result is a key, which is equal for two states in which the step would trace the same program;
+the tensors, generators and hyperparameters that become that program's inputs; and the places that
+must stay unchanged for all of this to remain true.
+"""
+
+from __future__ import annotations
+
+import argparse
+import array
+import collections
+import enum
+import functools
+import logging
+import sys
+import types
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from eagergrad._backend import devices, dtypes
+from eagergrad._compile import code
+from eagergrad._compile.places import RANDOM_SOURCES, Places, digest
+from eagergrad._core.random import Generator
+from eagergrad._core.tensor import TensorBase
+from eagergrad.optim import Optimizer
+
+_BY_VALUE = frozenset({type(None), type(...), bool, int, str, bytes, range, dtypes.dtype, devices.device})
+_PLAIN_CONTAINERS = frozenset({tuple, list, dict, set, frozenset, collections.deque, collections.OrderedDict})
+_BY_IDENTITY = (enum.Enum, logging.Logger, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
+_CLOCKS = frozenset({"time", "datetime", "secrets", "uuid"})
+_LRU_CACHE = type(functools.cache(len))
+# Wrappers, and the attributes that hold what they wrap.
+_WRAPPERS: dict[type, tuple[str, ...]] = {
+    types.MethodType: ("__func__", "__self__"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    property: ("fget", "fset"),
+    functools.partial: ("func", "args", "keywords"),
+    slice: ("start", "stop", "step"),
+}
+
+
+class Transparent:
+    """A wrapper of ours whose own state is no part of a step's: only `function` is."""
+
+    function: Any
+
+
+def is_liftable(value: Any) -> bool:
+    """Whether a hyperparameter can be an input. Zero cannot: it switches a term, such as momentum, off."""
+    if type(value) is tuple:
+        return bool(value) and all(isinstance(each, float) and each for each in value)
+    return isinstance(value, float) and value != 0
+
+
+class Watch:
+    """`names` are those that the step's code mentions; the walk adds to them. Other attributes are left out."""
+
+    def __init__(self, roots: Iterable[Any], names: set[str], lifts_hyperparameters: bool) -> None:
+        self.roots, self._names, self._lifts = list(roots), names, lifts_hyperparameters
+        self.name_count = -1
+        while self.name_count != len(names):  # code found late may mention attributes of objects found early
+            self.name_count = len(names)
+            self._walk()
+        self.places.seal()
+
+    def is_current(self) -> bool:
+        if self.name_count != len(self._names) or not self.places.are_unchanged():
+            return False
+        return all(is_liftable(group[key]) for group, key in self.hyperparameters)
+
+    def is_equivalent(self) -> bool:
+        """Whether the state is as it was, even if equal values have replaced some of its parts."""
+        if self.is_current():
+            return True
+        again = Watch(self.roots, self._names, self._lifts)
+        return again.key == self.key and list(map(id, again.tensors)) == list(map(id, self.tensors))
+
+    def _walk(self) -> None:
+        self.places = Places()
+        self.tensors: list[Any] = []
+        self.generators: list[Generator] = []
+        self.hyperparameters: list[tuple[dict[str, Any], str]] = []
+        self.hazard: str | None = None  # why no program can stand for this step
+        self.pinned: list[Any] = []  # what the key names by id, which must therefore stay alive
+        self._tokens: list[Any] = []
+        self._groups: set[int] = set()
+        self._sees_all = not self._names.isdisjoint(code.REFLECTION)
+        seen: dict[int, tuple[int, Any]] = {}
+        pending = list(self.roots)
+        while pending:
+            value = pending.pop()
+            kind = type(value)
+            if kind in _BY_VALUE:
+                self._tokens.append((kind, value))
+            elif isinstance(value, float | complex | np.generic):
+                self._tokens.append((kind, repr(value)))  # tells -0.0 from 0.0, and NaN equals itself
+            elif id(value) in seen and kind is not tuple:
+                self._tokens.append(seen[id(value)][0])
+            else:
+                seen[id(value)] = len(seen), value
+                children = list(self._children(value))
+                self._tokens.append((kind, len(children)))
+                pending += children
+        self.key = frozenset([tuple(self._tokens)])  # a frozenset remembers its hash
+
+    def _children(self, value: Any) -> Iterator[Any]:
+        kind = type(value)
+        if id(value) in self._groups:
+            yield from self._parameter_group(value)
+        elif kind in _PLAIN_CONTAINERS:
+            yield from self._items(value)
+        elif isinstance(value, TensorBase):
+            yield from self._tensor(value)
+        elif kind is types.FunctionType:
+            yield from self._function(value)
+        elif kind in _WRAPPERS:
+            yield from (getattr(value, name) for name in _WRAPPERS[kind])
+        elif isinstance(value, type):
+            yield from self._class(value)
+        elif isinstance(value, types.ModuleType):
+            yield from self._module(value)
+        elif isinstance(value, Transparent):
+            yield value.function
+        elif isinstance(value, weakref.ref):
+            yield value()
+        elif isinstance(value, Generator):
+            self.generators.append(value)
+        elif isinstance(value, np.ndarray | bytearray | array.array):
+            self.places.buffers.append(value)
+            self._tokens.append((np.shape(value), np.asarray(value).dtype, digest(value)))
+        elif isinstance(value, RANDOM_SOURCES):
+            self.places.random_sources.append(value)
+        elif isinstance(value, _BY_IDENTITY):
+            self._pin(value)
+        else:
+            yield from self._object(value)
+
+    def _pin(self, value: Any) -> None:
+        self.pinned.append(value)
+        self._tokens.append(id(value))
+
+    def _items(self, container: Any) -> Iterator[Any]:
+        if not isinstance(container, tuple | frozenset):
+            self.places.containers.append(container)
+        yield from container
+        if isinstance(container, dict):
+            yield from container.values()
+
+    def _entries(self, owner: Any, namespace: Mapping[str, Any], names: Iterable[str]) -> Iterator[Any]:
+        self.places.namespaces.append((owner, namespace))
+        for name in names:
+            self.places.entries.append((namespace, name))
+            self._tokens.append(name)
+            yield namespace[name]
+
+    def _attributes(self, holder: object, *names: str) -> Iterator[Any]:
+        for name in names:
+            self.places.attributes.append((holder, name))
+            yield getattr(holder, name, ...)
+
+    def _mentioned(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self._names or (self._sees_all and not name.startswith("__"))]
+
+    def _parameter_group(self, group: dict[str, Any]) -> Iterator[Any]:
+        lifted = [key for key, value in group.items() if is_liftable(value)]
+        self.hyperparameters += [(group, key) for key in lifted]
+        self._tokens.append(tuple(lifted))
+        yield from self._entries(group, group, [key for key in group if key not in lifted])
+
+    def _tensor(self, tensor: Any) -> Iterator[Any]:
+        self.tensors.append(tensor)
+        self.places.attributes.append((tensor, "_meta"))
+        if tensor._meta is not None:
+            yield from self._attributes(tensor._meta, "hooks", "post_accumulate_hooks")
+        yield from self._entries(tensor, vars(tensor), self._mentioned(vars(tensor)))
+        if not code.is_settled(type(tensor).__module__):
+            yield type(tensor)
+
+    def _function(self, function: types.FunctionType) -> Iterator[Any]:
+        self._pin(function.__code__)
+        for cell in function.__closure__ or ():
+            if _is_filled(cell):
+                yield from self._attributes(cell, "cell_contents")
+        namespace = function.__globals__
+        if code.is_settled(namespace.get("__name__")):
+            return
+        found = code.references(function.__code__)
+        self._names |= found.names
+        yield from self._attributes(function, "__defaults__", "__kwdefaults__")
+        yield from self._entries(function, vars(function), self._mentioned(vars(function)))
+        yield from self._entries(None, namespace, [name for name in found.globals if name in namespace])
+        yield from (sys.modules.get(name) for name in found.imports)
+
+    def _class(self, cls: type) -> Iterator[Any]:
+        self._pin(cls)
+        if cls.__module__ in _CLOCKS:
+            self.hazard = f"it refers to {cls.__module__}.{cls.__name__}, whose answers change by themselves"
+        if not code.is_settled(cls.__module__):
+            members = vars(cls)
+            special = [
+                name for name in members if name.startswith("__") and callable(members[name]) and name != "__init__"
+            ]
+            wanted = {*self._mentioned(members), *special, *code.CALLBACKS}
+            yield from self._entries(cls, members, [name for name in members if name in wanted])
+            yield from cls.__bases__
+
+    def _module(self, module: types.ModuleType) -> Iterator[Any]:
+        self._pin(module)
+        if module.__name__ in _CLOCKS:
+            self.hazard = f"it refers to the module {module.__name__}, whose answers change by themselves"
+        elif module.__name__ == "os" and not self._names.isdisjoint(("environ", "getenv")):
+            yield module.environ
+        elif not code.is_settled(module.__name__):
+            yield from self._entries(None, vars(module), [name for name in vars(module) if name in self._names])
+
+    def _object(self, value: Any) -> Iterator[Any]:
+        kind = type(value)
+        if isinstance(value, Iterator):
+            self.hazard = f"it refers to an iterator or a file ({kind.__name__}); pass its items as arguments"
+        elif kind is _LRU_CACHE and not code.is_settled(value.__module__):
+            self.hazard = f"it refers to the cached function {value.__name__}, whose cache cannot be watched"
+        elif kind is types.BuiltinFunctionType:
+            self._tokens.append(value.__qualname__)
+            yield value.__self__
+        elif code.package_of(kind.__module__) in ("jax", "jaxlib"):
+            self._pin(value)
+        else:
+            yield from self._instance(value)
+
+    def _instance(self, value: Any) -> Iterator[Any]:
+        kind = type(value)
+        if isinstance(value, Optimizer) and self._lifts:
+            self._groups.update(map(id, value.param_groups))
+        if isinstance(value, tuple(_PLAIN_CONTAINERS)):
+            yield from self._items(value)
+        elif any(base.__flags__ & _IMMUTABLE_TYPE for base in kind.__mro__[:-1]) and not isinstance(value, _RECORDS):
+            self._pin(value)  # written in C, so its state is out of sight
+        yield kind
+        # Code that is not walked may read any attribute of its own classes.
+        is_foreign = any(code.is_settled(base.__module__) and base not in _NEUTRAL_BASES for base in kind.__mro__)
+        slots = [
+            name
+            for base in kind.__mro__
+            for name, member in vars(base).items()
+            if type(member) is types.MemberDescriptorType
+        ]
+        yield from self._attributes(value, *(name for name in slots if not kind.__flags__ & _IMMUTABLE_TYPE))
+        if hasattr(value, "__dict__") and isinstance(vars(value), dict):
+            self.places.attributes += [(value, "__dict__"), (value, "__class__")]
+            yield from self._entries(
+                value, vars(value), list(vars(value)) if is_foreign else self._mentioned(vars(value))
+            )
+
+
+_IMMUTABLE_TYPE = 1 << 8  # in `type.__flags__`
+_RECORDS = (types.SimpleNamespace,)
+_NEUTRAL_BASES = frozenset({object, types.SimpleNamespace, *argparse.Namespace.__mro__})
+
+
+def _is_filled(cell: types.CellType) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018 (reading is the test)
+    except ValueError:
+        return False
+    return True
