@@ -2,10 +2,14 @@
 
 from eagergrad._ops.pointwise import (
     arithmetic,
+    bessel,
     bounds,
     comparison,
+    complex_numbers,
     division,
     exponentials,
+    floats,
+    gamma,
     gaussian,
     logic,
     masking,
@@ -19,10 +23,14 @@ from eagergrad._ops.pointwise import (
 
 class Methods(
     arithmetic.Methods,
+    bessel.Methods,
     bounds.Methods,
     comparison.Methods,
+    complex_numbers.Methods,
     division.Methods,
     exponentials.Methods,
+    floats.Methods,
+    gamma.Methods,
     gaussian.Methods,
     logic.Methods,
     masking.Methods,
