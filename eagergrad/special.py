@@ -23,11 +23,11 @@ from eagergrad._ops.pointwise.exponentials import entr, exp2, expm1, log1p, logi
 from eagergrad._ops.pointwise.exponentials import sigmoid as expit
 from eagergrad._ops.pointwise.gamma import digamma, polygamma, zeta
 from eagergrad._ops.pointwise.gamma import digamma as psi
-from eagergrad._ops.pointwise.gamma import igamma as gammainc
-from eagergrad._ops.pointwise.gamma import igammac as gammaincc
 from eagergrad._ops.pointwise.gamma import lgamma as gammaln
 from eagergrad._ops.pointwise.gamma import mvlgamma as multigammaln
 from eagergrad._ops.pointwise.gaussian import erf, erfc, erfcx, erfinv, log_ndtr, ndtr, ndtri
+from eagergrad._ops.pointwise.incomplete_gamma import igamma as gammainc
+from eagergrad._ops.pointwise.incomplete_gamma import igammac as gammaincc
 from eagergrad._ops.pointwise.polynomials import (
     chebyshev_polynomial_t,
     chebyshev_polynomial_u,

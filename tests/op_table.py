@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 from eagergrad._samples import table
 
@@ -14,6 +15,8 @@ def dtype_name(tensor):
 
 
 def to_numpy(tensor):
+    if isinstance(tensor, torch.Tensor):
+        tensor = tensor.clone()  # a gradient that PyTorch knows to be zero has no values to list
     return np.array(tensor.tolist()).reshape(tuple(tensor.shape))
 
 

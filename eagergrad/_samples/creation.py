@@ -44,7 +44,7 @@ ROWS = [
     *(Row(f"{name}_like", call(_MATRIX), via=_without_values) for name in ("empty", "rand", "randn")),
     Row("randint", call(3, 9, (2,)), refused("to be less than 'to'", 3, 3, (2,)), via=_without_values),
     Row("randint_like", call(_BYTES, 4), via=_without_values),
-    Row("randperm", call(4), refused("must be non-negative", -1), via=_without_values),
+    Row("randperm", call(4), refused("negative dimension", -1), via=_without_values),
     Row("normal", call(_MATRIX, uniform(1, 2, 3)), refused("std >= 0", _MATRIX, -1.0), via=_without_values),
     *(Row(name, call(uniform(0, 1, 3)), via=_without_values) for name in ("bernoulli", "poisson")),
     Row("binomial", call(values([4.0, 0.0], grad=False), values([1.0, 0.5], grad=False))),

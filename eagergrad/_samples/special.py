@@ -5,10 +5,12 @@ from math import inf, nan
 from eagergrad._samples.rows import SPECIAL_VALUES, Row, call, refused, special, uniform, values
 
 _ANY, _POSITIVE, _PROBABILITIES = uniform(-3, 3, 2, 3), uniform(0.5, 4, 2, 3), uniform(0.05, 0.95, 2, 3)
-_FINITE = values([0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 9.0, 40.0, -20.0, nan])
+_FINITE = values([0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 9.0, 40.0, -30.0])
 _OFF_THE_POLES = values([0.0, 1e-3, 1.0, -0.5, -2.25, -40.75, 300.0, nan])
 _SHAPES = uniform(0.5, 4, 3, grad=False)
 _NEAR_AND_FAR = values([0.0, 1e-6, 0.3, 2.0, 7.5, 24.0, 26.0, 300.0, -1.5, nan])
+_GAMMA_CORNERS = [-1.0, 0.0, 1e-3, 2.5, 190.0, 200.0, inf]
+_CORNERS, _CORNERS_ACROSS = values(_GAMMA_CORNERS, grad=False), values([[each] for each in _GAMMA_CORNERS], grad=False)
 _DEGREES = values([[-1], [0], [1], [2], [7]])
 
 _POLYNOMIALS = [
@@ -31,7 +33,7 @@ ROWS = [
     Row("digamma", call(_ANY), special(_OFF_THE_POLES), special(values([-0.0, -3.0, inf], grad=False))),
     Row("polygamma", call(2, _POSITIVE), special(1, _OFF_THE_POLES), refused("does not support negative n", -1, _ANY)),
     Row("mvlgamma", call(uniform(1.5, 4, 2, 3), 3), refused("greater than or equal to 1", _POSITIVE, 0)),
-    *(Row(name, call(_SHAPES, _POSITIVE)) for name in ("igamma", "igammac")),
+    *(Row(name, call(_SHAPES, _POSITIVE), special(_CORNERS, _CORNERS_ACROSS)) for name in ("igamma", "igammac")),
     Row(
         "special.zeta",
         call(uniform(1.5, 6, 3, grad=False), _POSITIVE),

@@ -15,9 +15,9 @@ from eagergrad._backend import arrays, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw, jax_key
+from eagergrad._core.random import Generator, draw
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.creation import noise
+from eagergrad._ops.creation import counts, noise
 from eagergrad._ops.creation.arguments import Request
 from eagergrad._ops.creation.samplers import Sampler
 from eagergrad._ops.forms import check_tensors
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 __all__ = ["bernoulli", "binomial", "multinomial", "poisson"]
 
 _RANDOM: dict[str, Any] = {"promote": promotion.excluding(promotion.same_floating, COMPLEX), "exact": ("key",)}
-_LARGE_RATE = 10
 
 
 def _trials(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
@@ -42,48 +41,17 @@ def _geometric(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
     return jnp.ceil(noise.exponential(key, shape, jnp.float64) / -jnp.log1p(-p))
 
 
-def _poisson_by_inversion(key: Any, rate: jax.Array) -> jax.Array:
-    def add_term(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        step, term, left, count = state
-        term = term * rate / step
-        return step + 1, term, left - term, count + (left > 0)
-
-    first = jnp.exp(-rate)
-    start = jnp.ones((), rate.dtype), first, noise.uniform(key, rate.shape, rate.dtype) - first, jnp.zeros_like(rate)
-    # Rounding may keep the terms from ever adding up to the uniform sample.
-    return lax.while_loop(lambda state: jnp.any(state[2] > 0) & (state[0] < 10 * _LARGE_RATE), add_term, start)[3]
-
-
-def _poisson_by_rejection(key: Any, rate: jax.Array) -> jax.Array:
-    """Hörmann's transformed rejection, for rates of at least 10."""
-    b = 0.931 + 2.53 * jnp.sqrt(rate)
-    a, scale = -0.059 + 0.02483 * b, 1.1239 + 1.1328 / (b - 3.4)
-
-    def attempt(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        number, found = state
-        u, v = noise.open_uniform(key, (2, *rate.shape), rate.dtype, number)
-        margin = 0.5 - jnp.abs(u - 0.5)
-        count = jnp.floor((2 * a / margin + b) * (u - 0.5) + rate + 0.43)
-        log_mass = count * jnp.log(rate) - rate - lax.lgamma(count + 1)
-        is_quick = (margin >= 0.07) & (v <= 0.9277 - 3.6224 / (b - 2))
-        accepted = is_quick | (jnp.log(v * scale / (a / margin**2 + b)) <= log_mass)
-        return number + 1, jnp.where((found < 0) & accepted, count, found)
-
-    return lax.while_loop(lambda state: jnp.any(state[1] < 0), attempt, (jnp.int32(1), jnp.full_like(rate, -1)))[1]
+def _in_double(x: jax.Array) -> jax.Array:
+    return lax.stop_gradient(x).astype(jnp.float64)
 
 
 def _poisson(rate: jax.Array, key: Any) -> jax.Array:
     value_checks.require(rate >= 0, RuntimeError, "invalid Poisson rate, expected rate to be non-negative")
-    wide = lax.stop_gradient(rate).astype(jnp.float64)
-    is_large = (wide >= _LARGE_RATE) & jnp.isfinite(wide)
-    small = _poisson_by_inversion(key, jnp.where(wide < _LARGE_RATE, wide, 0))
-    large = _poisson_by_rejection(key, jnp.where(is_large, wide, _LARGE_RATE))
-    return jnp.where(is_large, large, jnp.where(wide < _LARGE_RATE, small, wide)).astype(rate.dtype)
+    return counts.poisson(key, _in_double(rate)).astype(rate.dtype)
 
 
 def _binomial(count: jax.Array, prob: jax.Array, key: Any) -> jax.Array:
-    wide = (lax.stop_gradient(each).astype(jnp.float64) for each in (count, prob))
-    return jax.random.binomial(jax_key(key), *wide, dtype=jnp.float64).astype(count.dtype)
+    return counts.binomial(key, _in_double(count), _in_double(prob)).astype(count.dtype)
 
 
 def _with_replacement(weights: jax.Array, key: Any, count: int) -> jax.Array:

@@ -110,7 +110,7 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Fa
     """The integers below `n` in a random order."""
     n, request = operator.index(n), Request("randperm", options, dtypes.int64)
     if n < 0:
-        raise RuntimeError(f"n must be non-negative, got {n}")
+        raise RuntimeError(f"Trying to create tensor with negative dimension {n}: n must be non-negative")
     if n - 1 > _whole_numbers_in(request.dtype)[1]:
         raise RuntimeError(f"n cannot be greater than {_whole_numbers_in(request.dtype)[1] + 1} for {request.dtype}")
     return PERMUTATION.create(request, (n,), generator)

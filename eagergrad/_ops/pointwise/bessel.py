@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -26,29 +27,43 @@ def _declare(name: str, doc: str, forward: Callable[..., jax.Array], rule: Rule 
     return unary(name, doc, forward, rule, promote=promotion.real_floating, node=node, kink=kink)
 
 
-def _i0(x: jax.Array) -> jax.Array:
-    return jnp.exp(jnp.abs(x)) * lax.bessel_i0e(x)
+def _i_series(order: int, x: jax.Array) -> jax.Array:
+    """`I(x) / x ** order`, for `abs(x) < _FAR`."""
+    total = jnp.ones_like(x)
+    for k in range(40 if x.dtype == jnp.float64 else 30, 0, -1):
+        total = 1 + total * (x * x) * (1 / (4 * k * (k + order)))
+    return total / 2**order
 
 
-def _i1(x: jax.Array) -> jax.Array:
-    return jnp.exp(jnp.abs(x)) * lax.bessel_i1e(x)
+def _hankel_terms(order: int, x: jax.Array) -> list[jax.Array]:
+    terms = [jnp.ones_like(x)]
+    for k in range(1, 18 if x.dtype == jnp.float64 else 7):
+        terms.append(terms[-1] * ((4 * order**2 - (2 * k - 1) ** 2) / (8 * k)) * (1 / x))
+    return terms
 
 
-def _over_x(value: jax.Array, x: jax.Array) -> jax.Array:
-    """`i1(x) / x` or `i1e(x) / x`, with its limit at 0."""
-    is_tiny = ~(jnp.abs(x) > jnp.finfo(x.dtype).eps)
-    return jnp.where(is_tiny, 0.5, value / jnp.where(is_tiny, 1, x))
+def _modified(order: int, x: jax.Array, *, scaled: bool, over_x: bool = False) -> jax.Array:
+    """I, or `exp(-abs(x)) * I`. JAX's own fail to lower in double precision under a 32-bit `jax.jit`."""
+    is_near = jnp.abs(x) < _FAR
+    near, far = jnp.where(is_near, x, 0), jnp.where(is_near, _FAR, jnp.abs(x))
+    inner = _i_series(order, near) * (jnp.exp(-jnp.abs(near)) if scaled else 1)
+    outer = sum(_hankel_terms(order, -far)) * lax.rsqrt(2 * math.pi * far) * (1 if scaled else jnp.exp(far))
+    if over_x:
+        return jnp.where(is_near, inner, outer / far)
+    return jnp.where(is_near, inner * near, outer * jnp.sign(x)) if order else jnp.where(is_near, inner, outer)
+
+
+_i0, _i1 = (functools.partial(_modified, order, scaled=False) for order in (0, 1))
+_i0e, _i1e = (functools.partial(_modified, order, scaled=True) for order in (0, 1))
 
 
 def _far_field(order: int, x: jax.Array) -> tuple[jax.Array, jax.Array]:
     """J and Y by Hankel's asymptotic expansion."""
-    term, parts = jnp.ones_like(x), [jnp.ones_like(x), jnp.zeros_like(x)]
-    for k in range(1, 18):
-        term = term * ((4 * order**2 - (2 * k - 1) ** 2) / (8 * k)) / x
-        parts[k % 2] += (-1) ** (k // 2) * term
+    terms = [(-1) ** (k // 2) * term for k, term in enumerate(_hankel_terms(order, x))]
+    even, odd = sum(terms[::2]), sum(terms[1::2])
     phase, size = x - (2 * order + 1) * math.pi / 4, jnp.sqrt(2 / (math.pi * x))
     cos, sin = jnp.cos(phase), jnp.sin(phase)
-    return size * (parts[0] * cos - parts[1] * sin), size * (parts[0] * sin + parts[1] * cos)
+    return size * (even * cos - odd * sin), size * (even * sin + odd * cos)
 
 
 def _integral(integrand: Callable[[jax.Array], jax.Array], end: jax.Array) -> jax.Array:
@@ -96,20 +111,20 @@ i0 = _declare("i0", "The modified Bessel function of the first kind, of order 0.
 i0e = _declare(
     "i0e",
     "`exp(-abs(input)) * i0(input)`.",
-    lax.bessel_i0e,
-    lambda grad, x, out: grad * (lax.bessel_i1e(x) - jnp.sign(x) * out),
+    _i0e,
+    lambda grad, x, out: grad * (_i1e(x) - jnp.sign(x) * out),
 )
 i1 = _declare(
     "i1",
     "The modified Bessel function of the first kind, of order 1.",
     _i1,
-    lambda grad, x, out: grad * (_i0(x) - _over_x(out, x)),
+    lambda grad, x: grad * (_i0(x) - _i1(x, over_x=True)),
 )
 i1e = _declare(
     "i1e",
     "`exp(-abs(input)) * i1(input)`.",
-    lax.bessel_i1e,
-    lambda grad, x, out: grad * (lax.bessel_i0e(x) - jnp.sign(x) * out - _over_x(out, x)),
+    _i1e,
+    lambda grad, x, out: grad * (_i0e(x) - jnp.sign(x) * out - _i1e(x, over_x=True)),
 )
 modified_bessel_i0 = _declare("modified_bessel_i0", "`i0`, without a gradient.", _i0)
 modified_bessel_i1 = _declare("modified_bessel_i1", "`i1`, without a gradient.", _i1)

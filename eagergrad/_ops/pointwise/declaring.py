@@ -56,6 +56,19 @@ def no_derivative(name: str) -> Rule:
     return refuse
 
 
+def varies_with_second(name: str, function: Callable[..., Any], slope: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` of two arrays, with `slope` as its derivative by the second, and a refusal for the first."""
+    smooth = jax.custom_jvp(lambda a, b: function(a, b))
+
+    def push_forward(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
+        if not isinstance(tangents[0], jax.custom_derivatives.SymbolicZero):
+            no_derivative(name)()
+        return smooth(*primals), tangents[1] * slope(*primals)
+
+    smooth.defjvp(push_forward, symbolic_zeros=True)
+    return smooth
+
+
 def of_tensors(function: Binary) -> Binary:
     """`function`, for an op that takes no numbers."""
 

@@ -10,6 +10,7 @@ from eagergrad._ops.pointwise.exponentials import *
 from eagergrad._ops.pointwise.floats import *
 from eagergrad._ops.pointwise.gamma import *
 from eagergrad._ops.pointwise.gaussian import *
+from eagergrad._ops.pointwise.incomplete_gamma import *
 from eagergrad._ops.pointwise.logic import *
 from eagergrad._ops.pointwise.masking import *
 from eagergrad._ops.pointwise.powers import *

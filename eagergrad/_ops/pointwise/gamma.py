@@ -15,13 +15,13 @@ from numpy.polynomial import Polynomial
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
-from eagergrad._ops.forms import Binary, binary, check_tensors, in_place, unary
-from eagergrad._ops.pointwise.declaring import already_floating, no_derivative, of_tensors
+from eagergrad._ops.forms import binary, check_tensors, in_place, unary
+from eagergrad._ops.pointwise.declaring import no_derivative, varies_with_second
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["digamma", "igamma", "igammac", "lgamma", "mvlgamma", "polygamma"]
+__all__ = ["digamma", "lgamma", "mvlgamma", "polygamma"]
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)  # B2, B4, ...
 _DIRECT_TERMS = 10
@@ -64,8 +64,7 @@ def _polygamma(n: int, x: jax.Array) -> jax.Array:
 _polygamma.defjvp(lambda n, xs, tangents: (_polygamma(n, *xs), tangents[0] * _polygamma(n + 1, *xs)))
 
 
-@jax.custom_jvp
-def _zeta(s: jax.Array, q: jax.Array) -> jax.Array:
+def _hurwitz_zeta(s: jax.Array, q: jax.Array) -> jax.Array:
     s, q = jnp.broadcast_arrays(s, q)
     is_undefined = (s < 1) | ((q < 0) & ~_is_pole(q) & (s != jnp.floor(s)))
     is_infinite = (s == 1) | _is_pole(q)
@@ -85,19 +84,7 @@ def _zeta_slope(s: jax.Array, q: jax.Array) -> jax.Array:
     return -s * _zeta(s + 1, q)
 
 
-_zeta.defjvps(lambda *_: no_derivative("zeta")(), lambda tangent, out, s, q: tangent * _zeta_slope(s, q))
-
-
-def _regularized(name: str, doc: str, forward: Any, sign: int) -> Binary:
-    def density(grad: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-        return sign * grad * jnp.exp((a - 1) * jnp.log(b) - b - lax.lgamma(a))
-
-    def broadcasting(a: jax.Array, b: jax.Array) -> jax.Array:
-        return forward(*jnp.broadcast_arrays(a, b))
-
-    return of_tensors(
-        binary(name, doc, broadcasting, no_derivative(f"{name}: input"), density, promote=already_floating)
-    )
+_zeta = varies_with_second("zeta", _hurwitz_zeta, _zeta_slope)
 
 
 def _steps_down(x: jax.Array, p: int) -> jax.Array:
@@ -123,8 +110,6 @@ digamma = unary(
     lambda grad, x: grad * _polygamma(1, x),
     **_REAL,
 )
-igamma = _regularized("igamma", "The regularised lower incomplete gamma function.", lax.igamma, 1)
-igammac = _regularized("igammac", "`1 - igamma(input, other)`.", lax.igammac, -1)
 zeta = binary(
     "zeta",
     "Hurwitz's zeta function: the sum of `(k + other) ** -input` over k from 0.",
@@ -170,8 +155,6 @@ def mvlgamma(input: Tensor, p: int, *, out: Tensor | None = None) -> Tensor:
 
 class Methods:
     digamma, digamma_ = digamma, in_place(digamma)
-    igamma, igamma_ = igamma, in_place(igamma)
-    igammac, igammac_ = igammac, in_place(igammac)
     lgamma, lgamma_ = lgamma, in_place(lgamma)
     mvlgamma, mvlgamma_ = mvlgamma, in_place(mvlgamma)
 
