@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad._autograd import anomaly, hooks, primitives
+from eagergrad._autograd import anomaly, hooks, primitives, stretches
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
@@ -77,48 +77,74 @@ class GraphTask:
         finally:
             state.task, state.grad_enabled = outer
 
-    def _walk(self, outputs: list[Any]) -> None:
+    def _walk(self, seeds: list[Any]) -> None:
+        pending: dict[Edge, Any] = {}  # the sum so far of each gradient that has yet to be used
+        self._send(self.roots, seeds, pending)
+        order, done = self._execution_order(), 0
+        needed_by = None if self._executed is None else self._needed_by
+        while done < len(order):
+            ran: Sequence[Node] = ()
+            rest: Sequence[Node] = order[done : done + 1]
+            if len(order) - done >= stretches.SHORTEST and _is_unobserved():
+                ran, rest = stretches.run(order, done, pending, self._captures, needed_by)
+            if not self.keep_graph:
+                for node in ran:
+                    node._release()
+            for node in rest:
+                self.running = node
+                self._visit(node, pending)
+            done += len(ran) + len(rest)
+
+    def _execution_order(self) -> list[Node]:
+        """Of the nodes whose gradients have all been sent, the latest runs first, and equals in order of arrival."""
         waiting, executed, captures = self._dependencies, self._executed, self._captures
-        buffers: dict[Node, list[Any]] = {}
-        ready: list[tuple[int, int, Node]] = []  # the latest node first, and equals in order of arrival
+        order: list[Node] = []
+        ready: list[tuple[int, int, Node]] = []
         arrivals = itertools.count()
         edges: Sequence[Edge | None] = self.roots
         while True:
-            for index, edge in enumerate(edges):
-                if edge is None:
-                    continue
-                node, output_nr = edge
-                if executed is not None and node not in executed and node not in captures:
-                    continue
-                buffer = buffers.get(node)
-                if buffer is None:
-                    buffer = buffers[node] = [None] * len(node._input_metadata)
-                if outputs[index] is not None:
-                    earlier = buffer[output_nr]
-                    buffer[output_nr] = outputs[index] if earlier is None else primitives.ADD(earlier, outputs[index])
-                waiting[node] -= 1
-                if not waiting[node]:
-                    heapq.heappush(ready, (-node._sequence, next(arrivals), node))
+            for edge in edges:
+                if edge is not None:
+                    node = edge[0]
+                    left = waiting[node] = waiting[node] - 1
+                    if not left and (executed is None or node in executed or node in captures):
+                        heapq.heappush(ready, (-node._sequence, next(arrivals), node))
             if not ready:
-                return
-            node = self.running = heapq.heappop(ready)[2]
-            outputs, buffer, earlier = [], None, None  # gradients are freed as soon as they are spent
-            if executed is None:
-                edges, outputs = node._edges, self._evaluate(node, buffers.pop(node), None)
-            else:
-                edges, outputs = self._evaluate_selectively(node, buffers.pop(node), executed)
+                return order
+            node = heapq.heappop(ready)[2]
+            order.append(node)
+            edges = node._edges if executed is None or node in executed else ()
 
-    def _evaluate_selectively(self, node: Node, grads: list[Any], executed: set[Node]) -> tuple[Any, list[Any]]:
-        # As in PyTorch, a captured gradient has been through the tensor's hooks only if the walk ends there.
-        if node not in executed:
-            grads = _call_tensor_hooks(node, grads)
-        for index, output_nr in self._captures.get(node, ()):
-            self.captured[index] = grads[output_nr]
-        if node not in executed:
-            return (), []
-        captures = self._captures
-        needed = tuple([edge is not None and (edge[0] in executed or edge[0] in captures) for edge in node._edges])
-        return node._edges, self._evaluate(node, grads, needed)
+    def _send(self, edges: Sequence[Any], grads: list[Any], pending: dict[Edge, Any]) -> None:
+        executed = self._executed
+        for index, grad in enumerate(grads):
+            edge = edges[index]
+            if grad is None or edge is None:
+                continue
+            if executed is None or edge[0] in executed or edge[0] in self._captures:
+                earlier = pending.get(edge)
+                pending[edge] = grad if earlier is None else primitives.ADD(earlier, grad)
+
+    def _visit(self, node: Node, pending: dict[Edge, Any]) -> None:
+        count, executed, needed = len(node._input_metadata), self._executed, None
+        grads = [pending.pop((node, 0), None)] if count == 1 else [pending.pop((node, n), None) for n in range(count)]
+        if executed is not None:
+            # As in PyTorch, a captured gradient has been through the tensor's hooks only if the walk ends there.
+            if node not in executed:
+                grads = _call_tensor_hooks(node, grads)
+            for index, output_nr in self._captures.get(node, ()):
+                self.captured[index] = grads[output_nr]
+            if node not in executed:
+                return
+            needed = self._needed_by(node)
+        outputs = self._evaluate(node, grads, needed)
+        if outputs:
+            del grads  # gradients are freed as soon as they are spent
+            self._send(node._edges, outputs, pending)
+
+    def _needed_by(self, node: Node) -> tuple[bool, ...]:
+        executed, captures = self._executed or (), self._captures
+        return tuple([edge is not None and (edge[0] in executed or edge[0] in captures) for edge in node._edges])
 
     def _evaluate(self, node: Node, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._meta.hooks):
@@ -139,6 +165,11 @@ class GraphTask:
         if anomaly.enabled and anomaly.checks_nan:
             _check_for_nan(node, outputs)
         return outputs
+
+
+def _is_unobserved() -> bool:
+    """Whether nothing records, traces or inspects the nodes' work."""
+    return not (state.grad_enabled or state.interceptors or observers or anomaly.enabled or trace.local.scope)
 
 
 def _on_fresh_stack(function: Callable[[], None]) -> None:

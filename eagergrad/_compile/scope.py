@@ -118,7 +118,7 @@ class StepScope(TraceScope):
 
 @contextlib.contextmanager
 def python_state_frozen(inputs: Inputs, numbers: Sequence[jax.Array]) -> Iterator[None]:
-    """Lift the hyperparameters; afterwards undo whatever the step did to Python state, and refuse if it did anything."""
+    """Lift the hyperparameters. Afterwards undo what the step did to Python state, and refuse if it did anything."""
     with contextlib.ExitStack() as stack:
         for watch in inputs.watches:
             stack.enter_context(watch.places.restored())

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._backend import cache, devices, numbers, settings, value_checks
+from eagergrad._backend import cache, compiler, devices, numbers, recompilation, settings, value_checks
 from eagergrad._backend.promotion import Policy
 from eagergrad._backend.scopes import x64
 from eagergrad._core import layouts
@@ -42,6 +42,7 @@ class Kernel:
     overwrites: the result depends on no value of the first operand.
     guards_writes: if a value check fails, the plan keeps the written operand's old values. That reads all of
         them, so a kernel that then returns its first operand unchanged by itself turns this off.
+    cpu_options: compiler options, for when the kernel is a program of its own on a CPU.
     """
 
     def __init__(
@@ -57,10 +58,11 @@ class Kernel:
         residuals: Sequence[str] = (),
         overwrites: bool = False,
         guards_writes: bool = True,
+        cpu_options: compiler.Options = (),
     ) -> None:
         self.name, self.forward, self.promote, self.exact = name, forward, promote, exact
         self.pointwise, self.widen, self.residuals, self.overwrites = pointwise, widen, residuals, overwrites
-        self.guards_writes = guards_writes
+        self.guards_writes, self.cpu_options = guards_writes, cpu_options
         self.layout = layout or (layouts.like_operands if pointwise else None)
 
     def __repr__(self) -> str:
@@ -179,6 +181,9 @@ class Kernel:
         if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
         plan = Plan(self, specs, options, arguments, **writing)
+        if local.scope is None:
+            operands = [spec for spec in specs if isinstance(spec, Spec)]
+            recompilation.note(self.name, tuple(spec.shape for spec in (*operands, *plan.outputs)))
         cache.insert(key, plan)
         return plan
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._backend import devices, dtypes, numbers, promotion, value_checks
+from eagergrad._backend import compiler, devices, dtypes, numbers, promotion, value_checks
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.scopes import kernel_tracing, x64
 from eagergrad._core import access
@@ -67,7 +67,7 @@ class Plan:
             return program.run(flat)
 
         run.__name__ = kernel.name
-        self.jitted = jax.jit(run, **settings)
+        self.jitted = compiler.jit(run, kernel.cpu_options, device, **settings)
         with x64(True):
             self.jitted.eval_shape(*self.prepare(list(arguments)))
         self.outputs, self.failures = program.outputs, program.failures

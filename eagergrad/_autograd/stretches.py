@@ -1,0 +1,157 @@
+"""Run a stretch of small, hook-free nodes as one program, which saves a launch per node.
+
+This is only ever a shortcut. A node that would raise, or that anything watches, ends the stretch and
+runs alone, and barriers between the steps keep XLA from changing their arithmetic.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from jax import lax
+
+from eagergrad._autograd.accumulate import AccumulateGrad
+from eagergrad._autograd.node import Edge, Node
+from eagergrad._autograd.steps import Needed, describer_of
+from eagergrad._backend import compiler
+from eagergrad._core.kernel import Kernel, SparseOperandError
+from eagergrad._core.tensor import TensorBase
+
+SHORTEST = 6
+# Past the usual length, a stretch ends where its first step comes round again. The stretches of a
+# loop are then alike, and share one program.
+_USUAL, _LONGEST = 32, 64
+# A process compiles this many nodes at first sight, so that a loop compiles nothing after its first step.
+# Graphs that keep changing would use that up for nothing: from then on, a stretch has to earn its program.
+_ALLOWANCE = 1024
+_SIGHTINGS_TO_EARN = 200
+
+# For each node: its step, the slots of the gradients that it takes, and the slot of each that it gives.
+Wiring = tuple[tuple[Any, tuple[int, ...], tuple[int | None, ...]], ...]
+
+
+class _Program:
+    """Takes the gradient that each slot holds at the start, then the steps' operands. Returns those of `exits`."""
+
+    allowance = _ALLOWANCE
+
+    def __init__(self, wiring: Wiring) -> None:
+        taken = {slot for _, takes, _ in wiring for slot in takes}
+        given = {slot for _, _, gives in wiring for slot in gives if slot is not None}
+        self.exits = exits = sorted(given - taken)
+        slot_count = len(taken | given)
+
+        def stretch(*values: Any) -> list[Any]:
+            slots, operands = list(values[:slot_count]), iter(values[slot_count:])
+            for step, takes, gives in wiring:
+                grads = step([slots[slot] for slot in takes], operands)
+                for slot, grad in zip(gives, grads, strict=True):
+                    if slot is not None:
+                        grad = lax.optimization_barrier(grad)
+                        slots[slot] = grad if slots[slot] is None else lax.optimization_barrier(slots[slot] + grad)
+            return [slots[slot] for slot in exits]
+
+        self.kernel = Kernel("backward", stretch, cpu_options=compiler.KEEP_BARRIERS)
+        self.wait = 0 if len(wiring) <= _Program.allowance else _SIGHTINGS_TO_EARN
+        _Program.allowance -= 0 if self.wait else len(wiring)
+
+
+_program = functools.lru_cache(maxsize=256)(_Program)
+
+
+def run(
+    order: Sequence[Node],
+    start: int,
+    pending: dict[Edge, Any],
+    captured: Collection[Node],
+    needed_by: Callable[[Node], Needed] | None,
+) -> tuple[Sequence[Node], Sequence[Node]]:
+    """Split the next nodes of `order` into those that have now run, and those that the engine must run next."""
+    nodes: list[Node] = []
+    sinks: list[Any] = []  # they give no gradients, so they can wait until the stretch has run
+    wiring: list[Any] = []
+    operands: list[Any] = []
+    slots: dict[Edge, int] = {}
+    device = None
+    for index in range(start, len(order)):
+        node = order[index]
+        if node._hooks is not None:
+            break
+        if type(node) is AccumulateGrad:
+            if not _can_wait(node):
+                break
+            sinks.append(node)
+            continue
+        describe, first = describer_of(type(node)), (node, 0)
+        if describe is None or node in captured or (first not in slots and first not in pending):
+            break
+        count = len(operands)
+        described = describe(node, needed_by and needed_by(node), operands)
+        types: Any = node._input_metadata
+        device = device or types[0].device
+        if described is None or types[0].device is not device or _is_complete(wiring, described[0]):
+            del operands[count:]
+            break
+        gives = _slots_of(node._edges, described[1], slots)
+        if gives is None:
+            del operands[count:]
+            break
+        if len(types) == 1:
+            takes: tuple[int, ...] = (slots.setdefault(first, len(slots)),)
+        else:
+            takes = tuple([slots.setdefault((node, number), len(slots)) for number in range(len(types))])
+        wiring.append((described[0], takes, gives))
+        nodes.append(node)
+    if len(nodes) >= SHORTEST and _launch(tuple(wiring), list(slots), operands, pending, sinks):
+        return nodes, sinks
+    return (), order[start : start + (len(nodes) + len(sinks) or 1)]
+
+
+def _is_complete(wiring: Sequence[Any], next_step: Any) -> bool:
+    return len(wiring) >= _USUAL and (next_step == wiring[0][0] or len(wiring) >= _LONGEST)
+
+
+def _can_wait(sink: AccumulateGrad) -> bool:
+    """Whether it will neither run the user's code nor raise."""
+    leaf = sink.variable
+    meta, expected = leaf._meta, sink._input_metadata[0]
+    if meta.hooks or meta.post_accumulate_hooks or meta.grad_fn is not None or leaf._spec.type is not expected:
+        return False
+    return meta.grad is None or (meta.grad._spec.type is expected and meta.grad._counter is not None)
+
+
+def _slots_of(edges: Sequence[Edge | None], types: Sequence[Any], slots: dict[Edge, int]) -> tuple[Any, ...] | None:
+    """Where each gradient goes; or None, with `slots` as it was, if one would not pass validation."""
+    count, gives = len(slots), []
+    for position, edge in enumerate(edges):
+        if edge is None or types[position] is None:
+            gives.append(None)
+        elif edge[0]._input_metadata[edge[1]] is types[position]:
+            gives.append(slots.setdefault(edge, len(slots)))
+        else:
+            while len(slots) > count:
+                slots.popitem()
+            return None
+    return tuple(gives)
+
+
+def _launch(wiring: Wiring, edges: list[Edge], operands: list[Any], pending: dict[Edge, Any], sinks: list[Any]) -> bool:
+    program = _program(wiring)
+    if program.wait:
+        program.wait -= 1
+        return False
+    # Adding to a `.grad` that a node has saved must come first, and make that node raise.
+    written = {sink.variable._meta.grad._storage for sink in sinks if sink.variable._meta.grad is not None}
+    if written and any(isinstance(each, TensorBase) and each._storage in written for each in operands):
+        return False
+    try:
+        _, results = program.kernel.run([*map(pending.get, edges), *operands], {})
+    except SparseOperandError:
+        return False
+    for edge in edges:
+        pending.pop(edge, None)
+    for slot, result in zip(program.exits, results, strict=True):
+        pending[edges[slot]] = result
+    return True
