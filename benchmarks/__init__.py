@@ -1,0 +1,1 @@
+"""eagergrad beside PyTorch and JAX, on one device: `python -m benchmarks --help`."""
