@@ -6,6 +6,7 @@ import contextlib
 import copy
 import sys
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from eagergrad._autograd.modes import state
 from eagergrad._compile.errors import StateChanged, Uncompilable
 from eagergrad._compile.inputs import Inputs, first_positions
 from eagergrad._core import random
+from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import TraceScope
 
 # While a step is traced, a generator counts its draws from here. A lower count means that the step reseeded it.
@@ -26,12 +28,14 @@ TRACED_DRAWS = 2**62
 class StepScope(TraceScope):
     """Everything that it swaps in is journalled, so leaving it restores the real state."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, strangers: list[weakref.ref[TensorBase]]) -> None:
         super().__init__()
         self.inputs = inputs
         self.stand_ins: list[Any] = []  # the meta that each input had when the step began
         self.cut: list[AutogradMeta] = []  # those that stand for a history recorded before the call
         self.drawn: set[int] = set()
+        # Tensors that got a gradient and are no inputs, though their storage is older than the step.
+        self.strangers = strangers
         self.ran_backward = False
         self._streams: dict[random.Generator, tuple[int, jax.Array]] = {}
 
@@ -53,7 +57,6 @@ class StepScope(TraceScope):
             self.remember(generator, "_draws")
             generator._draws = TRACED_DRAWS
             self._streams[generator] = position, streams[position]
-        self._swapped = set(self._undo)
 
     def _stand_in(self, meta: Any) -> Any:
         """A leaf like the input, so that the traced tape never touches the real one."""
@@ -86,15 +89,14 @@ class StepScope(TraceScope):
         known = set(self.inputs.storages)
         if not known.issuperset(self.read_storages.keys() | self.written_storages.keys()):
             raise Uncompilable("it uses a tensor that is not reachable from its arguments, closures or globals")
-        own_metas = {id(tensor._meta) for tensor in self.inputs.tensors}
-        for (holder_id, attribute), (holder, _) in self._undo.items():
-            if attribute == "grad_fn":
-                raise Uncompilable("it writes in place to an outside tensor, in a way that the tape must record")
-            is_known = (holder_id, attribute) in self._swapped or holder_id in own_metas
-            if not is_known and isinstance(holder, AutogradMeta) and attribute == "grad":
-                raise Uncompilable(
-                    "it sends a gradient to a tensor that is not reachable from its arguments, closures or globals"
-                )
+        if any(attribute == "grad_fn" for _, attribute in self._undo):
+            raise Uncompilable("it writes in place to an outside tensor, in a way that the tape must record")
+
+    def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
+        is_suspect = "grad" in attributes and self.is_outside(tensor._storage)
+        if is_suspect and not any(tensor is each for each in self.inputs.tensors):
+            self.strangers.append(weakref.ref(tensor))
+        super().before_change(tensor, holder, *attributes)
 
     def check_history_not_crossed(self) -> None:
         if self.ran_backward and any(meta.accumulator is not None for meta in self.cut):

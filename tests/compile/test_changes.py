@@ -1,5 +1,6 @@
 """Whatever changes between calls takes effect; and what cannot be compiled runs eagerly, once."""
 
+import ctypes
 import itertools
 import random
 import types
@@ -225,3 +226,30 @@ def test_a_number_that_never_repeats_stops_compiling(compilations):
     with compilations() as seen:
         assert scale(x, 50.0).tolist() == [50, 50]
     assert seen == []
+
+
+def test_a_gradient_for_a_tensor_out_of_sight_falls_back():
+    def scenario(compile):
+        values = data(3)
+        hidden = values.detach().requires_grad_()
+        reach = ctypes.py_object(hidden)
+        step = compile(lambda: (reach.value * values).sum().backward())
+        for _ in range(2):
+            step()
+        yield hidden.grad
+
+    assert_as_eager(scenario, falls_back="do not reach")
+
+
+def test_a_leaf_that_the_step_makes_of_an_input_compiles():
+    def scenario(compile):
+        @compile
+        def slope(points):
+            x = points.detach().requires_grad_()
+            loss = x.sin().sum()
+            loss.backward()
+            return x.grad, loss.detach()
+
+        yield slope(data(3)), slope(data(3, seed=1))
+
+    assert_as_eager(scenario)
