@@ -57,6 +57,7 @@ from eagergrad._ops.sparse.conversion import sparse_coo_tensor
 from eagergrad._ops.views.functions import *
 from eagergrad._tensor import Tensor
 from eagergrad._tensor.in_place_functions import NAMES as _IN_PLACE_FUNCTIONS
+from eagergrad._tensor.legacy import *
 from eagergrad._tensor.printing import *
 from eagergrad._tensor.queries import *
 from eagergrad._tensor.storages import *

@@ -14,7 +14,8 @@ from eagergrad._autograd.meta import FOLLOWS_TENSOR, ensure_meta, requires_grad
 from eagergrad._autograd.modes import intercept, state
 from eagergrad._backend import dtypes
 from eagergrad._core import trace
-from eagergrad._core.tensor import TensorBase, make, new_counter, shallow_copy
+from eagergrad._core.storage import VersionCounter
+from eagergrad._core.tensor import TensorBase, shallow_copy
 
 
 def set_requires_grad(tensor: TensorBase, flag: bool) -> None:
@@ -85,11 +86,9 @@ class Detach:
     def __call__(self, tensor: TensorBase, *, shares_version: bool) -> Any:
         if state.interceptors:
             return intercept(self, (tensor,), {"shares_version": shares_version})
-        alias = (
-            shallow_copy(tensor)
-            if shares_version
-            else make(tensor._storage, tensor._spec, tensor._offset, new_counter())
-        )
+        alias = shallow_copy(tensor)
+        if not shares_version and alias._counter is not None:
+            alias._counter = VersionCounter()
         alias._is_alias = True
         return alias
 

@@ -15,6 +15,7 @@ from eagergrad._backend import devices, dtypes, settings
 from eagergrad._core import host
 from eagergrad._core.spec import spec_of
 from eagergrad._core.tensor import TensorBase, make
+from eagergrad._tensor.subclasses import is_users
 
 __all__ = ["set_printoptions"]
 
@@ -175,14 +176,9 @@ def _notes(tensor: Any) -> list[str]:
     return notes
 
 
-def _is_ours(tensor: TensorBase) -> bool:
-    """Whether its class is `Tensor` or `Parameter`, rather than a user's subclass."""
-    return type(tensor).__module__.partition(".")[0] == "eagergrad"
-
-
 class PrintMethods(TensorBase):
     def __repr__(self, *, tensor_contents: str | None = None) -> str:
-        text = "tensor(" if _is_ours(self) else f"{type(self).__name__}("
+        text = f"{type(self).__name__}(" if is_users(type(self)) else "tensor("
         indent = len(text)
         if tensor_contents is None:
             tensor_contents = (_sparse_text if self.is_sparse else _dense_text)(self, indent)

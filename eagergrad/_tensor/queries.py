@@ -11,6 +11,7 @@ from eagergrad._tensor.tensor import Tensor
 __all__ = [
     "detach",
     "detach_",
+    "get_device",
     "is_complex",
     "is_floating_point",
     "is_inference",
@@ -22,7 +23,7 @@ __all__ = [
 
 detach, detach_, numel = Tensor.detach, Tensor.detach_, Tensor.numel
 is_complex, is_floating_point = Tensor.is_complex, Tensor.is_floating_point
-is_inference, is_signed = Tensor.is_inference, Tensor.is_signed
+get_device, is_inference, is_signed = Tensor.get_device, Tensor.is_inference, Tensor.is_signed
 
 
 def is_tensor(obj: object, /) -> TypeGuard[Tensor]:

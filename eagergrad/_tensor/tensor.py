@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from eagergrad._autograd import leaves
-from eagergrad._backend import dtypes, settings
-from eagergrad._core import layouts
-from eagergrad._core.geometry import Size
+from eagergrad._backend import settings
+from eagergrad._core import geometry, layouts
 from eagergrad._core.tensor import TensorBase, register_tensor_class
 from eagergrad._ops import copying
-from eagergrad._ops.creation import constants, from_data
 from eagergrad._ops.creation import methods as creation
 from eagergrad._ops.indexing import methods as indexing
 from eagergrad._ops.linalg import methods as linalg
@@ -21,24 +19,19 @@ from eagergrad._ops.reductions import methods as reductions
 from eagergrad._ops.shaping import methods as shaping
 from eagergrad._ops.sparse import methods as sparse
 from eagergrad._ops.views import methods as views
+from eagergrad._ops.views.reshaping import ALIAS
+from eagergrad._tensor import subclasses
 from eagergrad._tensor.autograd_methods import AutogradMethods
+from eagergrad._tensor.legacy import LegacyMethods, construct
 from eagergrad._tensor.pickling import PicklingMethods
 from eagergrad._tensor.printing import PrintMethods
 from eagergrad._tensor.storages import StorageMethods
 from eagergrad._tensor.values import ValueMethods
 
 
-def legacy_tensor(args: tuple[Any, ...], dtype: dtypes.dtype, device: Any) -> Tensor:
-    """What `Tensor(...)` and `LongTensor(...)` make: sizes give an empty tensor, and anything else is data."""
-    if len(args) == 1 and isinstance(args[0], Tensor):
-        return args[0][...]
-    if len(args) == 1 and not isinstance(args[0], int | Size):
-        return from_data.tensor(args[0], dtype=dtype, device=device)
-    return constants.empty(*(args or (0,)), dtype=dtype, device=device)
-
-
 class Tensor(
     AutogradMethods,
+    LegacyMethods,
     PicklingMethods,
     PrintMethods,
     StorageMethods,
@@ -58,18 +51,31 @@ class Tensor(
 
     __module__ = "eagergrad"
 
-    def __new__(cls, *args: Any, device: Any = None) -> Self:
-        return legacy_tensor(args, settings.current.default_dtype, device).as_subclass(cls)
+    # Kinds of tensor that eagergrad lacks, and that programs ask about.
+    is_mkldnn = is_mps = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = False
+
+    def __new__(cls, *args: Any, size: Any = None, device: Any = None) -> Self:
+        subclasses.check_instantiable(cls)
+        dtype = args[0].dtype if len(args) == 1 and isinstance(args[0], Tensor) else settings.current.default_dtype
+        tensor: Any = construct(args, dtype, device, size)
+        tensor.__class__ = cls
+        return tensor
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        subclasses.adapt(cls, Tensor)
 
     def as_subclass(self, cls: Any) -> Any:
         """A view of the whole tensor, as an instance of `cls`."""
-        alias = self[...] if self.requires_grad else leaves.DETACH(self, shares_version=True)
-        alias.__class__, alias._is_alias = cls, False
+        subclasses.check_instantiable(cls)
+        alias = ALIAS(self)
+        alias.__class__ = cls
         return alias
 
     @staticmethod
     def _make_subclass(cls: Any, data: TensorBase, require_grad: bool = False) -> Any:
         """A leaf of class `cls` that shares the values and the version counter of `data`."""
+        subclasses.check_instantiable(cls)
         leaf = leaves.DETACH(data, shares_version=True)
         leaf.__class__, leaf._is_alias = cls, False
         return leaf.requires_grad_(require_grad)
@@ -124,6 +130,25 @@ class Tensor(
     def is_contiguous(self, memory_format: layouts.memory_format = layouts.memory_format.contiguous_format) -> bool:
         """Whether the elements lie in storage without gaps, in the order of this format."""
         return layouts.has_format(self._spec, memory_format)
+
+    def dim_order(self) -> tuple[int, ...]:
+        """The dims from outermost to innermost in storage."""
+        return tuple(range(self.ndim)) if self._spec.contiguous else geometry.memory_order(self._spec.strides)
+
+    def pin_memory(self, device: Any = None) -> Self:
+        """The tensor itself. Pinning is only a performance hint, and JAX stages its own transfers."""
+        return self
+
+    def is_pinned(self, device: Any = None) -> bool:
+        """Always false."""
+        return False
+
+    def is_shared(self) -> bool:
+        """Always false: no other process can see a tensor's memory."""
+        return False
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0) if self._spec.ndim else self
 
     def __len__(self) -> int:
         if not self._spec.ndim:
