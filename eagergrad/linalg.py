@@ -16,7 +16,8 @@ from eagergrad._ops.linalg.matrices import LinAlgError
 from eagergrad._ops.linalg.norms import linalg_norm as norm
 from eagergrad._ops.linalg.norms import matrix_norm
 from eagergrad._ops.linalg.powers import linalg_diagonal as diagonal
-from eagergrad._ops.linalg.powers import matrix_exp, matrix_power, vander
+from eagergrad._ops.linalg.powers import linalg_vander as vander
+from eagergrad._ops.linalg.powers import matrix_exp, matrix_power
 from eagergrad._ops.linalg.products import matmul, multi_dot
 from eagergrad._ops.linalg.qr import householder_product
 from eagergrad._ops.linalg.qr import linalg_qr as qr

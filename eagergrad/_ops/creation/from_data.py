@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from array import ArrayType
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -20,7 +21,7 @@ from eagergrad._ops.creation.arguments import FactoryOptions, Request
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["as_tensor", "from_jax", "from_numpy", "tensor"]
+__all__ = ["as_tensor", "asarray", "from_jax", "from_numpy", "frombuffer", "tensor"]
 
 
 def _gather(data: Any, found: set[dtypes.dtype]) -> Any:
@@ -79,6 +80,54 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.Devi
     if isinstance(data, TensorBase):
         return copying.to(data, dtype=dtype, device=device)  # type: ignore[arg-type]
     return tensor(data, dtype=dtype, device=device)
+
+
+def asarray(
+    obj: Any,
+    *,
+    dtype: dtypes.dtype | None = None,
+    device: devices.DeviceLike | None = None,
+    copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """As `as_tensor`, and a buffer is read as raw bytes. `copy=False` refuses to copy, so it needs a tensor."""
+    source = from_jax(obj) if isinstance(obj, jax.Array) else obj
+    if isinstance(source, bytes | bytearray | memoryview | ArrayType):
+        result = copying.to(frombuffer(source, dtype=dtype or settings.current.default_dtype), device=device)
+    else:
+        result = as_tensor(source, dtype, device)
+    if copy is False and result is not source:
+        raise ValueError(f"can't alias this {type(obj).__name__} into a tensor of dtype {result.dtype} without a copy.")
+    if copy and result is source:
+        result = result.clone()
+    if requires_grad is not None and result.requires_grad != requires_grad:
+        result = result.requires_grad_(requires_grad) if result.is_leaf else result.detach()
+    return result
+
+
+def frombuffer(
+    buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
+    """A copy of `count` elements of a buffer, or of all, starting `offset` bytes in."""
+    element = dtypes.checked(dtype)
+    try:
+        length = memoryview(buffer).nbytes
+    except TypeError:
+        raise ValueError("object does not implement Python buffer protocol.") from None
+    if not length or not count:
+        raise ValueError(f"both buffer length ({length}) and count ({count}) must not be 0")
+    if not 0 <= offset < length:
+        raise ValueError(f"offset ({offset} bytes) must be non-negative and less than buffer length ({length} bytes)")
+    if count < 0 and (length - offset) % element.itemsize:
+        raise ValueError(
+            f"buffer length ({length - offset} bytes) must be a multiple of element size ({element.itemsize})"
+        )
+    if offset + count * element.itemsize > length:
+        raise ValueError(
+            f"{count} elements after offset {offset} must not be greater than actual buffer length ({length})"
+        )
+    values = np.frombuffer(buffer, element._numpy, count, offset)
+    return tensor(values, device="cpu", requires_grad=requires_grad)
 
 
 def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:

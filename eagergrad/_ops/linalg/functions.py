@@ -6,6 +6,7 @@ from eagergrad._ops.linalg.contractions import *
 from eagergrad._ops.linalg.determinants import *
 from eagergrad._ops.linalg.einsum import *
 from eagergrad._ops.linalg.least_squares import *
+from eagergrad._ops.linalg.low_rank import *
 from eagergrad._ops.linalg.lu import *
 from eagergrad._ops.linalg.norms import *
 from eagergrad._ops.linalg.powers import *

@@ -22,7 +22,7 @@ from eagergrad._ops.views.slicing import diagonal
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["matrix_exp", "matrix_power"]
+__all__ = ["matrix_exp", "matrix_power", "vander"]
 
 # Taylor's series to degree 19 is exact in double precision for norms up to 1. It is summed four terms at a time.
 _TERMS, _STRIDE = 20, 4
@@ -99,16 +99,31 @@ def matrix_power(input: Tensor, n: int, *, out: Tensor | None = None) -> Tensor:
     return deliver(result, out, "linalg.matrix_power")
 
 
-def vander(x: Tensor, N: int | None = None) -> Tensor:
+def _ascending_powers(x: Tensor, count: int) -> Tensor:
+    factors = x.unsqueeze(-1).expand(*x.shape, count).clone()
+    factors[..., :1] = 1
+    return factors.cumprod(-1)
+
+
+def linalg_vander(x: Tensor, N: int | None = None) -> Tensor:
     """The powers 0 to `N - 1` of each element, in a new last dim."""
     check_tensors("linalg.vander", x=x)
     x = x if x.ndim else x.unsqueeze(0)
     count = x.shape[-1] if N is None else N
     if count <= 1:
         raise RuntimeError("N must be greater than 1.")
-    factors = x.unsqueeze(-1).expand(*x.shape, count).clone()
-    factors[..., 0] = 1
-    return factors.cumprod(-1)
+    return _ascending_powers(x, count)
+
+
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """`linalg.vander` of a vector, by default with the highest power first."""
+    check_tensors("vander", x=x)
+    if x.ndim != 1:
+        raise RuntimeError("x must be a one-dimensional tensor.")
+    if N is not None and N < 0:
+        raise RuntimeError("N must be non-negative.")
+    powers = _ascending_powers(x, len(x) if N is None else N)
+    return powers if increasing else powers.flip(1)
 
 
 def linalg_diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:

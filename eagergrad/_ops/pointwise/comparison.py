@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
 __all__ = [
-    "allclose", "eq", "equal", "ge", "greater", "greater_equal", "gt", "isclose", "isfinite", "isinf", "isnan",
-    "isneginf", "isposinf", "isreal", "le", "less", "less_equal", "lt", "ne", "not_equal",
+    "allclose", "eq", "equal", "ge", "greater", "greater_equal", "gt", "is_nonzero", "is_same_size", "isclose",
+    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "isreal", "le", "less", "less_equal", "lt", "ne", "not_equal",
 ]  # fmt: skip
 
 eq = binary("eq", "`input == other`.", jnp.equal, widen=False)
@@ -72,6 +72,18 @@ def equal(input: Tensor, other: Tensor) -> bool:
     return input.shape == other.shape and bool(EQUAL(input, other))
 
 
+def is_nonzero(input: Tensor) -> bool:
+    """Whether the only element is not zero."""
+    check_tensors("is_nonzero", input=input)
+    return bool(input)
+
+
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape."""
+    check_tensors("is_same_size", input=input, other=other)
+    return input.shape == other.shape
+
+
 class Methods:
     eq, eq_ = eq, in_place(eq)
     ge, ge_ = greater_equal, greater_equal_ = ge, in_place(ge)
@@ -81,6 +93,8 @@ class Methods:
     ne, ne_ = not_equal, not_equal_ = ne, in_place(ne)
     allclose = allclose
     equal = equal
+    is_nonzero = is_nonzero
+    is_same_size = is_same_size
     isclose = isclose
     isfinite = isfinite
     isinf = isinf

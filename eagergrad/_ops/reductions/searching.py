@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -21,7 +22,7 @@ from eagergrad._ops.shaping import places
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["argwhere", "bucketize", "isin", "nonzero", "searchsorted"]
+__all__ = ["argwhere", "bucketize", "isin", "nonzero", "nonzero_static", "searchsorted"]
 
 _FEW = 64  # up to this many candidates, comparing with each beats a search
 
@@ -65,7 +66,18 @@ def _isin(elements: jax.Array, candidates: jax.Array, *, invert: bool) -> jax.Ar
     return found != invert
 
 
+def _nonzero_static(x: jax.Array, fill: jax.Array, *, size: int) -> jax.Array:
+    if not x.ndim or not x.size:
+        return jnp.full((size, x.ndim), fill, jnp.int64)
+    # The element at which the running count first exceeds k is the kth nonzero one.
+    running = jnp.cumsum((x != 0).ravel(), dtype=jnp.int32)
+    flat = _search_vector(running, jnp.arange(size, dtype=jnp.int32), right=True)
+    found = jnp.stack(jnp.unravel_index(flat, x.shape), -1).astype(jnp.int64)
+    return jnp.where(flat[:, None] < x.size, found, fill)
+
+
 SEARCHSORTED = Op("searchsorted", _searchsorted, promote=promotion.real, exact=("sorter",))
+NONZERO_STATIC = Op("nonzero_static", _nonzero_static)
 ISIN = Op("isin", _isin, promote=promotion.common)
 
 
@@ -78,6 +90,14 @@ def nonzero(input: Tensor, *, out: Tensor | None = None, as_tuple: bool = False)
     if out is not None:
         raise TypeError("nonzero() does not support the out kwarg when as_tuple is True")
     return tuple(host.upload(each.copy(), input.device) for each in np.nonzero(np.atleast_1d(mask)))
+
+
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1, out: Tensor | None = None) -> Tensor:
+    """`nonzero`, cut or padded to `size` rows, so that it can be traced."""
+    check_tensors("nonzero_static", input=input)
+    if operator.index(size) < 0:
+        raise RuntimeError("nonzero_static: 'size' must be an non-negative integer")
+    return NONZERO_STATIC(input, operator.index(fill_value), size=operator.index(size), out=out)
 
 
 def argwhere(input: Tensor) -> Tensor:
@@ -134,3 +154,4 @@ def isin(
 class Methods:
     argwhere = argwhere
     nonzero = nonzero
+    nonzero_static = nonzero_static
