@@ -1,9 +1,19 @@
 """Optimisers, and schedules for their learning rates."""
 
 from eagergrad import _lazy
+from eagergrad.optim.adadelta import Adadelta
+from eagergrad.optim.adagrad import Adagrad
 from eagergrad.optim.adam import Adam
+from eagergrad.optim.adamax import Adamax
 from eagergrad.optim.adamw import AdamW
+from eagergrad.optim.asgd import ASGD
+from eagergrad.optim.lbfgs import LBFGS
+from eagergrad.optim.nadam import NAdam
 from eagergrad.optim.optimizer import Optimizer
+from eagergrad.optim.radam import RAdam
+from eagergrad.optim.rmsprop import RMSprop
+from eagergrad.optim.rprop import Rprop
 from eagergrad.optim.sgd import SGD
+from eagergrad.optim.sparse_adam import SparseAdam
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -13,7 +13,14 @@ from eagergrad.optim.optimizer import Optimizer, ParamsT
 Group = dict[str, Any]
 
 _LABELS = {"lr": "learning rate", "eps": "epsilon value"}
-_NON_NEGATIVE = ("lr", "eps", "weight_decay", "momentum", "alpha", "lr_decay", "initial_accumulator_value")
+_NON_NEGATIVE = (
+    *("lr", "eps", "weight_decay", "momentum", "alpha"),
+    *("lr_decay", "momentum_decay", "initial_accumulator_value"),
+)
+
+
+def _scalar_dtype() -> eagergrad.dtype:
+    return eagergrad.promote_types(eagergrad.get_default_dtype(), eagergrad.float32)
 
 
 def check_options(options: Group) -> None:
@@ -42,7 +49,7 @@ class FirstOrder(Optimizer):
                 group.setdefault(name, default)
         for param, entries in self.state.items():
             for key in SCALARS.intersection(entries):
-                entries[key] = eagergrad.as_tensor(entries[key], dtype=eagergrad.float32, device=param.device)
+                entries[key] = eagergrad.as_tensor(entries[key], dtype=_scalar_dtype(), device=param.device)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient, and return what `closure` returns."""
@@ -79,8 +86,9 @@ class FirstOrder(Optimizer):
             for key in keys:
                 if key in state:
                     continue
+                value = initial.get(key, 0.0)
+                value = value.detach().reshape(()) if isinstance(value, Tensor) else value
                 if key in SCALARS:
-                    state[key] = eagergrad.full((), initial.get(key, 0.0), dtype=eagergrad.float32, device=param.device)
+                    state[key] = eagergrad.full((), value, dtype=_scalar_dtype(), device=param.device)
                 else:
-                    value = initial.get(key, 0.0)
-                    state[key] = eagergrad.full_like(param, complex(value, value) if param.is_complex() else value)
+                    state[key] = eagergrad.full_like(param, value * (1 + 1j) if param.is_complex() else value)

@@ -1,0 +1,73 @@
+"""Adagrad."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+
+from eagergrad import Tensor
+from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._fused import Entry, Update, is_zero, unless_zero
+from eagergrad.optim.optimizer import ParamsT
+
+__all__ = ["Adagrad"]
+
+
+@Update
+def _adagrad(p: Entry, lr: Any, lr_decay: Any, eps: Any, weight_decay: Any) -> None:
+    rate = lr / (1 + (p.count_step() - 1) * lr_decay)
+    p.add_decay(weight_decay)
+    p.sum = p.sum + p.grad * p.grad
+    p.param = p.param - p.rounded(rate) * p.grad / (jnp.sqrt(p.sum) + p.rounded(eps))
+
+
+class Adagrad(FirstOrder):
+    """Divides the gradient by the root of the sum of its squares so far. It takes sparse gradients too."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "lr_decay": lr_decay,
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "initial_accumulator_value": initial_accumulator_value,
+            "foreach": foreach,
+            "maximize": maximize,
+            "differentiable": differentiable,
+            "fused": fused,
+        }
+        super().__init__(params, defaults)
+        self._start_sums(self._all_params())
+
+    def _start_sums(self, params: list[Tensor]) -> None:
+        self._start_state(params, ("step", "sum"), sum=self.defaults["initial_accumulator_value"])
+
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        self._start_sums(params)
+        hyperparameters = (group["lr"], group["lr_decay"], group["eps"], unless_zero(group["weight_decay"]))
+        _adagrad(params, self.state, ("step", "sum"), hyperparameters, group["maximize"])
+
+    def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
+        if not is_zero(group["weight_decay"]):
+            raise RuntimeError("weight_decay option is not compatible with sparse gradients")
+        self._start_sums([param])
+        state, grad = self.state[param], grad.coalesce()
+        rows, values = tuple(grad.indices()), grad.values()
+        rate = group["lr"] / (1 + state["step"].double() * group["lr_decay"])
+        state["step"].add_(1)
+        state["sum"][rows] = total = state["sum"][rows] + values * values
+        param[rows] -= rate.reshape(()) * values / (total.sqrt() + group["eps"])

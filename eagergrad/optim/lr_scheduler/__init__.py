@@ -1,0 +1,25 @@
+"""Schedules for learning rates. Their attributes are PyTorch's, so that `state_dict`s pass between the two."""
+
+from eagergrad import _lazy
+from eagergrad.optim.lr_scheduler._base import LRScheduler, _LRScheduler
+from eagergrad.optim.lr_scheduler._combined import ChainedScheduler, SequentialLR
+from eagergrad.optim.lr_scheduler._cycles import CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
+from eagergrad.optim.lr_scheduler._decays import (
+    ConstantLR,
+    CosineAnnealingLR,
+    ExponentialLR,
+    LambdaLR,
+    LinearLR,
+    MultiplicativeLR,
+    MultiStepLR,
+    PolynomialLR,
+    StepLR,
+)
+from eagergrad.optim.lr_scheduler._plateau import ReduceLROnPlateau
+
+# Pickles name a class by its module, which must be the one that PyTorch has too.
+for _class in list(globals().values()):
+    if isinstance(_class, type):
+        _class.__module__ = __name__
+
+__getattr__ = _lazy.attribute_loader(__name__)

@@ -1,0 +1,64 @@
+"""Rectified Adam."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+
+from eagergrad import Tensor
+from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim.adam import MOMENTS, advance_moments
+from eagergrad.optim.optimizer import ParamsT
+
+__all__ = ["RAdam"]
+
+
+@Update
+def _radam(p: Entry, lr: Any, beta1: Any, beta2: Any, eps: Any, weight_decay: Any, *, decoupled: bool) -> None:
+    step = p.count_step()
+    advance_moments(p, lr, beta1, beta2, weight_decay, decoupled)
+    # The length of the simple moving average that the exponential one stands for: in the limit, and now.
+    limit = 2 / (1 - beta2) - 1
+    length = limit - 2 * step * beta2**step / (1 - beta2**step)
+    rectifier = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
+    adaptive = p.rounded(jnp.sqrt(rectifier * (1 - beta2**step))) / (jnp.sqrt(p.exp_avg_sq) + p.rounded(eps))
+    p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg * jnp.where(length > 5, adaptive, 1)
+
+
+class RAdam(FirstOrder):
+    """Adam that takes plain momentum steps until its estimate of the variance can be trusted."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "betas": betas,
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "decoupled_weight_decay": decoupled_weight_decay,
+            "differentiable": differentiable,
+        }
+        super().__init__(params, defaults)
+
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        self._start_state(params, MOMENTS)
+        hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
+        decoupled = group["decoupled_weight_decay"]
+        _radam(params, self.state, MOMENTS, hyperparameters, group["maximize"], decoupled=decoupled)

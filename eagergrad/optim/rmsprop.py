@@ -1,0 +1,71 @@
+"""RMSprop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+
+from eagergrad import Tensor
+from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim.optimizer import ParamsT
+
+__all__ = ["RMSprop"]
+
+
+@Update
+def _rmsprop(p: Entry, lr: Any, alpha: Any, eps: Any, weight_decay: Any, momentum: Any, *, centered: bool) -> None:
+    p.count_step()
+    p.add_decay(weight_decay)
+    variance = p.square_avg = p.averaged(p.square_avg, p.grad * p.grad, alpha)
+    if centered:
+        p.grad_avg = p.averaged(p.grad_avg, p.grad, alpha)
+        variance = variance - p.grad_avg * p.grad_avg
+    direction = p.grad / (jnp.sqrt(variance) + p.rounded(eps))
+    if momentum is not None:
+        direction = p.momentum_buffer = p.rounded(momentum) * p.momentum_buffer + direction
+    p.param = p.param - p.rounded(lr) * direction
+
+
+class RMSprop(FirstOrder):
+    """Divides the gradient by the root of a moving average of its square, or if `centered` of its variance."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "alpha": alpha,
+            "eps": eps,
+            "centered": centered,
+            "weight_decay": weight_decay,
+            "capturable": capturable,
+            "foreach": foreach,
+            "maximize": maximize,
+            "differentiable": differentiable,
+        }
+        super().__init__(params, defaults)
+
+    def _update(self, group: Group, params: list[Tensor]) -> None:
+        momentum = unless_zero(group["momentum"])
+        keys: tuple[str, ...] = ("step", "square_avg")
+        if momentum is not None:
+            keys += ("momentum_buffer",)
+        if group["centered"]:
+            keys += ("grad_avg",)
+        self._start_state(params, keys)
+        hyperparameters = (group["lr"], group["alpha"], group["eps"], unless_zero(group["weight_decay"]), momentum)
+        _rmsprop(params, self.state, keys, hyperparameters, group["maximize"], centered=group["centered"])
