@@ -4,6 +4,8 @@ import os
 os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
 
 import contextlib
+import zlib
+from pathlib import Path
 
 import jax
 import pytest
@@ -13,8 +15,47 @@ jax.config.update("jax_num_cpu_devices", 4)
 torch.set_num_threads(1)
 
 
+# By default each costly check runs on one row of the op table in this many.
+TURNS = 3
+
+
 def pytest_addoption(parser):
-    parser.addoption("--every-sample", action="store_true", help="run the costly op checks on all samples of a row")
+    parser.addoption("--turn", type=int, help=f"which of {TURNS} shares of the costly op checks to run")
+    parser.addoption("--every-row", action="store_true", help="run the costly op checks on all rows, as -k does")
+    parser.addoption("--every-sample", action="store_true", help="run the costly op checks on all samples of all rows")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "op_table: driven by the rows of eagergrad/_samples")
+    config.addinivalue_line("markers", "costly(number): a check that the op table's rows take turns at")
+
+
+def turn_of(config):
+    """None if every row is checked. By default the source decides, so a run repeats and a change moves on."""
+    if config.getoption("--turn") is not None:
+        return config.getoption("--turn") % TURNS
+    if config.getoption("--every-sample") or config.getoption("--every-row") or config.getoption("keyword"):
+        return None
+    sources = sorted((Path(__file__).parents[1] / "eagergrad").rglob("*.py"))
+    return zlib.crc32(b"".join(path.read_bytes() for path in sources)) % TURNS
+
+
+def pytest_report_header(config):
+    turn = turn_of(config)
+    return f"costly op checks: {'every row' if turn is None else f'--turn {turn}'}"
+
+
+def pytest_collection_modifyitems(config, items):
+    turn = turn_of(config)
+
+    def is_due(item):
+        costly = item.get_closest_marker("costly")
+        if costly is None or turn is None or any("[" in argument for argument in config.args):  # a test named in full
+            return True
+        return (zlib.crc32(item.callspec.id.encode()) + costly.args[0]) % TURNS == turn
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_due(item)])
+    items[:] = filter(is_due, items)
 
 
 @pytest.fixture

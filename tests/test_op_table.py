@@ -12,8 +12,13 @@ from op_table import ROWS, Case, assert_same, dtype_name, smooth_samples, tensor
 
 import eagergrad as eg
 from eagergrad._core.trace import TraceScope
+from eagergrad.autograd import forward_ad
 
-pytestmark = [pytest.mark.parametrize("row", ROWS), pytest.mark.filterwarnings("ignore::UserWarning")]
+pytestmark = [
+    pytest.mark.op_table,
+    pytest.mark.parametrize("row", ROWS),
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+]
 
 
 def is_double(case):
@@ -66,6 +71,7 @@ def difference_along(case, function, directions, step=1e-6):
     return (at(step) - at(-step)) / (2 * step)
 
 
+@pytest.mark.costly(0)
 def test_two_orders_match_finite_differences_and_pytorch(row, every_sample):
     for sample in smooth_samples(row, every_sample):
         case = Case(eg, row, sample)
@@ -97,6 +103,7 @@ def test_two_orders_match_finite_differences_and_pytorch(row, every_sample):
             assert_same(second, expected, "second-order gradients")
 
 
+@pytest.mark.costly(1)
 def test_gradients_match_jax_vjp(row, every_sample):
     for sample in smooth_samples(row, every_sample) if row.traceable else ():
         case = Case(eg, row, sample)
@@ -121,11 +128,29 @@ def test_gradients_match_jax_vjp(row, every_sample):
             chex.assert_trees_all_close([grad.jax() for grad in grads], expected, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.costly(2)
+def test_forward_mode_is_the_transpose_of_backward(row, every_sample):
+    for sample in smooth_samples(row, every_sample):
+        case = Case(eg, row, sample)
+        outputs = case()
+        if not any(output.requires_grad for output in outputs):
+            continue
+        cotangents, directions = case.cotangents(outputs), case.cotangents(case.leaves, seed=2)
+        grads = case.pull_back(outputs, case.leaves, cotangents)
+        with forward_ad.dual_level():
+            duals = [forward_ad.make_dual(x.detach(), d) for x, d in zip(case.leaves, directions, strict=True)]
+            tangents = [forward_ad.unpack_dual(output).tangent for output in case(case.with_leaves(duals))]
+        pushed = sum(inner([c], [t]) for c, t in zip(cotangents, tangents, strict=True) if t is not None)
+        tolerance = 10 * tolerance_of(*outputs, *grads)
+        assert pushed == pytest.approx(inner(grads, directions), rel=tolerance, abs=tolerance)
+
+
 def single_precision(tensor):
     narrow = {eg.float64: eg.float32, eg.complex128: eg.complex64, eg.int64: eg.int32}
     return tensor.detach().to(narrow.get(tensor.dtype, tensor.dtype))
 
 
+@pytest.mark.costly(2)
 def test_kernels_run_under_32_bit_jit_and_vmap(row, every_sample):
     for sample in smooth_samples(row, every_sample) if row.traceable else ():
         case = Case(eg, row, sample)
@@ -148,6 +173,7 @@ def test_kernels_run_under_32_bit_jit_and_vmap(row, every_sample):
         chex.assert_trees_all_close(results, both_passes(case.tensors), rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.costly(1)
 def test_has_the_forms_that_pytorch_has(row):
     """The method, in-place and `out=` forms exist where PyTorch's do, and agree with it."""
     name = row.name.removeprefix("Tensor.")

@@ -32,6 +32,8 @@ ROWS = [
     Row("Tensor.new_tensor", call(_BYTES, [1, 2])),
     Row("tensor", call([[1, 2.5]]), call([True, 2]), refused("expected sequence of length", [[1], [1, 2]])),
     Row("as_tensor", call(_MATRIX), call([1j])),
+    Row("asarray", call(_MATRIX, copy=True), call([1, 2], dtype=dtypes.int8)),
+    Row("frombuffer", call(bytearray(range(9)), dtype=dtypes.int16, offset=1)),
     Row("arange", call(5), call(1, 2, 0.3), call(5, 0, -2), refused("step must be nonzero", 0, 1, 0)),
     Row("linspace", call(-1, 2, 4), call(0, 1j, 3), call(3, 4, 1), refused("must be non-negative", 0, 1, -1)),
     Row("logspace", call(0, 3, 4, 2)),

@@ -153,6 +153,7 @@ _POWERS = [
     Row("linalg.matrix_power", call(SQUARE, -3), call(BATCH, 0), call(integers(0, 3, 3, 3), 2)),
     Row("matrix_power", call(SQUARE, 2)),
     Row("linalg.vander", call(WIDE, N=4), call(integers(0, 4, 3, dtype="int32"))),
+    Row("vander", call(normal(3, grad=False)), call(integers(0, 4, 3), 2, True), call(integers(0, 4, 3), 0)),
     Row("linalg.diagonal", call(BATCH, offset=1)),
 ]
 ROWS = _SOLVES + _FACTORS + _POWERS

@@ -10,6 +10,7 @@ _NANS = values([[1.0, -nan, nan, 0.5], [3.0, -inf, inf, 2.0]])
 _ONE_NAN = values([[1.0, -nan, inf, 0.5], [3.0, -inf, nan, 2.0]])
 _SOME_NANS = values([[1.0, nan, 2.0, 0.5], [3.0, 1.0, 0.0, 2.0]])
 _REPEATS = values([[2, 2, 1, 2], [0, 0, 5, 0]])
+_POINTS = normal(9, 2, grad=False)
 _EDGES = values([-1.0, 0.0, 1.0, 1.0])
 
 ROWS = [
@@ -51,6 +52,7 @@ ROWS = [
         call(normal(), as_tuple=True),
         traceable=False,
     ),
+    Row("nonzero_static", call(_REPEATS, size=7, fill_value=-2), call(_TIES, size=2), call(normal(0, 2), size=1)),
     Row("argwhere", call(_REPEATS), traceable=False),
     Row(
         "searchsorted",
@@ -77,6 +79,15 @@ ROWS = [
         refused("non-negative", values([1, -3, 1])),
         traceable=False,
     ),
+    Row(
+        "histogram",
+        call(_POINTS, 3),
+        call(_POINTS, values([-1.0, 0.0, 0.5, 3.0], grad=False), weight=_POINTS),
+        call(_POINTS, 2, range=(-1, 1), density=True),
+        refused("bins must be > 0", _POINTS, 0),
+        traceable=False,
+    ),
+    Row("histogramdd", call(_POINTS, [2, 3]), call(_POINTS, 2, range=[-1, 1, 0, 2], density=True), traceable=False),
     Row(
         "histc",
         call(normal(2, 4, grad=False), 3),

@@ -1,0 +1,69 @@
+"""Print docs/ops.md, the list of ops, from the table of samples."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from typing import Any
+
+from eagergrad import _samples
+
+_NAMESPACES = ("", "special.", "linalg.", "fft.", "nn.functional.")
+_INTRODUCTION = """\
+# Ops
+
+Every op here has a row of sample calls in `eagergrad/_samples`, on which the tests compare it with PyTorch, finite
+differences and JAX. Signatures are PyTorch's, and [differences.md](differences.md) lists what is not the same.
+"Methods" names the op's `Tensor` methods, of which those that end in an underscore work in place.
+
+`make docs` writes this page from the rows.
+"""
+
+
+def _find(path: str) -> Any:
+    return functools.reduce(getattr, filter(None, path.split(".")), importlib.import_module("eagergrad"))
+
+
+def _spellings() -> dict[int, set[str]]:
+    """The public paths of each function, by its identity."""
+    paths: dict[int, set[str]] = {}
+    for prefix in _NAMESPACES:
+        for name, member in list(vars(_find(prefix)).items()):
+            # The functions that work in place load on first use, so they may or may not be there.
+            if callable(member) and not name.startswith("_") and not name.endswith("_"):
+                paths.setdefault(id(member), set()).add(prefix + name)
+    return paths
+
+
+def _line(name: str, spellings: dict[int, set[str]]) -> str:
+    function, tensor = _find(name), _find("Tensor")
+    others = sorted(spellings.get(id(function), set()) - {name})
+    top_level = [each for each in (name, *others) if "." not in each]
+    methods = [each + suffix for each in top_level[:1] for suffix in ("", "_") if hasattr(tensor, each + suffix)]
+    summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split()).replace("|", "\\|")
+    return f"| {_quoted([name, *others])} | {_quoted(methods)} | {summary} |"
+
+
+def _quoted(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def page() -> str:
+    spellings, listed, sections = _spellings(), set(), [_INTRODUCTION]
+    for family, rows in _samples.table().items():
+        lines = []
+        for name in sorted({row.name for row in rows}):
+            if name not in listed:
+                listed |= {name, *spellings.get(id(_find(name)), ())}
+                lines.append(_line(name, spellings))
+        if lines:
+            title = family.replace("_", " ").capitalize()
+            sections.append(
+                "\n".join([f"## {title}", "", "| Op | Methods | What it gives |", "|---|---|---|", *lines, ""])
+            )
+    return "\n".join(sections)
+
+
+if __name__ == "__main__":
+    print(page(), end="")

@@ -1,0 +1,75 @@
+"""The op table covers the library, and the documented list of ops is that table."""
+
+import gc
+import importlib
+import pkgutil
+from pathlib import Path
+
+import jax
+import pytest
+from op_table import Case
+
+import eagergrad as eg
+from eagergrad import _ops
+from eagergrad._autograd import rules
+from eagergrad._autograd.op import Op
+from eagergrad._core.host import ValueNeededError
+from eagergrad._core.trace import TraceScope
+from eagergrad._samples import listing, table
+
+pytestmark = [pytest.mark.op_table, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def has_a_gradient(op):
+    """A rule that does not even take the incoming gradient only refuses."""
+    return any(rule is rules.derived or rules.parameters_of(rule) for rule in op.rules.values())
+
+
+def declared_ops():
+    for module in pkgutil.walk_packages(_ops.__path__, f"{_ops.__name__}."):
+        importlib.import_module(module.name)
+    return [each for each in gc.get_objects() if issubclass(type(each), Op)]
+
+
+# Found while tests are collected, before any of them has made ops of its own.
+DIFFERENTIABLE = [op for op in declared_ops() if has_a_gradient(op)]
+
+
+def run_without_compiling(case):
+    def traced():
+        with TraceScope():
+            case()
+
+    try:
+        jax.eval_shape(traced)
+    except ValueNeededError:
+        case()
+
+
+def test_every_differentiable_op_is_reached_by_a_row(monkeypatch):
+    reached, call = set(), Op.__call__
+
+    def noting(op, *operands, **options):
+        if any(getattr(operand, "requires_grad", False) for operand in operands):
+            reached.add(op)
+        return call(op, *operands, **options)
+
+    monkeypatch.setattr(Op, "__call__", noting)
+    for row in (row for rows in table().values() for row in rows):
+        for sample in row.samples:
+            if sample.refusal is None and (case := Case(eg, row, sample)).leaves:
+                run_without_compiling(case) if row.traceable else case()
+    assert len(DIFFERENTIABLE) > 200
+    missing = [f"{op.name} ({op.forward.__module__})" for op in DIFFERENTIABLE if op not in reached]
+    assert not missing, f"no sample differentiates {', '.join(sorted(missing))}"
+
+
+def test_four_in_five_ops_have_hand_written_backward_kernels():
+    derived = sorted(op.name for op in DIFFERENTIABLE if op.is_derived)
+    assert 0 < len(derived) <= len(DIFFERENTIABLE) / 5, derived
+
+
+def test_the_list_of_ops_is_current():
+    page = Path(__file__).parents[1] / "docs" / "ops.md"
+    is_current = page.read_text() == listing.page()
+    assert is_current, "docs/ops.md is out of date: run `make docs`"
