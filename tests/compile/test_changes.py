@@ -1,6 +1,6 @@
 """Whatever changes between calls takes effect; and what cannot be compiled runs eagerly, once."""
 
-import ctypes
+import contextvars
 import itertools
 import random
 import types
@@ -232,8 +232,8 @@ def test_a_gradient_for_a_tensor_out_of_sight_falls_back():
     def scenario(compile):
         values = data(3)
         hidden = values.detach().requires_grad_()
-        reach = ctypes.py_object(hidden)
-        step = compile(lambda: (reach.value * values).sum().backward())
+        opaque = contextvars.ContextVar("hidden", default=hidden)
+        step = compile(lambda: (opaque.get() * values).sum().backward())
         for _ in range(2):
             step()
         yield hidden.grad
