@@ -20,6 +20,7 @@ from eagergrad._ops.nn.likelihoods import *
 from eagergrad._ops.nn.linear import *
 from eagergrad._ops.nn.margins import *
 from eagergrad._ops.nn.max_pooling import *
+from eagergrad._ops.nn.multi_head import *
 from eagergrad._ops.nn.normalization import *
 from eagergrad._ops.nn.padding import *
 from eagergrad._ops.nn.patches import *

@@ -11,5 +11,6 @@ from eagergrad._ops.nn.normalization import rms_norm
 from eagergrad._ops.nn.padding import constant_pad_nd
 from eagergrad._ops.nn.patches import channel_shuffle, native_channel_shuffle, pixel_shuffle, pixel_unshuffle
 from eagergrad._ops.nn.rectifiers import hardshrink, prelu, relu, threshold, threshold_
+from eagergrad._ops.nn.recurrent import *
 from eagergrad._ops.nn.softmax import log_softmax, softmax
 from eagergrad._ops.nn.top_level import *
