@@ -71,6 +71,13 @@ contiguous_format, preserve_format = memory_format.contiguous_format, memory_for
 channels_last, channels_last_3d = memory_format.channels_last, memory_format.channels_last_3d
 newaxis = None
 
+_AUTOCAST_STATE = """clear_autocast_cache get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype
+    is_autocast_cache_enabled is_autocast_cpu_enabled is_autocast_enabled set_autocast_cache_enabled set_autocast_dtype
+    set_autocast_enabled"""
+_RUNTIME_SETTINGS = """are_deterministic_algorithms_enabled get_deterministic_debug_mode get_num_interop_threads
+    get_num_threads is_deterministic_algorithms_warn_only_enabled set_deterministic_debug_mode set_num_interop_threads
+    set_num_threads use_deterministic_algorithms"""
+
 # Submodules such as `nn` and `linalg`, and these names, load on first use, which keeps the import quick.
 __getattr__ = _lazy.attribute_loader(
     __name__,
@@ -82,6 +89,8 @@ __getattr__ = _lazy.attribute_loader(
         "from_dlpack": "eagergrad._bridge.dlpack",
         "autocast": "eagergrad.amp",
         "GradScaler": "eagergrad.amp",
+        **dict.fromkeys(_AUTOCAST_STATE.split(), "eagergrad.amp._state"),
+        **dict.fromkeys(_RUNTIME_SETTINGS.split(), "eagergrad.backends._runtime"),
         "load": "eagergrad.serialization",
         "save": "eagergrad.serialization",
     },

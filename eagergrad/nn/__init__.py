@@ -2,6 +2,7 @@
 
 from eagergrad import _lazy
 from eagergrad.nn import functional, init, utils
+from eagergrad.nn.modules._attention import *
 from eagergrad.nn.modules.activation import *
 from eagergrad.nn.modules.batchnorm import *
 from eagergrad.nn.modules.container import *
@@ -18,7 +19,9 @@ from eagergrad.nn.modules.normalization import *
 from eagergrad.nn.modules.padding import *
 from eagergrad.nn.modules.pixelshuffle import *
 from eagergrad.nn.modules.pooling import *
+from eagergrad.nn.modules.rnn import *
 from eagergrad.nn.modules.sparse import *
+from eagergrad.nn.modules.transformer import *
 from eagergrad.nn.modules.upsampling import *
 from eagergrad.nn.parameter import Buffer, Parameter
 

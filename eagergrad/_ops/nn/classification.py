@@ -13,6 +13,7 @@ from eagergrad._backend.value_checks import require
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.signature import Signature
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, along, check_constant, label
 from eagergrad._ops.nn.reduction import chosen
@@ -181,6 +182,7 @@ def cross_entropy(
     return CROSS_ENTROPY(input, target, weight, smoothing, ignore_index=ignore_index, reduction=reduction)[0]
 
 
+@in_float32
 def _against_probabilities(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str, smoothing: float
 ) -> Tensor:

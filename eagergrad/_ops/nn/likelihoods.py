@@ -16,6 +16,7 @@ from eagergrad._backend.value_checks import require
 from eagergrad._core import geometry
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import log_sigmoid, logsigmoid
 from eagergrad._ops.nn.arguments import PROMOTED_REAL, REAL, check_constant
@@ -128,6 +129,7 @@ def binary_cross_entropy_with_logits(
     return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)
 
 
+@in_float32
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -149,6 +151,7 @@ def multilabel_soft_margin_loss(
     return reduce_tensor(losses.sum(input.ndim - 1) / input.size(-1), chosen(size_average, reduce, reduction))
 
 
+@in_float32
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -166,13 +169,14 @@ def kl_div(
         warnings.warn(
             "reduction: 'mean' divides the total loss by both the batch size and the support size. "
             "'batchmean' divides only by the batch size, as the KL divergence does.",
-            stacklevel=2,
+            stacklevel=3,
         )
     terms = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
     loss = reduce_tensor(terms, chosen(size_average, reduce, "sum" if by_batch else reduction))
     return loss / input.shape[0] if by_batch and input.ndim else loss
 
 
+@in_float32
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

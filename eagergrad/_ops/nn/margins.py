@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend.value_checks import require
+from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, check_constant, label
 from eagergrad._ops.nn.distances import pairwise_distance
@@ -133,6 +134,7 @@ def multilabel_margin_loss(
     return MULTILABEL_MARGIN_LOSS(input, target, reduction=chosen(size_average, reduce, reduction))
 
 
+@in_float32
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -151,6 +153,7 @@ def margin_ranking_loss(
     return reduce_tensor((margin - target * (input1 - input2)).clamp_min(0), chosen(size_average, reduce, reduction))
 
 
+@in_float32
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -164,6 +167,7 @@ def hinge_embedding_loss(
     return reduce_tensor(losses, chosen(size_average, reduce, reduction))
 
 
+@in_float32
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -215,6 +219,7 @@ def triplet_margin_with_distance_loss(
     return reduce_tensor((margin + near - far).clamp_min(0), chosen(None, None, reduction))
 
 
+@in_float32
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from eagergrad._autograd.op import Op
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import PROMOTED_REAL
 from eagergrad._ops.nn.reduction import chosen, reduce_tensor, reduced, spread
@@ -90,6 +91,7 @@ def mse_loss(
     return _weighted(MSE_LOSS(input, target, None, reduction="none"), weight, reduction)
 
 
+@in_float32
 def l1_loss(
     input: Tensor,
     target: Tensor,

@@ -1,6 +1,7 @@
 """The layers, in the files that PyTorch has them in: libraries import, and pickles name, these paths."""
 
 from eagergrad import _lazy
+from eagergrad.nn.modules._attention import *
 from eagergrad.nn.modules.activation import *
 from eagergrad.nn.modules.batchnorm import *
 from eagergrad.nn.modules.container import *
@@ -17,7 +18,9 @@ from eagergrad.nn.modules.normalization import *
 from eagergrad.nn.modules.padding import *
 from eagergrad.nn.modules.pixelshuffle import *
 from eagergrad.nn.modules.pooling import *
+from eagergrad.nn.modules.rnn import *
 from eagergrad.nn.modules.sparse import *
+from eagergrad.nn.modules.transformer import *
 from eagergrad.nn.modules.upsampling import *
 
 __getattr__ = _lazy.attribute_loader(__name__)

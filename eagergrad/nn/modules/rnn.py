@@ -9,7 +9,7 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad._autograd.modes import state
+from eagergrad._ops.autocast import casting
 from eagergrad.nn import init
 from eagergrad.nn.modules._weights import add_parameter
 from eagergrad.nn.modules.module import Module
@@ -113,7 +113,7 @@ class RNNBase(Module):
 
     def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
         dtype = getattr(self, self._flat_weights_names[0]).dtype
-        if input.dtype is not dtype and not state.interceptors:  # under autocast they may differ
+        if input.dtype is not dtype and not casting.regions():
             raise ValueError(f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}).")
         ndim = 3 if batch_sizes is None else 2
         if input.ndim != ndim:

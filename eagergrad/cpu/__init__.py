@@ -1,0 +1,15 @@
+"""The CPU, for code that treats all types of device alike."""
+
+from eagergrad import _lazy
+from eagergrad.backends._platform import Platform as _Platform
+
+_platform = _Platform(lambda: "cpu")
+device_count, is_available, synchronize = _platform.device_count, _platform.is_available, _platform.synchronize
+
+
+def current_device() -> str:
+    """Always "cpu"."""
+    return "cpu"
+
+
+__getattr__ = _lazy.attribute_loader(__name__)

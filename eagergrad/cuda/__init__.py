@@ -1,0 +1,16 @@
+"""The NVIDIA GPUs that JAX finds."""
+
+from eagergrad import _lazy
+from eagergrad.cuda._devices import *
+from eagergrad.cuda._devices import gpus as _gpus
+
+device_count, is_available, synchronize = _gpus.device_count, _gpus.is_available, _gpus.synchronize
+current_device, set_device = _gpus.current_device, _gpus.set_device
+manual_seed = manual_seed_all = _gpus.manual_seed
+seed = seed_all = _gpus.seed
+memory_allocated, max_memory_allocated = _gpus.memory_allocated, _gpus.max_memory_allocated
+memory_reserved, max_memory_reserved = _gpus.memory_reserved, _gpus.max_memory_reserved
+empty_cache, mem_get_info = _gpus.empty_cache, _gpus.mem_get_info
+reset_peak_memory_stats = _gpus.reset_peak_memory_stats
+
+__getattr__ = _lazy.attribute_loader(__name__)

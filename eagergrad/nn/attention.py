@@ -1,0 +1,24 @@
+"""The choice of attention kernels. It is only a performance hint: attention has one kernel here."""
+
+import contextlib as _contextlib
+import enum as _enum
+
+from eagergrad import _lazy
+
+
+class SDPBackend(_enum.Enum):
+    """PyTorch's attention kernels."""
+
+    ERROR, MATH, FLASH_ATTENTION, EFFICIENT_ATTENTION, CUDNN_ATTENTION, OVERRIDEABLE = range(-1, 5)
+
+
+def sdpa_kernel(
+    backends: SDPBackend | list[SDPBackend], set_priority: bool = False
+) -> _contextlib.AbstractContextManager[None]:
+    """A block in which PyTorch would use only these kernels."""
+    if not all(isinstance(each, SDPBackend) for each in (backends if isinstance(backends, list) else [backends])):
+        raise AssertionError("Backend must be an instance of SDPBackend or a list of SDPBackend instances")
+    return _contextlib.nullcontext()
+
+
+__getattr__ = _lazy.attribute_loader(__name__)
