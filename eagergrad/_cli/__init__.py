@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 import eagergrad
-from eagergrad._cli import run
+from eagergrad._cli import check, run
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,6 +14,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="eagergrad", description="PyTorch's eager autograd, hosted on JAX.")
     parser.add_argument("--version", action="version", version=f"eagergrad {eagergrad.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    check.declare(commands)
     run.declare(commands)
     arguments = parser.parse_args(argv)
     return arguments.command(arguments)

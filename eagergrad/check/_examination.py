@@ -1,0 +1,203 @@
+"""One subject against every reference."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from eagergrad._autograd.node import Node
+from eagergrad.check import _port, _replay, _translation
+from eagergrad.check._compare import Difference, Tolerance
+from eagergrad.check._comparison import Comparison, Disagreements, Reference
+from eagergrad.check._nodes import NodeCheck, Verdict, is_surrogate, label
+from eagergrad.check._passes import Unavailable
+from eagergrad.check._recorder import has_user_hooks
+from eagergrad.check._report import (
+    DIFFERENCES,
+    JAX,
+    NODES,
+    PORT,
+    PYTORCH,
+    Fault,
+    Outcome,
+    Report,
+    counted,
+    listed,
+)
+from eagergrad.check._sites import at
+from eagergrad.check._subject import Subject
+from eagergrad.check._tape import Run
+
+_CONJUGATES = (
+    "JAX's gradient for a complex input is the conjugate of PyTorch's. That is only a convention, "
+    "so JAX's results were converted, as conj(vjp(conj(g))), before they were compared."
+)
+
+
+def gradients(
+    fn: Callable[..., Any],
+    inputs: Sequence[Any],
+    port: Callable[..., Any] | None = None,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    order: int = 1,
+    device: Any = None,
+    seed: int = 0,
+) -> Report:
+    """Compare the gradients of `fn(*inputs)` on the tape with `jax.vjp`, finite differences, PyTorch and `port`.
+
+    `fn` is a function or a Module. `port` is its JAX version, which takes the inputs as arrays, after a dict of
+    the parameters if `fn` is a Module. No tensor, `.grad`, buffer or random stream is left changed.
+    """
+    subject = Subject.checked(fn, inputs, port, seed, device)
+    return Examination(subject, order, Tolerance(rtol, atol)).report({PYTORCH: _translation.reference}, port)
+
+
+class Examination:
+    def __init__(self, subject: Subject, order: int, tolerance: Tolerance) -> None:
+        if order not in (1, 2):
+            raise ValueError(f"order must be 1 or 2, but got {order!r}")
+        self.run = Run(subject, order=order)
+        if not self.run.results[0]:
+            raise TypeError("the function returns no tensor, so there is nothing to check")
+        self.comparison = Comparison(self.run, tolerance)
+        self.nodes = _replay.graph_of(self.run.roots.values())
+        self.verdicts: dict[Node, Verdict] = {}
+        self.found: dict[str, Disagreements] = {}
+        self.notes: list[str] = []
+
+    def report(
+        self, others: Mapping[str, Reference], port: Callable[..., Any] | None = None, *, differentiates: bool = True
+    ) -> Report:
+        """`others` run the same code elsewhere. Without `differentiates`, they are the only references."""
+        references: dict[str, Callable[[], Outcome]] = {}
+        if differentiates:
+            self._judge_nodes(1)
+            references |= {JAX: self._jax, DIFFERENCES: self._differences}
+        references |= {name: functools.partial(self._other, name, other) for name, other in others.items()}
+        if port is not None:
+            references[PORT] = functools.partial(self._port, port)
+        outcomes = [_outcome(name, compare) for name, compare in references.items()]
+        mismatches: dict[tuple[int, str], tuple[Difference, str]] = {}
+        for name, found in self.found.items():
+            for key, difference in found.items():
+                mismatches.setdefault(key, (difference, name))
+        worst = [self.comparison.mismatch(*key, *mismatches[key]) for key in sorted(mismatches, key=lambda key: key[0])]
+        if any(leaf.dtype.is_complex for leaf in self.run.subject.leaves.values()):
+            self.notes.append(_CONJUGATES)
+        notes = list(dict.fromkeys([*self._reasons("explained"), *self.notes]))
+        return Report([self._nodes_outcome(), *outcomes], self._faults(), worst, notes)
+
+    def _judge_nodes(self, order: int) -> None:
+        for visit in self.run.visits:
+            if order == 1 or self.verdicts[visit.node].kind == "agrees":
+                check = NodeCheck(visit, self.run.recorder, self.comparison.tolerance)
+                self.verdicts[visit.node] = check.verdict(order)
+
+    def _judge_second_order(self, found: Disagreements) -> None:
+        """Nodes cost much more at the second order, so they wait until something is known to be wrong there."""
+        if any(order == 2 for order, _ in found) and not self._faults():
+            self._judge_nodes(2)
+
+    def _reasons(self, kind: str) -> list[str]:
+        return [verdict.reason for verdict in self.verdicts.values() if verdict.kind == kind]
+
+    def _faults(self) -> list[Fault]:
+        """Once for each line, though a loop may have made many nodes there."""
+        faults: dict[Any, Fault] = {}
+        for verdict in self.verdicts.values():
+            if verdict.fault is not None:
+                faults.setdefault((verdict.fault.node, verdict.fault.site), verdict.fault)
+        return list(faults.values())
+
+    def _nodes_outcome(self) -> Outcome:
+        kinds, total = [verdict.kind for verdict in self.verdicts.values()], counted(len(self.verdicts), "node")
+        if faults := self._faults():
+            return Outcome(NODES, "differs", f"{kinds.count('fault')} of {total}, first {faults[0].node}")
+        if unchecked := self._reasons("unchecked"):
+            return Outcome(NODES, "skipped", f"{len(unchecked)} of {total} could not be checked: {unchecked[0]}")
+        if "explained" in kinds:
+            return Outcome(NODES, "explained", f"{kinds.count('explained')} of {total} left JAX for a known reason")
+        if "agrees" not in kinds:
+            return Outcome(NODES, "skipped", "no node has a hand-written backward")
+        derived = f", and {kinds.count('derived')} whose backward JAX derives" if "derived" in kinds else ""
+        return Outcome(NODES, "agrees", counted(kinds.count("agrees"), "node") + derived)
+
+    def _conclude(self, name: str, found: Disagreements) -> Outcome:
+        if found:
+            self.found[name] = found
+            return Outcome(name, "differs", _describe(found, has_outputs=name not in (JAX, DIFFERENCES)))
+        compared = ["outputs"] * (name not in (JAX, DIFFERENCES)) + [counted(len(self.run.subject.leaves), "gradient")]
+        detail = " and ".join(compared) + ", to the second order" * (self.run.order == 2)
+        if name in self.comparison.rounded:
+            detail += f" (in float64; in {self.run.dtype._name} they differ by rounding)"
+        return Outcome(name, "agrees", detail)
+
+    def _conclude_unless_explained(self, name: str, found: Disagreements) -> Outcome:
+        """For references that differentiate the forward pass, and so know no convention of the tape's."""
+        self._judge_second_order(found)
+        if found and not self._faults():
+            if self._reasons("explained"):
+                return Outcome(name, "explained", "differs only by convention or by declaration: see the notes")
+            hooked = next(filter(has_user_hooks, self.nodes), None)
+            if hooked is not None:
+                raise Unavailable(f"a hook changes the gradient of {label(hooked, self.run.recorder)}")
+        return self._conclude(name, found)
+
+    def _jax(self) -> Outcome:
+        if not self.run.visits and not set(self.run.roots.values()) & set(self.run.inputs.values()):
+            raise Unavailable("on the tape, no output depends on an input that requires grad")
+        return self._conclude_unless_explained(JAX, self.comparison.against(JAX, _replay.reference))
+
+    def _differences(self) -> Outcome:
+        if self.run.recorder.cuts:
+            raise Unavailable(f"the function stops gradients by {self.run.recorder.cuts[0]}")
+        surrogate = next(filter(is_surrogate, self.nodes), None)
+        if surrogate is not None:
+            raise Unavailable(f"{label(surrogate, self.run.recorder)} is declared a surrogate")
+        found = self.comparison.against_differences()
+        self._judge_second_order(found)
+        if found and self.run.escapes and not self._faults():
+            raise Unavailable(f"the function reads values into Python{at(self.run.escapes[0])}, which stops gradients")
+        return self._conclude_unless_explained(DIFFERENCES, found)
+
+    def _other(self, name: str, reference: Reference) -> Outcome:
+        if name == PYTORCH:
+            self._refuse_randomness(name)
+        return self._conclude(name, self.comparison.against(name, reference))
+
+    def _refuse_randomness(self, who: str) -> None:
+        if self.run.draws:
+            raise Unavailable(f"the function draws random numbers{at(self.run.draws[0])}, and {who} would draw others")
+
+    def _port(self, port: Callable[..., Any]) -> Outcome:
+        self._refuse_randomness("the port")
+        try:
+            found = self.comparison.against(PORT, functools.partial(_port.results_of, port))
+        except _port.OutputsDiffer as error:
+            return Outcome(PORT, "differs", f"the forward already differs: {error}")
+        theirs = self.comparison.results[PORT]
+        if any(order == 0 for order, _ in found):
+            self.notes += _port.explain_outputs(self.run, theirs, self.comparison.tolerance_at(0, self.run))
+        elif len(theirs) == 1:
+            return Outcome(PORT, "differs", "an output of the port is not floating-point, so it has no gradient")
+        elif found and not self._faults():
+            self.notes += _port.explain_gradients(self.run)
+        return self._conclude(PORT, found)
+
+
+def _outcome(name: str, compare: Callable[[], Outcome]) -> Outcome:
+    try:
+        return compare()
+    except Unavailable as error:
+        return Outcome(name, "skipped", str(error))
+
+
+def _describe(found: Disagreements, has_outputs: bool) -> str:
+    outputs, first, second = ([name for each, name in found if each == order] for order in range(3))
+    parts = [f"the forward already differs, in {listed(outputs)}" if outputs else "the forward agrees"] * has_outputs
+    parts += [f"gradients differ for {listed(first)}"] * bool(first)
+    parts += [f"second-order gradients differ for {listed(second)}"] * bool(second)
+    return "; ".join(parts)

@@ -1,0 +1,164 @@
+"""What a check found, as data and as text."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import textwrap
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from eagergrad.check._sites import Site
+
+TAPE, NODES, JAX, DIFFERENCES, PYTORCH, PORT = "tape", "each node", "jax.vjp", "finite differences", "PyTorch", "port"
+Status = Literal["agrees", "explained", "differs", "skipped"]
+
+_WIDTH = 116
+_SHOWN = 5
+_QUANTITIES = ("", "gradient of ", "second-order gradient of ")
+
+
+def _text(value: Any) -> str:
+    return f"{value:.8g}" if isinstance(value, float | complex) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no complex numbers, NaN or infinities."""
+    if isinstance(value, complex):
+        return {"real": _plain(value.real), "imag": _plain(value.imag)}
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _place(site: Site | None) -> dict[str, Any] | None:
+    return site and {**site._asdict(), "code": site.code}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: list[str]) -> str:
+    rest = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + rest
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """How one reference compares with the tape."""
+
+    reference: str
+    status: Status
+    detail: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Mismatch:
+    """The worst element of an output (order 0) or of a gradient. Without an index, `values` are shapes."""
+
+    tensor: str
+    order: int
+    index: tuple[int, ...] | None
+    values: dict[str, Any]  # by reference
+    sides: list[list[str]]  # the references that agree with each other; the tape's side comes first
+    pattern: str | None = None
+
+    @property
+    def quantity(self) -> str:
+        return _QUANTITIES[self.order] + self.tensor
+
+    def lines(self) -> Iterator[str]:
+        where = "shape" if self.index is None else f"worst element {list(self.index)}" if self.index else "value"
+        yield f"{self.quantity}, {where}:"
+        for side in self.sides:
+            yield f"  {_text(self.values[side[0]]):>16}  {', '.join(side)}"
+        if self.pattern:
+            yield f"  The tape's {self.pattern}."
+
+    def as_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self) | {"values": {name: _plain(value) for name, value in self.values.items()}}
+
+
+@dataclasses.dataclass(frozen=True)
+class Fault:
+    """A node whose backward is not the derivative of its forward."""
+
+    node: str
+    site: Site | None  # the user's call
+    module: str | None
+    backward: Site | None  # where the formula is written
+    mismatch: Mismatch
+    advice: str | None = None
+
+    def lines(self) -> Iterator[str]:
+        yield self.node + (f", in module {self.module}" if self.module else "")
+        if self.site is not None:
+            yield f"  called at {self.site}: {self.site.code}"
+        if self.backward is not None:
+            yield f"  backward at {self.backward}"
+        yield from (f"  {line}" for line in self.mismatch.lines())
+        if self.advice:
+            yield f"  {self.advice}"
+
+    def as_dict(self) -> dict[str, Any]:
+        places = {"site": _place(self.site), "backward": _place(self.backward)}
+        return {**vars(self), **places, "mismatch": self.mismatch.as_dict()}
+
+
+@dataclasses.dataclass(repr=False)
+class Report:
+    """`print` it. It is true if `ok`."""
+
+    outcomes: list[Outcome]
+    faults: list[Fault]  # in the order of the backward pass
+    mismatches: list[Mismatch]
+    notes: list[str]
+
+    @property
+    def status(self) -> Literal["ok", "mismatch", "error"]:
+        """It is "error" if no reference could run."""
+        statuses = {outcome.status for outcome in self.outcomes}
+        return "mismatch" if "differs" in statuses else "error" if statuses <= {"skipped"} else "ok"
+
+    @property
+    def ok(self) -> bool:
+        """Whether some reference ran, and none differs."""
+        return self.status == "ok"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def as_dict(self) -> dict[str, Any]:
+        """The report in JSON's types."""
+        return {
+            "status": self.status,
+            "ok": self.ok,
+            "references": {each.reference: {"status": each.status, "detail": each.detail} for each in self.outcomes},
+            "faults": [fault.as_dict() for fault in self.faults],
+            "mismatches": [mismatch.as_dict() for mismatch in self.mismatches],
+            "notes": self.notes,
+        }
+
+    def _lines(self) -> Iterator[str]:
+        yield {"ok": "ok", "mismatch": "MISMATCH", "error": "NOT CHECKED: no reference could run"}[self.status]
+        for outcome in self.outcomes:
+            status = outcome.status.upper() if outcome.status == "differs" else outcome.status
+            yield _wrapped(f"  {outcome.reference:<20}{status:<11}", outcome.detail)
+        for number, fault in enumerate(self.faults[:_SHOWN]):
+            title, *details = fault.lines()
+            yield f"\n  {'Also wrong' if number else 'First node that goes wrong'}: {title}"
+            yield from (f"  {line}" for line in details)
+        for number, mismatch in enumerate(self.mismatches[:_SHOWN]):
+            yield from [""] * (number == 0)
+            yield from (f"  {line}" for line in mismatch.lines())
+        if len(self.mismatches) > _SHOWN:
+            yield f"  ... and {len(self.mismatches) - _SHOWN} more"
+        yield from [""] * bool(self.notes)
+        yield from (_wrapped("  Note: ", note) for note in self.notes)
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+
+def _wrapped(head: str, text: str) -> str:
+    indents = {"initial_indent": head, "subsequent_indent": " " * len(head)}
+    return textwrap.fill(text, _WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
