@@ -17,7 +17,7 @@ def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
 
 def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """`beta * mat + alpha * mm(mat1, mat2)`."""
-    return beta * mat + alpha * mm(mat1, mat2)
+    return _arithmetic.addmm(mat, mat1, mat2, beta, alpha, masked=True)
 
 
 def sum(input: Tensor, dim: None = None, dtype: dtype | None = None) -> Tensor:

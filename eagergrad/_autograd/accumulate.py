@@ -47,7 +47,7 @@ class AccumulateGrad(Node):
             raise RuntimeError("leaf variable has been moved into the graph interior")
         accumulate(variable, grads[0])
         for hook in list(meta.post_accumulate_hooks.values()) if meta.post_accumulate_hooks else ():
-            if hook(variable) is not None:
+            if (result := hook(variable)) is not None and result is not variable:
                 raise RuntimeError("Tensor post accumulate grad hooks should return None.")
         return []
 

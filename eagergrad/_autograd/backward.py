@@ -45,6 +45,8 @@ def backward(
         wanted = _as_tuple(inputs)
         if not wanted:
             raise RuntimeError("`inputs` argument to `backward()` cannot be empty.")
+        if not all(requires_grad(each) for each in wanted if isinstance(each, TensorBase)):
+            raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False, as one of the `inputs` has")
         targets = [edge for edge in map(_input_edge, wanted) if edge is not None]
         for each in wanted:
             if isinstance(each, TensorBase):
@@ -114,6 +116,12 @@ def _batched_gradients(outputs: Any, inputs: Any, seeds: Any, keep_graph: bool, 
             "of one non-zero size."
         )
     (size,) = sizes
+    for index, (output, batch) in enumerate(zip(_as_tuple(outputs), batches, strict=False)):
+        if isinstance(output, TensorBase) and batch.shape[1:] != output.shape:
+            raise RuntimeError(
+                "If `is_grads_batched=True`, we interpret the first dimension of each grad_output as the batch, but "
+                f"grad_output[{index}] has a shape of {batch.shape} and output[{index}] has a shape of {output.shape}."
+            )
     rows = [
         _gradients(outputs, inputs, [batch[row] for batch in batches], keep_graph or row < size - 1, create_graph)
         for row in range(size)
@@ -140,7 +148,7 @@ def _input_edge(value: Any) -> Edge | None:
     if isinstance(value, GradientEdge):
         return _checked_edge(value)
     if not isinstance(value, TensorBase):
-        raise TypeError(f"all inputs have to be Tensors or GradientEdges, but got {type(value).__name__}")
+        raise RuntimeError(f"all inputs have to be Tensors or GradientEdges, but got {type(value).__name__}")
     if not requires_grad(value):
         raise RuntimeError("One of the differentiated Tensors does not require grad")
     return history.gradient_edge(value)

@@ -47,6 +47,11 @@ class DualLevel:
                 raise RuntimeError(
                     "Setting a forward grad that itself has a forward gradient at the same level 0 is not supported."
                 )
+            if self._tangents.get(primal) is not None:
+                raise RuntimeError(
+                    "Making a dual Tensor based on a Tensor that already has a forward gradient at the same level 0 "
+                    "is not supported."
+                )
             _check_size(primal, tangent)
             dual = ALIAS(primal)
             self._tangents.separate(dual).start_at(tangent)
@@ -59,7 +64,7 @@ class DualLevel:
             return primal, self._tangents.get(dual)
 
     def peek(self, tensor: TensorBase) -> Any:
-        """The tangent or None, for printing."""
+        """The tangent or None. Asking never raises."""
         if not self.is_active:
             return None
         with self._suspended(), contextlib.suppress(NotImplementedError):

@@ -31,7 +31,8 @@ class FunctionCtx:
 
     def save_for_forward(self, *tensors: Any) -> None:
         """Keep tensors for `jvp`, where they are `saved_tensors`."""
-        _check_saveable("save_for_forward", tensors)
+        if not all(each is None or isinstance(each, TensorBase) for each in tensors):
+            raise AssertionError("save_for_forward expects all arguments to be tensors. Set others as attributes.")
         self.saved_for_forward = tensors
 
     def mark_dirty(self, *args: Any) -> None:
@@ -48,13 +49,16 @@ class FunctionCtx:
 
     def set_materialize_grads(self, value: bool) -> None:
         """Whether `backward` receives zeros (the default) or None for outputs without a gradient."""
+        if not isinstance(value, bool):
+            raise TypeError(f"set_materialize_grads expected a bool, but got {type(value).__name__}")
         self.materialize_grads = value
 
 
-def _check_saveable(call: str, values: Sequence[Any]) -> None:
+def _check_saveable(values: Sequence[Any]) -> None:
     for index, value in enumerate(values):
         if value is not None and not isinstance(value, TensorBase):
-            raise TypeError(f"{call} can only save variables, but argument {index} is of type {type(value).__name__}")
+            kind = type(value).__name__
+            raise TypeError(f"save_for_backward can only save variables, but argument {index} is of type {kind}")
 
 
 class BackwardCFunction(Node, FunctionCtx):
@@ -96,7 +100,7 @@ class BackwardCFunction(Node, FunctionCtx):
         return tuple(self._saved or ())
 
     def _save(self) -> None:
-        _check_saveable("save_for_backward", self.to_save)
+        _check_saveable(self.to_save)
         self._saved = []
         for tensor in self.to_save:
             edge = None if tensor is None else history.gradient_edge(tensor)
@@ -146,7 +150,7 @@ class BackwardCFunction(Node, FunctionCtx):
                     "but the corresponding forward input was not a Variable"
                 )
             if result is not None and not isinstance(result, TensorBase):
-                raise TypeError(f"{self.name()}: expected Variable or None (got {type(result).__name__})")
+                raise RuntimeError(f"{self.name()}: expected Variable or None (got {type(result).__name__})")
         return [result for result, is_tensor in zip(results, self._is_tensor, strict=False) if is_tensor]
 
 

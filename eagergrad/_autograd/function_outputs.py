@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,8 @@ ALIAS = View("alias", lambda window: window)
 def adopt(ctx: Any, inputs: Sequence[TensorBase], outputs: Sequence[Any], recorded: bool) -> tuple[Any, ...]:
     dirty, constant = _identities(ctx.dirty_tensors, "dirty"), _identities(ctx.non_differentiable, "non-differentiable")
     positions = {id(tensor): position for position, tensor in reversed(list(enumerate(inputs)))}
+    if not dirty <= positions.keys():
+        warnings.warn("ctx.mark_dirty() received a tensor that was not an input, which has no effect.", stacklevel=5)
     for tensor in ctx.dirty_tensors:
         inplace.bump_version(tensor, f"{ctx._forward_cls.__name__}.apply")
     if not dirty <= set(map(id, outputs)):
@@ -29,16 +32,17 @@ def adopt(ctx: Any, inputs: Sequence[TensorBase], outputs: Sequence[Any], record
     for number, output in enumerate(outputs):
         if not isinstance(output, TensorBase):
             continue
-        is_input, is_dirty = id(output) in positions, id(output) in dirty
+        is_input, is_dirty = id(output) in positions, id(output) in dirty and id(output) in positions
         if not (recorded and output.dtype._differentiable and id(output) not in constant):
             adopted[number] = _without_history(output, is_input, is_dirty, recorded)
         elif is_dirty:
-            _rebase(ctx, output, number, positions.get(id(output)), len(outputs))
+            _rebase(ctx, output, number, positions[id(output)], len(outputs))
             attached.append(output)
             continue
         else:
-            # An input, a tensor from elsewhere, or one returned twice keeps the history that it has.
-            is_taken = is_input or (requires_grad(output) and (output._meta.flagged or output._meta.grad_fn))
+            # An input, or a tensor from elsewhere, keeps the history that it has.
+            meta = output._meta
+            is_taken = is_input or (meta is not None and (meta.flagged or meta.grad_fn not in (None, ctx)))
             adopted[number] = output = _alias(output) if is_taken else output
             history.set_history(output, ctx, number)
             attached.append(output)
@@ -78,9 +82,7 @@ def _without_history(output: TensorBase, is_input: bool, is_dirty: bool, recorde
     return output if _is_view(output) and not is_input else leaves.DETACH(output, shares_version=True)
 
 
-def _rebase(ctx: Any, output: TensorBase, number: int, position: int | None, output_count: int) -> None:
-    if position is None:
-        raise RuntimeError("Only input Tensors should be given to ctx.mark_dirty().")
+def _rebase(ctx: Any, output: TensorBase, number: int, position: int, output_count: int) -> None:
     if output._meta is not None and output._meta.flagged and output._meta.grad_fn is None:
         raise RuntimeError("a leaf Variable that requires grad has been used in an in-place operation.")
     if _is_view(output) and output_count > 1:

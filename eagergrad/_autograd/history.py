@@ -102,17 +102,18 @@ def check_rebuildable(meta: ViewMeta, written: str) -> None:
     mode = "inference" if creation is Creation.INFERENCE else "no_grad"
     context = "in normal mode" if creation is Creation.INFERENCE else "with grad mode enabled"
     unrecorded = f"created in {mode} mode and {written} modified inplace {context}."
+    output = meta.grad_fn and f"Output {meta.output_nr} of {meta.grad_fn._forward_name()}"
     if meta.grad_fn is None:
         problem = f"A view was {unrecorded}"
     elif creation in (Creation.NO_GRAD, Creation.INFERENCE):
-        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view of a view which was {unrecorded}"
+        problem = f"{output} is a view of a view which was {unrecorded}"
     else:
-        problem = f"Output {meta.output_nr} of {meta.grad_fn.name()} is a view and {written} modified inplace."
+        problem = f"{output} is a view and {written} modified inplace."
     raise RuntimeError(f"{problem} {_ADVICE[creation]}")
 
 
 _ADVICE = {
-    Creation.MULTI_OUTPUT: "This view is the output of a function that returns multiple views, which share one "
+    Creation.MULTI_OUTPUT: "This view is the output of a function that returns multiple views. They share one "
     "node. Use an out-of-place op, or take the view by slicing.",
     Creation.IN_FUNCTION: "This view was created inside a custom Function (or is an input that it returned as is), "
     "and rebuilding its history would bypass the custom backward. Clone the Function's output.",

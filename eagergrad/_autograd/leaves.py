@@ -42,16 +42,15 @@ def set_grad(tensor: TensorBase, grad: Any) -> None:
             raise TypeError(f"assigned grad expected to be a Tensor or None but got grad of type {type(grad).__name__}")
         if grad is tensor:
             raise RuntimeError("can't assign Variable as its own grad")
-        for what, given, wanted in (
-            ("dtype", grad.dtype, grad_dtype(tensor) or grad.dtype),
-            ("device", grad.device, tensor.device),
-            ("size", list(grad.shape), list(tensor.shape)),
+        for its, given, own, wanted in (
+            ("with dtype", grad.dtype, "with grad_dtype", grad_dtype(tensor) or grad.dtype),
+            ("with device", grad.device, "with device", tensor.device),
+            ("of size", list(grad.shape), "of size", list(tensor.shape)),
         ):
             if given != wanted:
                 raise RuntimeError(
-                    f"attempting to assign a gradient with {what} '{given}' to a tensor with "
-                    f"{'grad_dtype' if what == 'dtype' else what} '{wanted}'. "
-                    f"Please ensure that the gradient and the tensor have the same {what}"
+                    f"attempting to assign a gradient {its} '{given}' to a tensor {own} '{wanted}'. "
+                    "The gradient must match the tensor's grad_dtype, device and size."
                 )
     meta = ensure_meta(tensor)
     trace.before_change(tensor, meta, "grad")

@@ -184,6 +184,8 @@ class inference_mode(_BareDecorator):
     """Like `no_grad`, and new tensors have no version counter, so they can never be saved for backward."""
 
     def __init__(self, mode: bool = True) -> None:
+        if not isinstance(mode, bool):
+            raise TypeError(f"inference_mode(): argument must be bool, not {type(mode).__name__}")
         super().__init__()
         self.mode = mode
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -69,6 +70,10 @@ class Node:
         """The node's name, such as "MulBackward0"."""
         return type(self).__name__
 
+    def _forward_name(self) -> str:
+        """How errors name the op: "Mul" for "MulBackward0", and "Mul1" for "MulBackward1"."""
+        return re.sub(r"Backward0?(\d*)$", r"\1", self.name())
+
     @property
     def next_functions(self) -> tuple[tuple[Node | None, int], ...]:
         """The node and output number that each gradient goes to."""
@@ -100,7 +105,8 @@ class Node:
         return shown[0] if len(shown) == 1 else shown
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} object at {id(self):#x}>"
+        module = "" if self._is_builtin else f"{type(self).__module__}."
+        return f"<{module}{type(self).__name__} object at {id(self):#x}>"
 
 
 @functools.cache

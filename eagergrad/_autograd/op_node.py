@@ -34,6 +34,10 @@ class Recipe:
         self.shown = [p for p, type in enumerate(signature.operands) if op.rule_at(p) and type is not None]
 
         types: list[Any] = list(signature.operands)
+        # Whether a second backward pass is an error. To PyTorch, the number in `x * 2` is a saved tensor too.
+        self.frees = bool(self.saves.results) or any(
+            isinstance(types[position], TensorType) or op.name in ("mul", "div") for position in self.saves.operands
+        )
         self.passed = [
             position
             for position, wanted in enumerate(needed)
@@ -101,10 +105,8 @@ class OpNode(Node):
         return results
 
     def _release(self) -> None:
-        for each in self._saved or ():
-            if type(each) is SavedTensor:
-                self._saved = None
-                return
+        if self._recipe.frees:
+            self._saved = None
 
     @property
     def _shown(self) -> list[int]:
@@ -126,6 +128,8 @@ class OpNode(Node):
             options = dict(self._recipe.backward.signature.options)
             if name in options:
                 return options[name]
+            if prefix == "_" and name in ("self", "other")[: len(self._edges)]:
+                return None  # no gradient needs it
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
 
 

@@ -19,12 +19,18 @@ class saved_tensors_hooks:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
 
     def __enter__(self) -> None:
+        _check_callable(self.pack_hook, self.unpack_hook)
         if state.saved_tensor_hooks_refusal is not None:
             raise RuntimeError(state.saved_tensor_hooks_refusal)
         state.saved_tensor_hooks += ((self.pack_hook, self.unpack_hook),)
 
     def __exit__(self, *exception: object) -> None:
         state.saved_tensor_hooks = state.saved_tensor_hooks[:-1]
+
+
+def _check_callable(pack_hook: object, unpack_hook: object) -> None:
+    if not callable(pack_hook) or not callable(unpack_hook):
+        raise TypeError("incompatible function arguments: the pack and unpack hooks must be callable")
 
 
 def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
@@ -87,12 +93,9 @@ class SavedTensor(TensorBase):
 
     def register_hooks(self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
         """Replace the saved values by `pack_hook(tensor)`, which `unpack_hook` turns back into a tensor."""
-        if not callable(pack_hook) or not callable(unpack_hook):
-            raise TypeError("register_hooks(): incompatible function arguments: both hooks must be callable")
+        _check_callable(pack_hook, unpack_hook)
         if self._unpack_hook is not None:
             raise RuntimeError("Calling register_hooks on a saved tensor whose hooks have already been set.")
-        if self._storage is None:
-            raise RuntimeError("Calling register_hooks on a saved tensor after it has been freed.")
         self._pack(self._original if self._original is not None else shallow_copy(self), pack_hook, unpack_hook)
 
     def _pack(self, tensor: TensorBase, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
@@ -141,7 +144,7 @@ class SavedTensor(TensorBase):
         counter = self._counter
         assert counter is not None
         edge = self._edge if self._output_nr is None else (owner, self._output_nr)
-        origin = f", which is output {edge[1]} of {edge[0].name()}," if edge and edge[0]._edges else ""
+        origin = f", which is output {edge[1]} of {edge[0]._forward_name()}," if edge and edge[0]._edges else ""
         module = "torch" if self.device.type == "cpu" else f"torch.{self.device.type}"
         if counter.site is not None:
             hint = f"It was called here:\n{counter.site}"

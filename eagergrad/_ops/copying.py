@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from eagergrad._core import geometry, layouts
 from eagergrad._core.layouts import memory_format as Format
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.pointwise.scalars import check_fits
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -30,7 +32,16 @@ def clone(input: Tensor, *, memory_format: Format | None = None) -> Tensor:
 
 def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) -> Tensor:
     """The tensor itself if it is in this memory format, and else a copy that is."""
-    return input if layouts.has_format(input._spec, memory_format) else clone(input, memory_format=memory_format)
+    if layouts.has_format(input._spec, memory_format):
+        return input
+    if memory_format is Format.preserve_format:
+        raise RuntimeError("preserve memory format is unsupported by the contiguous operator")
+    return clone(input, memory_format=memory_format)
+
+
+def _warn_if_lossy(source: dtypes.dtype, target: dtypes.dtype) -> None:
+    if source.is_complex and not target.is_complex and target is not dtypes.bool_:
+        warnings.warn("Casting complex values to real discards the imaginary part", stacklevel=3)
 
 
 def to(
@@ -62,6 +73,7 @@ def to(
     in_format = format is Format.preserve_format or layouts.has_format(input._spec, format)
     if dtype is input.dtype and device is input.device and in_format and not copy:
         return input
+    _warn_if_lossy(input.dtype, dtype)
     strides = None if input.is_sparse else layouts.preserved_strides(input._spec, format)
     return primitives.CONVERT(input, dtype=dtype, device=device, strides=strides)
 
@@ -97,25 +109,30 @@ def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Te
         if src.shape != input.shape and not geometry.is_expandable(src.shape, input.shape):
             shape = geometry.broadcast_shapes(input.shape, src.shape)
             raise RuntimeError(f"output with shape {list(input.shape)} doesn't match the broadcast shape {list(shape)}")
+        if src._spec.dtype is not input._spec.dtype:
+            _warn_if_lossy(src.dtype, input.dtype)
         if src.device is not input.device:
             return primitives.COPY(input, src, device=input.device, out=IN_PLACE)
     return primitives.COPY(input, src, out=IN_PLACE)
 
 
-def _fill_value(value: Tensor | Number) -> Tensor | Number:
-    if isinstance(value, TensorBase) and value.ndim:
+def _fill_value(input: Tensor, value: Tensor | Number) -> Tensor | Number:
+    check_tensors("fill", input=input)
+    if not isinstance(value, TensorBase):
+        check_fits(value, input.dtype)
+    elif value.ndim:
         raise RuntimeError(f"fill_ only supports 0-dimension value tensor but got tensor with {value.ndim} dimensions.")
     return value
 
 
 def fill(input: Tensor, value: Tensor | Number) -> Tensor:
     """A tensor like `input`, with one value everywhere."""
-    return primitives.FILL(input, _fill_value(value))
+    return primitives.FILL(input, _fill_value(input, value))
 
 
 def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
     """Set every element to one value."""
-    return primitives.FILL(input, _fill_value(value), out=IN_PLACE)
+    return primitives.FILL(input, _fill_value(input, value), out=IN_PLACE)
 
 
 def zero_(input: Tensor) -> Tensor:

@@ -25,10 +25,14 @@ class AutogradMethods(TensorBase):
 
     @requires_grad.setter
     def requires_grad(self, flag: bool) -> None:
+        if flag is True and not self.is_leaf:
+            raise RuntimeError("you can only change requires_grad flags of leaf variables.")
         leaves.set_requires_grad(self, flag)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the tensor."""
+        if not isinstance(requires_grad, bool):
+            raise TypeError(f"requires_grad_(): argument must be bool, not {type(requires_grad).__name__}")
         leaves.set_requires_grad(self, requires_grad)
         return self
 

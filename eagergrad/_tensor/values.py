@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import jax
@@ -33,6 +34,9 @@ class ValueMethods(TensorBase):
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
         if not force and self.device.type != "cpu":
             raise TypeError(f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() first.")
+        if not force and (self._spec.conj or self._spec.neg):
+            bit, remedy = ("conjugate", "resolve_conj") if self._spec.conj else ("negative", "resolve_neg")
+            raise RuntimeError(f"Can't call numpy() on Tensor that has {bit} bit set. Use tensor.{remedy}().numpy().")
         if self.dtype is dtypes.bfloat16:
             raise TypeError("Got unsupported ScalarType BFloat16. Use Tensor.float() first.")
         return host.download(self)
@@ -54,6 +58,12 @@ class ValueMethods(TensorBase):
             raise ValueError("only one element tensors can be converted to Python scalars")
         return self.item()
 
+    def _real_scalar(self) -> Any:
+        value = self._scalar()
+        if value.imag:
+            raise RuntimeError("value cannot be converted to type double without overflow: it has an imaginary part")
+        return value.real
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         if copy is False:
             raise ValueError("A tensor cannot become a NumPy array without a copy.")
@@ -69,10 +79,13 @@ class ValueMethods(TensorBase):
         return bool(self.item())
 
     def __int__(self) -> int:
-        return int(self._scalar())
+        return int(self._real_scalar())
 
     def __float__(self) -> float:
-        return float(self._scalar())
+        if requires_grad(self) and state.grad_enabled:
+            message = "Converting a tensor with requires_grad=True to a scalar cuts it from the graph. Detach it first."
+            warnings.warn(message, stacklevel=2)
+        return float(self._real_scalar())
 
     def __complex__(self) -> complex:
         return complex(self._scalar())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from eagergrad import _lazy
 from eagergrad._autograd.forward_mode import DualLevel
 from eagergrad._autograd.modes import Mode, state
+from eagergrad._core.tensor import TensorBase
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -58,6 +59,8 @@ def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> T
         )
     _check_level(level)
     for role, value in (("primal", tensor), ("tangent", tangent)):
+        if not isinstance(value, TensorBase):
+            raise TypeError(f"make_dual(): the {role} must be a Tensor, not {type(value).__name__}")
         if not value.dtype._differentiable:
             raise ValueError(f"Expected {role} to be floating point or complex, but got: {value.dtype}")
         if value.is_sparse:

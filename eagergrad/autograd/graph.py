@@ -40,7 +40,7 @@ def get_gradient_edge(tensor: TensorBase) -> GradientEdge:
 
 def increment_version(tensor: TensorBase | Iterable[TensorBase]) -> None:
     """Tell the tape about a write that it could not see, such as one through `.data`."""
-    tensors = [tensor] if isinstance(tensor, TensorBase) else list(tensor)
+    tensors = list(tensor) if isinstance(tensor, Iterable) and not isinstance(tensor, TensorBase) else [tensor]
     for each in tensors:
         if not isinstance(each, TensorBase):
             raise RuntimeError(f"increment_version expects each element to be a tensor, but got {type(each).__name__}")

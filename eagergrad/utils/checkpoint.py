@@ -57,7 +57,7 @@ def checkpoint(
     early_stop: end the second call as soon as the last saved tensor is back.
     preserve_rng_state: the second call draws the same numbers from the default generator as the first.
     """
-    if _is_reentrant(use_reentrant, "checkpoint"):
+    if _is_reentrant(use_reentrant, ""):
         if kwargs:
             raise ValueError(f"Unexpected keyword arguments: {','.join(kwargs)}")
         if context_fn is not noop_context_fn or debug:
@@ -90,7 +90,7 @@ def checkpoint_sequential(
     **kwargs: Any,
 ) -> Any:
     """Apply `functions` in turn, as `segments` runs of equal length. All but the last are checkpointed."""
-    use_reentrant = _is_reentrant(use_reentrant, "checkpoint_sequential")
+    use_reentrant = _is_reentrant(use_reentrant, ".checkpoint_sequential")
     if kwargs:
         raise ValueError(f"Unexpected keyword arguments: {','.join(kwargs)}")
     steps = list(functions)
@@ -113,7 +113,7 @@ def _in_turn(steps: list[Callable[..., Any]], value: Any) -> Any:
 def _is_reentrant(use_reentrant: bool | None, caller: str) -> bool:
     if use_reentrant is None:
         warnings.warn(
-            f"torch.utils.checkpoint.{caller}: the use_reentrant parameter should be passed explicitly. "
+            f"torch.utils.checkpoint{caller}: the use_reentrant parameter should be passed explicitly. "
             "It defaults to True, but False is recommended.",
             stacklevel=3,
         )

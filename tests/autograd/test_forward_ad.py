@@ -113,7 +113,7 @@ def test_out_is_refused(torch):
 @matches_pytorch
 def test_printing_shows_the_tangent(torch):
     with torch.autograd.forward_ad.dual_level():
-        yield repr(dual(torch, 2, dtype="float32")), repr(dual(torch, 2, 2, grad=True) * 2)
+        yield repr(dual(torch, 2, dtype="float32")), repr(dual(torch, 2, 2) * 2)
 
 
 @matches_pytorch

@@ -33,10 +33,11 @@ def test_products(torch, name, create_graph):
 )
 @matches_pytorch
 def test_jacobian_and_hessian(torch, options):
-    functional, xs = torch.autograd.functional, (sample(torch, 2), sample(torch, 3))
+    grad = "strategy" not in options  # which blocks of zeros then require grad depends on the formulas
+    functional, xs = torch.autograd.functional, (sample(torch, 2, grad=grad), sample(torch, 3, grad=grad))
     yield functional.jacobian(pair, xs, **options)
     yield functional.jacobian(lambda a: a[:, None] * a, xs[0], **options)
-    yield functional.jacobian(lambda a: a * 2, sample(torch), **options)
+    yield functional.jacobian(lambda a: a * 2, sample(torch, grad=grad), **options)
     options = {name.replace("strategy", "outer_jacobian_strategy"): value for name, value in options.items()}
     yield functional.hessian(scalar, xs, **options)
     yield functional.hessian(lambda a: (a**3).sum(), xs[0], **options)

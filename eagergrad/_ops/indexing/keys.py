@@ -39,7 +39,7 @@ def _spelled_out(shape: Shape, steps: Steps) -> list[tuple[Any, int]]:
         if not shape and len(steps) == 1:
             if isinstance(steps[0], tuple):
                 raise IndexError("slice() cannot be applied to a 0-dim tensor.")
-            raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` to get its value")
+            raise IndexError("invalid index of a 0-dim tensor. Use `tensor.item()` in Python to get its value")
         raise IndexError(f"too many indices for tensor of dimension {len(shape)}")
     spelled, dim = [], 0
     for step in steps:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._autograd import history, inplace
+from eagergrad._autograd import history, inplace, primitives
 from eagergrad._autograd.meta import Creation, requires_grad
 from eagergrad._autograd.modes import is_recording, state
 from eagergrad._autograd.view_nodes import AsStridedBackward0, SelfAssignment
@@ -14,12 +13,11 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
 from eagergrad._ops.indexing import keys, picks
 from eagergrad._ops.indexing.keys import BASIC, Steps
+from eagergrad._ops.pointwise.scalars import check_fits
 from eagergrad._ops.views import permuting, reshaping
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
-
-_FLOAT32_MAX = 2.0**128 - 2.0**104
 
 
 def _part(x: Tensor, steps: Steps) -> Tensor:
@@ -51,7 +49,7 @@ def setitem(x: Tensor, key: Any, value: Any) -> None:
             value = copying.to(value, x.device)
         picks.put(part, picked, _without_leading_ones(value) if is_tensor else value, accumulate=False)
     elif not is_tensor or (part._spec.ndim and not value._spec.ndim and value.device is x.device):
-        copying.fill_(part, value)
+        primitives.FILL(part, value, out=inplace.IN_PLACE)
     elif value.shape != part.shape:
         value = _without_leading_ones(value)
         permuting.expanded(value._window, part.shape)  # refuses shapes that do not broadcast
@@ -67,22 +65,11 @@ def _checked_number(value: Any, dtype: dtypes.dtype) -> Any:
             kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
             raise TypeError(f"can't assign a {kind} to a torch.{dtype._label}Tensor")
         value = number[1]
-    if type(value) in numbers.KINDS and not _fits(value, dtype):
-        raise RuntimeError(f"value cannot be converted to type {dtype._name} without overflow")
+    if type(value) is int and not -(2**63) <= value < 2**63:
+        raise ValueError("Overflow when unpacking long long")
+    if dtype not in dtypes.HALVES or type(value) is complex:  # an assignment rounds to a half's infinity
+        check_fits(value, dtype)
     return value
-
-
-def _fits(value: numbers.Number, dtype: dtypes.dtype) -> bool:
-    if dtype is dtypes.bool_ or dtype.is_complex:
-        return True
-    if value.imag:
-        return False
-    if dtype.is_floating_point:
-        return dtype is not dtypes.float32 or not _FLOAT32_MAX < abs(value) < math.inf
-    limit = 2 ** (8 * dtype.itemsize - dtype.is_signed)
-    # An unsigned type takes negative ints, which wrap.
-    lowest = -limit if dtype.is_signed else 1 - limit if isinstance(value, int) else 0
-    return lowest <= value.real <= limit - 1
 
 
 def _without_leading_ones(value: Tensor) -> Tensor:

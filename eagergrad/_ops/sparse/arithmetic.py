@@ -209,6 +209,15 @@ class Mm(Function):
         return grad_a, grad_b, None
 
 
+def addmm(input: Tensor, a: Tensor, b: Tensor, beta: Any, alpha: Any, masked: bool = False) -> Tensor:
+    """A factor of None stands for 1. With a `beta` of 0 the input is not read, so its NaNs stay out."""
+    product = matmul(a, b, masked) if a.is_sparse or b.is_sparse else a.mm(b)
+    input = primitives.dense(input).expand(product.shape)
+    if beta is not None:
+        input = input * beta if beta != 0 else input.clone().zero_()
+    return input + weighted(product, 1 if alpha is None else alpha)
+
+
 def matmul(a: Tensor, b: Tensor, masked: bool = False) -> Tensor:
     if a.is_sparse and b.is_sparse:
         raise NotImplementedError("eagergrad lacks the product of two sparse matrices. Make one of them dense.")

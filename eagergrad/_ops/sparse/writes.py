@@ -113,6 +113,8 @@ def _elementwise(name: str) -> Callable[[Tensor], Tensor]:
 
 _COMPUTE: dict[str, Callable[..., Any]] = {
     "add": arithmetic.add,
+    "addmm": arithmetic.addmm,
+    "addmv": lambda input, a, b, *factors: arithmetic.addmm(input[..., None], a, b[:, None], *factors)[:, 0],
     "clone": arithmetic.clone,
     "copy": _copied,
     "div": arithmetic.div,

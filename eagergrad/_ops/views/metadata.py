@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, inplace, primitives, rebinding
 from eagergrad._autograd.meta import requires_grad
-from eagergrad._autograd.modes import is_recording
+from eagergrad._autograd.modes import is_recording, state
 from eagergrad._autograd.view_nodes import NotImplementedNode
 from eagergrad._autograd.views import StorageView, View
 from eagergrad._core import geometry, layouts
@@ -58,8 +58,9 @@ def swapaxes_(input: Tensor, axis0: int, axis1: int) -> Tensor:
 
 def t_(input: Tensor) -> Tensor:
     """`t`, in place."""
+    if input.ndim > 2:
+        raise RuntimeError(f"t_() expects a tensor with <= 2 dimensions, but self is {input.ndim}D")
     if input.is_sparse:
-        permuting.matrix_transposed(input._window)  # refuses more than two dims
         return input._sparse_transpose_(0, max(input.ndim - 1, 0))
     return _become_view(T_, input)
 
@@ -83,6 +84,8 @@ def _resize(input: Tensor, shape: Shape, strides: Shape | None, name: str) -> Te
     """`strides` is None unless the user chose a memory format."""
     if requires_grad(input):
         raise RuntimeError("cannot resize variables that require grad")
+    if state.dual_level is not None and state.dual_level.peek(input) is not None:
+        raise RuntimeError("cannot resize variables that has a forward grad")
     rebinding.check_geometry(shape, 0)
     reshaped = shape != input.shape
     if strides is None:

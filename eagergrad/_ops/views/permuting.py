@@ -180,6 +180,10 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 
 def _reversed(input: Tensor) -> Tensor:
     """A view with the dims reversed."""
+    if input.ndim == 0:
+        warnings.warn("Tensor.T is deprecated on 0-D tensors, which have no dims to reverse.", stacklevel=2)
+    elif input.ndim != 2:
+        warnings.warn("The use of `x.T` on tensors of dimension other than 2 is deprecated. Use mT.", stacklevel=2)
     return PERMUTE(input, tuple(reversed(range(input.ndim))))
 
 

@@ -91,6 +91,8 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
 
 def _reshape_method(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """A view with this shape if the strides allow one, and else a copy."""
+    if not sizes and shape is None:
+        raise TypeError('reshape() missing 1 required positional arguments: "shape"')
     return reshape(input, integers(sizes) if shape is None else shape)
 
 
@@ -131,6 +133,8 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     try:
         parts = geometry.infer_shape(sizes, shape[dim])
     except RuntimeError as error:
+        if "is invalid for input" not in str(error):
+            raise RuntimeError(f"unflatten got an unexpected error:\n{error}") from None
         raise RuntimeError(
             f"unflatten: Provided sizes {list(sizes)} don't multiply up to the size of dim {dim} ({shape[dim]}) "
             f"in the input tensor: {error}"
