@@ -99,4 +99,6 @@ class Platform:
     def reset_peak_memory_stats(self, device: Which = None) -> None:
         """JAX cannot do this, so it only warns."""
         self.resolve(device)
-        warnings.warn("eagergrad lacks a way to reset peak memory: it counts from the start of the process", stacklevel=2)
+        warnings.warn(
+            "eagergrad lacks a way to reset peak memory: it counts from the start of the process", stacklevel=2
+        )

@@ -30,7 +30,9 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
     global _debug_mode, _warn_only
     for name, flag in (("mode", mode), ("warn_only", warn_only)):
         if not isinstance(flag, bool):
-            raise TypeError(f"use_deterministic_algorithms(): argument '{name}' must be bool, not {type(flag).__name__}")
+            raise TypeError(
+                f"use_deterministic_algorithms(): argument '{name}' must be bool, not {type(flag).__name__}"
+            )
     if mode:
         require_determinism(warn_only)
     _debug_mode, _warn_only = 0 if not mode else 1 if warn_only else 2, warn_only

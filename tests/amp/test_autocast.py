@@ -156,13 +156,8 @@ def test_forward_mode_sees_the_casts():
     assert (tangent.dtype, tangent.tolist()) == (eg.bfloat16, [[3, 0], [0, 3]])
 
 
-def test_a_compiled_function_is_traced_once_for_each_region():
-    traces = []
-
-    @eg.compile
-    def square(x):
-        traces.append(None)
-        return x @ x
+def test_a_compiled_function_is_compiled_once_for_each_region(compilations):
+    square = eg.compile(lambda x: x @ x, fullgraph=True)
 
     def dtypes():
         found = [square(eg.eye(2)).dtype]
@@ -171,10 +166,11 @@ def test_a_compiled_function_is_traced_once_for_each_region():
                 found.append(square(eg.eye(2)).dtype)
         return found
 
-    assert dtypes() == dtypes() == [eg.float32, eg.bfloat16, eg.float16]
-    before = len(traces)
-    dtypes()
-    assert len(traces) == before
+    with compilations() as first:
+        assert dtypes() == [eg.float32, eg.bfloat16, eg.float16]
+    with compilations() as later:
+        assert dtypes() == [eg.float32, eg.bfloat16, eg.float16]
+    assert len(first) >= 3 and not later
 
 
 def test_the_table_for_accelerators(monkeypatch):

@@ -121,6 +121,8 @@ def _normalize(
 ) -> Tensor:
     if not isinstance(input, TensorBase):
         check_tensors("batch_norm", input=input)
+    if input._spec.shape == (0,):  # it has no dim of channels, but PyTorch takes it
+        return input.clone()
     if mean is None or variance is None:
         if not training:
             raise RuntimeError(f"running_{'mean' if mean is None else 'var'} must be defined in evaluation mode")

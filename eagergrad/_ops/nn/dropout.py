@@ -13,7 +13,8 @@ from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._core import layouts
-from eagergrad._core.random import draw, jax_key
+from eagergrad._core.random import draw
+from eagergrad._ops.creation import noise
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import SELU_ALPHA, SELU_SCALE
 from eagergrad._ops.nn.arguments import REAL
@@ -29,13 +30,9 @@ __all__ = [
 _SATURATION = -SELU_ALPHA * SELU_SCALE  # what SELU tends to, and so what alpha dropout drops to
 
 
-def _uniform(key: jax.Array, shape: Sequence[int]) -> jax.Array:
-    return jax.random.uniform(jax_key(key), shape, jnp.float32)
-
-
 def survivors(key: jax.Array, p: jax.Array, shape: Sequence[int]) -> jax.Array:
     """A mask that is false with probability `p`."""
-    return _uniform(key, shape) >= jnp.real(p).astype(jnp.float32)
+    return noise.uniform(key, shape) >= jnp.real(p).astype(jnp.float32)
 
 
 def rescaled(x: jax.Array, kept: jax.Array, p: jax.Array) -> jax.Array:
@@ -64,7 +61,7 @@ def _alpha_dropout(x: jax.Array, key: jax.Array, p: jax.Array, *, independent: i
 
 
 def _rrelu(x: jax.Array, key: jax.Array, lower: jax.Array, upper: jax.Array) -> tuple[jax.Array, jax.Array]:
-    slopes = jnp.where(x > 0, 1, lower + (upper - lower) * _uniform(key, x.shape).astype(x.dtype))
+    slopes = jnp.where(x > 0, 1, lower + (upper - lower) * noise.uniform(key, x.shape).astype(x.dtype))
     return x * slopes, slopes
 
 

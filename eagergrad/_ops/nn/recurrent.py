@@ -37,7 +37,9 @@ def _weights(kind: Recurrence, params: Sequence[Tensor], has_biases: bool, scans
     usual = 4 if has_biases else 2
     count = usual + (kind.cell.has_memory and len(params) == scans * (usual + 1))
     if scans < 1 or len(params) != scans * count:
-        raise RuntimeError(f"got an incorrect number of RNN parameters: {len(params)} for {scans} layers and directions")
+        raise RuntimeError(
+            f"got an incorrect number of RNN parameters: {len(params)} for {scans} layers and directions"
+        )
     groups = (params[start : start + count] for start in range(0, len(params), count))
     return [[*group[:usual], *[None] * (4 - usual), group[usual] if count > usual else None] for group in groups]
 

@@ -102,7 +102,9 @@ def pack_padded_sequence(
             f"Expected `len(lengths)` to be equal to batch_size, but got {len(counts)} (batch_size={input.size(1)})"
         )
     if counts.min() <= 0:
-        raise RuntimeError("Length of all samples has to be greater than 0, but found an element in 'lengths' that is <= 0")
+        raise RuntimeError(
+            "Length of all samples has to be greater than 0, but found an element in 'lengths' that is <= 0"
+        )
     if counts.max() > input.size(0):
         raise RuntimeError(f"Expected lengths of at most the {input.size(0)} padded steps, but got {counts.max()}")
     indices: list[Tensor] = []
