@@ -1,0 +1,8 @@
+"""Checkpoints in PyTorch's zip format."""
+
+from eagergrad import _lazy
+from eagergrad.serialization._loading import get_unsafe_globals_in_checkpoint, load
+from eagergrad.serialization._restricted import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
+from eagergrad.serialization._saving import DEFAULT_PROTOCOL, save
+
+__getattr__ = _lazy.attribute_loader(__name__)

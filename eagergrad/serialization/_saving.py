@@ -1,0 +1,148 @@
+"""`save`: a pickle that describes tensors as PyTorch's do, beside one record for each storage."""
+
+from __future__ import annotations
+
+import io
+import os
+import pickle
+import sys
+import types
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import eagergrad
+from eagergrad import Tensor, TypedStorage, UntypedStorage
+from eagergrad._core import host
+from eagergrad._tensor.pickling import _attributes
+from eagergrad.nn.parameter import Parameter
+from eagergrad.serialization import _archive, _names
+
+DEFAULT_PROTOCOL = 2
+
+
+class _Global:
+    """Pickled as a reference to something of PyTorch's, which need not be installed."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
+
+    def __call__(self) -> None:
+        raise TypeError(f"{self.module}.{self.name} is only a name")  # pickle wants its constructors callable
+
+
+def _rebuild(kind: str) -> _Global:
+    return _Global("torch._utils", f"_rebuild_{kind}")
+
+
+def _reduce_values(tensor: Any) -> tuple[Any, ...]:
+    if tensor.is_sparse:
+        parts = (tensor._indices(), tensor._values(), tensor.shape, tensor.is_coalesced())
+        return _rebuild("sparse_tensor"), (tensor.layout, parts)
+    window, is_typed = tensor._window, tensor.dtype in _names.TYPED
+    storage = tensor.storage() if is_typed else tensor.untyped_storage()
+    arguments = (storage, window.offset, window.shape, window.strides, tensor.requires_grad, OrderedDict())
+    flags = {flag: True for flag in ("conj", "neg") if getattr(window, flag)}
+    if not is_typed:
+        return _rebuild("tensor_v3"), (*arguments, tensor.dtype)
+    return _rebuild("tensor_v2"), (*arguments, flags) if flags else arguments
+
+
+def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
+    state = _attributes(tensor)
+    if isinstance(tensor, Parameter):
+        arguments = (tensor.detach(), tensor.requires_grad, OrderedDict())
+        return (_rebuild("parameter_with_state"), (*arguments, state)) if state else (_rebuild("parameter"), arguments)
+    rebuild, arguments = _reduce_values(tensor)
+    if type(tensor) is Tensor and not state:
+        return rebuild, arguments
+    return _Global("torch._tensor", "_rebuild_from_type_v2"), (rebuild, type(tensor), arguments, state)
+
+
+def _as_global(obj: Any) -> tuple[str, str] | None:
+    if isinstance(obj, _Global | _names.StorageClass):
+        return obj.module, obj.name
+    if isinstance(obj, eagergrad.dtype):
+        return "torch", obj._name
+    return _names.pytorch_name(obj) if isinstance(obj, type | types.FunctionType) else None
+
+
+class _Pickler(pickle._Pickler):
+    """The pickler written in Python, since the one in C insists on importing whatever it names."""
+
+    write: Any
+
+    def __init__(self, file: Any, protocol: int) -> None:
+        super().__init__(file, protocol)
+        self.storages: dict[Any, tuple[str, Any]] = {}
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        name = _as_global(obj)
+        if name is None:
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
+        else:
+            self.write(pickle.GLOBAL + "{}\n{}\n".format(*name).encode())
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Tensor):
+            return _reduce_tensor(obj)
+        if isinstance(obj, eagergrad.Size):
+            return eagergrad.Size, (tuple(obj),)
+        if isinstance(obj, eagergrad.layout):
+            return _Global("torch.serialization", "_get_layout"), (str(obj),)
+        return getattr(super(), "reducer_override", lambda _: NotImplemented)(obj)
+
+    def persistent_id(self, obj: Any) -> Any:
+        if not isinstance(obj, TypedStorage | UntypedStorage):
+            return None
+        kind = _names.TYPED.get(obj.dtype, _names.UNTYPED) if isinstance(obj, TypedStorage) else _names.UNTYPED
+        flat = obj.untyped()._elements_as(kind.dtype)
+        key, first = self.storages.setdefault(obj._storage, (str(len(self.storages)), flat))
+        if first.dtype is not flat.dtype and flat.numel():
+            raise RuntimeError("Cannot save multiple tensors or storages that view the same data as different types")
+        return "storage", kind, key, "cpu" if flat.is_cpu else str(flat.device), flat.numel()
+
+
+def _pickler_class(pickle_module: Any) -> type[_Pickler]:
+    if pickle_module is pickle:
+        return _Pickler
+    if not issubclass(pickle_module.Pickler, pickle._Pickler):
+        raise NotImplementedError(f"eagergrad lacks save(pickle_module={pickle_module.__name__})")
+    return type("_Pickler", (_Pickler, pickle_module.Pickler), {})
+
+
+def _records(pickled: bytes, pickler: _Pickler) -> Iterator[tuple[str, Any]]:
+    yield "data.pkl", pickled
+    yield ".storage_alignment", str(_archive.ALIGNMENT).encode()
+    yield "byteorder", sys.byteorder.encode()
+    for key, flat in pickler.storages.values():
+        yield f"data/{key}", host.download(flat).view(np.uint8).data
+    yield "version", b"3\n"
+
+
+def save(
+    obj: Any,
+    f: Any,
+    pickle_module: Any = pickle,
+    pickle_protocol: int = DEFAULT_PROTOCOL,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write an object to a path or a binary file. If saving to a path fails, the old file stays as it was."""
+    if not _use_new_zipfile_serialization:
+        raise NotImplementedError("eagergrad lacks the checkpoint format of PyTorch 1.5 and older")
+    is_path = isinstance(f, str | os.PathLike)
+    if not is_path and not hasattr(f, "write"):
+        raise AttributeError("expected 'f' to be string, path, or a file-like object with a 'write' attribute")
+    if pickle_protocol == 0:
+        raise ValueError("Checkpoints need a binary pickle protocol, but got pickle_protocol=0")
+    pickled = io.BytesIO()
+    pickler = _pickler_class(pickle_module)(pickled, pickle_protocol)
+    pickler.dump(obj)
+    records = _records(pickled.getvalue(), pickler)
+    if is_path:
+        with _archive.replacing(os.fsdecode(f)) as file:
+            _archive.write(file, records)
+    else:
+        _archive.write(f, records)
