@@ -103,11 +103,11 @@ def _glu_grad(grad: jax.Array, x: jax.Array, dim: int) -> jax.Array:
 GLU = Op("glu", _glu, grads={"x": _glu_grad}, promote=REAL)
 
 
-def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+def gelu(input: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
     """`input` times the normal distribution function: exact, or with `approximate="tanh"`."""
     if approximate not in GELUS:
         raise RuntimeError("approximate argument must be either none or tanh.")
-    return activate(GELUS[approximate], False, input)
+    return activate(GELUS[approximate], False, input, out=out)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -152,14 +152,14 @@ def celu_(input: Tensor, alpha: float = 1.0) -> Tensor:
     return celu(input, alpha, True)
 
 
-def logsigmoid(input: Tensor) -> Tensor:
+def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """`log(sigmoid(input))`, without overflow."""
-    return activate(LOG_SIGMOID, False, input)
+    return activate(LOG_SIGMOID, False, input, out=out)
 
 
-def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
     """`log1p(exp(beta * input)) / beta`, or `input` itself where `beta * input` exceeds the threshold."""
-    return activate(SOFTPLUS, False, input, beta, threshold)
+    return activate(SOFTPLUS, False, input, beta, threshold, out=out)
 
 
 def glu(input: Tensor, dim: int = -1) -> Tensor:

@@ -138,11 +138,13 @@ def _average_of(rank: int) -> Callable[..., Tensor]:
         ceil_mode: bool = False,
         count_include_pad: bool = True,
         divisor_override: int | None = None,
+        *,
+        out: Tensor | None = None,
     ) -> Tensor:
         """The mean of each window."""
         check_tensors(f"avg_pool{rank}d", input=input)
         windows = pooling_windows(rank, kernel_size, stride, padding, 1, ceil_mode)
-        return AVG_POOL(input, windows=windows, with_padding=bool(count_include_pad), divisor=divisor_override)
+        return AVG_POOL(input, windows=windows, with_padding=bool(count_include_pad), divisor=divisor_override, out=out)
 
     return named(pool, f"avg_pool{rank}d")
 

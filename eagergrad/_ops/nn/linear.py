@@ -104,11 +104,11 @@ BILINEAR = Op(
 )
 
 
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
     if not (isinstance(input, TensorBase) and isinstance(weight, TensorBase)):
         check_tensors("linear", input=input, weight=weight)
-    return LINEAR(input, weight, bias)
+    return LINEAR(input, weight, bias, out=out)
 
 
 def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

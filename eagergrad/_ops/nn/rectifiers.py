@@ -33,10 +33,10 @@ def activation(name: str, forward: Callable[..., Any], rule: Rule, **declaration
     return Op(name, forward, grads={"x": rule}, pointwise=True, **{"promote": REAL, **declaration})
 
 
-def activate(op: Op, inplace: bool, input: Tensor, *scalars: Any) -> Tensor:
+def activate(op: Op, inplace: bool, input: Tensor, *scalars: Any, out: Tensor | None = None) -> Tensor:
     if not isinstance(input, TensorBase):
         check_tensors(op.name, input=input)
-    return op(input, *scalars, out=IN_PLACE if inplace else None)
+    return op(input, *scalars, out=IN_PLACE if inplace else out)
 
 
 def _hardtanh(x: jax.Array, low: jax.Array, high: jax.Array) -> jax.Array:
@@ -135,9 +135,9 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return PRELU(input, weight)
 
 
-def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False, *, out: Tensor | None = None) -> Tensor:
     """`input` where it exceeds the threshold, and `value` elsewhere."""
-    return activate(THRESHOLD, inplace, input, threshold, value)
+    return activate(THRESHOLD, inplace, input, threshold, value, out=out)
 
 
 def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
@@ -180,11 +180,11 @@ def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) 
     return HARDSHRINK(input, lambd, out=out)
 
 
-def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """`input`, moved towards zero by at most `lambd`."""
     if not lambd >= 0:
         raise RuntimeError(f"lambda must be in range [0, inf), but found {lambd}")
-    return activate(SOFTSHRINK, False, input, lambd)
+    return activate(SOFTSHRINK, False, input, lambd, out=out)
 
 
 class Methods:
