@@ -152,8 +152,35 @@ def check_writable(target: TensorBase, tracked: bool) -> None:
                 "A view is being modified in place, but it no longer shares its values with its base, because one "
                 "of them was given other data. The write cannot be tracked: clone() the view first."
             )
+        base = meta.base._spec
+        if not (base.whole and base.stored is target._spec.stored) and not _lies_within(target, meta.base):
+            raise RuntimeError(
+                "A view is being modified in place, but as_strided or resize_ has taken it beyond its base, so some "
+                "of its elements would get no gradient. The write cannot be tracked: clone() the view first."
+            )
     if meta.flagged and history.grad_fn(target) is None:
         raise RuntimeError("a leaf Variable that requires grad is being used in an in-place operation.")
+
+
+def _lies_within(view: TensorBase, base: TensorBase) -> bool:
+    return _is_part(view._spec, view._offset, base._spec, base._offset)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_part(view: Spec, view_offset: int, base: Spec, base_offset: int) -> bool:
+    if not view.numel:
+        return True
+    first, start = view_offset * view.dtype.itemsize, base_offset * base.dtype.itemsize
+    if geometry.is_dense(base.shape, base.strides):
+        end = first + geometry.extent(view.shape, view.strides) * view.dtype.itemsize
+        return start <= first and end <= start + base.numel * base.dtype.itemsize
+    unit = base.dtype.to_real().itemsize  # a real view may show the parts of a complex base, or the reverse
+
+    def reals(spec: Spec, origin: int) -> np.ndarray[Any, Any]:
+        starts = origin + positions_in_storage(spec) * spec.dtype.itemsize
+        return np.add.outer(starts, np.arange(0, spec.dtype.itemsize, unit))
+
+    return bool(np.isin(reals(view, first), reals(base, start)).all())
 
 
 def overlapping_write() -> RuntimeError:

@@ -28,7 +28,7 @@ def test_grad(torch):
     yield grad(y.sum(), {"x": x}, retain_graph=True)
     yield grad(y, x, sample(torch, 3, 2, grad=False), is_grads_batched=True, retain_graph=True)
     edges = [torch.autograd.graph.get_gradient_edge(each) for each in (y, x)]
-    yield grad(edges[0], edges[1], unused)
+    yield grad(edges[0], edges[1], unused), edges[0][:2] == torch.autograd.graph.GradientEdge(y.grad_fn, 0)[:2]
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_anomaly_mode_shows_the_forward_line(torch):
         with pytest.raises(RuntimeError, match="Function 'SqrtBackward0' returned nan values in its 0th output"):
             root_of_zero(torch).sum().backward()
     assert "the line that makes a NaN" in str(caught[0].message)
-    with torch.autograd.set_detect_anomaly(True, check_nan=False):
+    with torch.autograd.anomaly_mode.set_detect_anomaly(True, check_nan=False):
         root_of_zero(torch).sum().backward()
         yield torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
     yield torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()

@@ -1,6 +1,7 @@
 """The steps that programs are made of. Each `Skip` with a comment is a case where PyTorch is no reference."""
 
 import contextlib
+import re
 
 from fuzz.machine import MAX_NUMEL, Skip, action, addresses, is_computable, numbers, overlaps_itself, same_storage
 
@@ -151,12 +152,19 @@ def check_defined(m, target, source=None, *, fills=False, picks=False):
         raise Skip  # several results go to one element; we refuse that if it is tracked
     if tracked and target._is_view() and overlaps_itself(target._base):
         raise Skip  # PyTorch gives such a base a wrong gradient, and we refuse
-    if tracked and target._is_view() and not same_storage(target, target._base):
-        raise Skip  # after `.data = `, PyTorch records a write to a base that was not written, and we refuse
+    if tracked and leaves_base(target):
+        raise Skip  # after `.data = ` or `as_strided`, PyTorch's gradient misses what is outside the base; we refuse
     if source is not None and same_storage(target, source) and not is_dense(target, source):
         written, read = addresses(target), addresses(source.detach().expand(target.shape))
         if any(place in written[:index] for index, place in enumerate(read)):
             raise Skip  # PyTorch misses this overlap and reads elements that it has just written; we read first
+
+
+def leaves_base(x):
+    def bytes_of(tensor):
+        return {start + byte for start in addresses(tensor) for byte in range(tensor.element_size())}
+
+    return x._is_view() and not bytes_of(x) <= bytes_of(x._base)
 
 
 def is_dense(*tensors):
@@ -199,7 +207,7 @@ def assign(m):
     y = pick_operand(m, part)
     check_defined(m, x, y if y.requires_grad and not same_storage(x, y) else None, picks=True)
     check_defined(m, part, y)
-    if m.mode == "grad" and y.requires_grad and (overlaps_itself(x) or (x._is_view() and not same_storage(x, x._base))):
+    if m.mode == "grad" and y.requires_grad and (overlaps_itself(x) or leaves_base(x)):
         raise Skip  # as in `check_defined`, for the view that the subscript makes
     m.do(f"x[{key}] {m.choose(['=', '+='])} y", x=x, y=y)
 
@@ -223,7 +231,7 @@ def change_geometry(m):
         raise Skip  # PyTorch leaves the new elements uninitialised
     if "resize_" in call and m.mode == "inference" and x.requires_grad:
         raise Skip  # only in this mode does PyTorch resize a tensor that requires grad; we never do
-    if x._is_view() and not same_storage(x, x._base):
+    if leaves_base(x):
         raise Skip  # as in `check_defined`
     write(m, f"x.{call}", x)
 
@@ -253,7 +261,8 @@ def set_data(m):
 def detach_in_place(m):
     if m.mode == "inference":
         raise Skip  # PyTorch silently does nothing
-    m.do("x.detach_()", x=m.pick())
+    # PyTorch goes on filling a retained `.grad` from the history that was cut off.
+    m.do("x.detach_()", x=m.pick(lambda x: not x.retains_grad))
 
 
 @action(1.5)
@@ -276,7 +285,12 @@ def retain_grad(m):
 @action(4)
 def look(m):
     code = m.choose(["repr(x)", "repr(x)", "type(x.grad_fn).__name__", "x.is_leaf"])
-    return m.do(code, x=m.pick())
+    x = m.pick()
+    shown = m.do(code, x=x)
+    if isinstance(shown, str) and x._is_view() and (x.is_complex() or x._base.is_complex()):
+        # After a write, PyTorch replays the ops that made such a view, and we describe it by its strides.
+        return re.sub(r"\s+", " ", re.sub(r"\w+Backward\d", "a view's node", shown))
+    return shown
 
 
 def pick_root(m):

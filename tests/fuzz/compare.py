@@ -92,11 +92,14 @@ def run_both(program):
 
     for step in [*program, *_ENDING]:
         # Looking changes PyTorch's graph and must not change ours, so there it is done to a copy that is thrown away.
+        oracle = replayed(history) if step.action == "look" else theirs
         outcome, shown = attempt(ours, step)
-        expected, expected_shown = attempt(replayed(history) if step.action == "look" else theirs, step)
+        expected, expected_shown = attempt(oracle, step)
         if expected_shown == (False, _DETACHED):
             return  # we saved the edge, so `detach_` does not disturb a graph that is already recorded
-        if outcome == expected == "raised" and shown != expected_shown and _STALE_VIEW in str(theirs.error):
+        if expected == "raised" and "INTERNAL ASSERT FAILED" in str(oracle.error):
+            return  # PyTorch asks for a bug report
+        if outcome == expected == "raised" and shown != expected_shown and _STALE_VIEW in str(oracle.error):
             return  # the step has two faults, and PyTorch meets a view's history before anything else
         agree = outcome == expected and close(shown, expected_shown)
         require(agree, "the outcome", (outcome, shown), (expected, expected_shown))
