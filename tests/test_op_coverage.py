@@ -11,7 +11,7 @@ from op_table import Case
 
 import eagergrad as eg
 from eagergrad import _ops
-from eagergrad._autograd import rules
+from eagergrad._autograd import primitives, rules
 from eagergrad._autograd.op import Op
 from eagergrad._core.host import ValueNeededError
 from eagergrad._core.trace import TraceScope
@@ -33,6 +33,8 @@ def declared_ops():
 
 # Found while tests are collected, before any of them has made ops of its own.
 DIFFERENTIABLE = [op for op in declared_ops() if has_a_gradient(op)]
+# No call reaches these: they make up the backward pass of views, which the second-order checks differentiate.
+BACKWARD_ONLY = {primitives.RELAYOUT, primitives.SPLICE}
 
 
 def run_without_compiling(case):
@@ -60,7 +62,7 @@ def test_every_differentiable_op_is_reached_by_a_row(monkeypatch):
             if sample.refusal is None and (case := Case(eg, row, sample)).leaves:
                 run_without_compiling(case) if row.traceable else case()
     assert len(DIFFERENTIABLE) > 200
-    missing = [f"{op.name} ({op.forward.__module__})" for op in DIFFERENTIABLE if op not in reached]
+    missing = [f"{op.name} ({op.forward.__module__})" for op in DIFFERENTIABLE if op not in reached | BACKWARD_ONLY]
     assert not missing, f"no sample differentiates {', '.join(sorted(missing))}"
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import functools
 import operator
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, cast, overload
 
 from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE, check_writable
@@ -15,6 +16,7 @@ from eagergrad._autograd.modes import is_recording
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Rule
 from eagergrad._backend import promotion
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.numbers import Number
 from eagergrad._core.plan import check_castable
 from eagergrad._core.tensor import TensorBase
@@ -68,14 +70,18 @@ def binary(
     forward: Callable[[Any, Any], Any],
     a: Rule | None = None,
     b: Rule | None = None,
+    *,
+    numbers: Literal["other", "either", "both"] = "other",
     **declaration: Any,
 ) -> Binary:
-    """Declare an elementwise op of `a` and `b`, with a rule for each."""
+    """Declare an elementwise op of `a` and `b`, with a rule for each. `numbers` says which need not be tensors."""
     declaration.setdefault("promote", promotion.common)
     grads = {operand: rule for operand, rule in (("a", a), ("b", b)) if rule is not None}
     op = Op(name, lambda a, b: forward(a, b), grads=grads, pointwise=True, **declaration)
 
     def function(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
+        if not isinstance(input, TensorBase) and numbers != "both":
+            check_tensors(name, **({"input": input} if numbers == "other" else {"other": other}))
         return op(input, other, out=out)
 
     return cast(Binary, _named(function, name, doc))
@@ -119,6 +125,28 @@ def by_copy(function: F) -> F:
     return cast(F, _named(write, f"{function.__name__}_", f"`{function.__name__}`, in place."))
 
 
+def with_leading_factors(function: Callable[..., Any], arguments: Sequence[Any], out: Any, **factors: Any) -> Any:
+    """Honour the older order, in which numbers precede the tensors that they scale, as in `x.add_(alpha, other)`.
+
+    `factors` are the function's keyword arguments in that order, which the caller must have left alone.
+    """
+    name, count = function.__name__, function.__code__.co_argcount
+    given = list(arguments)
+    if not isinstance(given[0], TensorBase):  # `addmm(beta, input, alpha, mat1, mat2)`
+        given[:2] = given[1], given[0]
+    numbers, tensors = given[1 : 1 - count], [given[0], *given[1 - count :]]
+    fits = len(numbers) <= len(factors) and all(type(value) is int and value == 1 for value in factors.values())
+    if not (
+        fits
+        and all(isinstance(each, TensorBase) for each in tensors)
+        and not any(getattr(n, "ndim", 0) for n in numbers)
+    ):
+        raise TypeError(f"{name}() takes {count} positional arguments but {len(given)} were given")
+    keywords = " and ".join(factors)
+    warnings.warn(f"This overload of {name} is deprecated: pass {keywords} by name.", stacklevel=caller_level())
+    return function(*tensors, **dict(zip(factors, numbers, strict=False)), out=out)
+
+
 result_types: dict[str, Any] = {}
 
 
@@ -129,7 +157,14 @@ def named_result(name: str, *fields: str) -> Any:
         body = ",\n".join(f"{field}={value!r}" for field, value in zip(fields, result, strict=True))
         return f"torch.return_types.{name}(\n{body})"
 
-    members = {"__slots__": (), "__repr__": show, "__module__": "eagergrad.return_types"}
+    def create(cls: Any, *items: Any) -> Any:
+        """From the items one by one, as a named tuple is, or from one sequence, as PyTorch's results are."""
+        result = tuple.__new__(cls, items[0] if len(items) == 1 else items)
+        if len(result) != len(fields):
+            raise TypeError(f"return_types.{name}() takes a {len(fields)}-sequence ({len(result)}-sequence given)")
+        return result
+
+    members = {"__new__": create, "__slots__": (), "__repr__": show, "__module__": "eagergrad.return_types"}
     cls = type(name, (collections.namedtuple(name, fields),), members)
     return result_types.setdefault(name, cls)
 

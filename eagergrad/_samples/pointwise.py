@@ -103,7 +103,7 @@ _TRANSCENDENTAL = [
     _analytic("acosh", 1.1, 3),
     *map(_real, ("deg2rad", "rad2deg")),
     _real("logit", 0.1, 0.9, special(values([0.0, 0.2, 0.5, 0.9, 2.0]), 0.2)),
-    _binary("logaddexp", call(_COMPLEX, complex_normal(3))),
+    _binary("logaddexp", call(_COMPLEX, values([7j, 1 - 9j, -2 + 4j]))),
     *map(_binary, ("logaddexp2", "xlogy", "atan2")),
 ]
 _PIECEWISE = [

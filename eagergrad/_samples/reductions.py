@@ -30,7 +30,7 @@ ROWS = [
     Row("all", call(mask(2, 3), 1), call(_TIES, (0, 1), True), call(_EMPTY, 0)),
     Row("count_nonzero", call(_TIES, 1), call(_NANS)),
     Row("trace", call(_MATRIX), call(_BYTES), refused("expected a matrix", _SCALAR)),
-    Row("Tensor.sum_to_size", call(_MATRIX, 1, 3), refused("is not expandable to size", _MATRIX, 2)),
+    Row("Tensor.sum_to_size", call(_MATRIX, 1, 3), call(_BYTES, 3), refused("is not expandable to size", _MATRIX, 2)),
     *(
         Row(
             name,

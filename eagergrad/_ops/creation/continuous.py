@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
@@ -12,7 +12,7 @@ from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
-from eagergrad._backend import promotion, value_checks
+from eagergrad._backend import dtypes, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._core.geometry import Shape
 from eagergrad._core.random import Generator, draw
@@ -68,6 +68,13 @@ def _normal_around(mean: jax.Array, std: jax.Array, key: Any) -> jax.Array:
     return mean + std * _normal(key, shape, mean.dtype, jnp.zeros(()), jnp.ones(()))
 
 
+def _of_the_mean(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtypes.dtype:
+    mean, std = participants
+    if std.dtype.is_complex:
+        raise RuntimeError("normal expects standard deviation to be non-complex")
+    return std.dtype if mean.rank == promotion.NUMBER else mean.dtype
+
+
 UNIFORM = Sampler("uniform", _uniform, FLOATING, COMPLEX)
 NORMAL = Sampler("normal", _normal, FLOATING, COMPLEX)
 LOG_NORMAL = Sampler("log_normal", lambda *arguments: jnp.exp(_normal(*arguments)), FLOATING)
@@ -77,7 +84,7 @@ NORMAL_AROUND = Op(
     "normal",
     _normal_around,
     grads={"mean": rules.zero, "std": rules.zero},
-    promote=promotion.excluding(promotion.common, BOOLEAN, INTEGER),
+    promote=promotion.excluding(_of_the_mean, BOOLEAN, INTEGER),
     exact=("key",),
     pointwise=True,
 )

@@ -21,6 +21,7 @@ from eagergrad._ops.creation import counts, noise
 from eagergrad._ops.creation.arguments import Request
 from eagergrad._ops.creation.samplers import Sampler
 from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.pointwise.declaring import no_derivative
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -89,7 +90,14 @@ BERNOULLI = Op(
     "bernoulli", lambda p, key: _trials(key, p.shape, p.dtype, p).astype(p.dtype), grads={"p": rules.zero}, **_RANDOM
 )
 POISSON = Op("poisson", _poisson, grads={"rate": rules.zero}, **_RANDOM)
-BINOMIAL = Op("binomial", _binomial, grads={"count": rules.zero, "prob": rules.zero}, pointwise=True, **_RANDOM)
+BINOMIAL = Op(
+    "binomial",
+    _binomial,
+    grads={("count", "prob"): no_derivative("binomial")},
+    node="NotImplemented",
+    pointwise=True,
+    **_RANDOM,
+)
 MULTINOMIAL = Op("multinomial", _multinomial, **_RANDOM)
 
 

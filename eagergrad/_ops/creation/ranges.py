@@ -58,9 +58,14 @@ def arange(
     if start is None or end is None:
         start, end = 0, start if end is None else end
     first, last, stride = bounds = _bounds("arange", start, end, step)
+    request = Request("arange", options, dtypes.int64 if all(isinstance(each, int) for each in bounds) else None)
+    if request.dtype is dtypes.int64:  # as in PyTorch, only this dtype counts its steps in whole numbers
+        first, last, stride = bounds = int(first), int(last), int(stride)
+        if not stride:
+            raise ValueError("step must be nonzero")
     is_whole = all(isinstance(each, int) for each in bounds)
     count = -((first - last) // stride) if is_whole else math.ceil((last - first) / stride)
-    return _stepped("arange", Request("arange", options, dtypes.int64 if is_whole else None), first, stride, count)
+    return _stepped("arange", request, first, stride, count)
 
 
 def range(start: Number, end: Number, step: Number = 1, **options: Unpack[FactoryOptions]) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -25,16 +26,19 @@ class Sampler:
     """`sample(key, shape, dtype, *parameters)` gives the array; `categories` are those of the dtypes it can fill."""
 
     def __init__(self, name: str, sample: Callable[..., jax.Array], *categories: int) -> None:
-        self._name, self._categories = name, categories
+        self._name, self._sample, self._categories = name, sample, categories
 
         def create(key: Any, *parameters: Any, shape: Shape, dtype: dtypes.dtype, device: Any, strides: Any) -> Any:
             return cast(sample(key, shape, dtype._numpy, *parameters), dtype._numpy)
 
-        def fill(target: jax.Array, key: Any, *parameters: Any) -> jax.Array:
-            return cast(sample(key, target.shape, target.dtype, *parameters), target.dtype)
-
         self._create = Op(name, create, layout=layouts.given)
-        self._fill = Op(name, fill, grads={"target": rules.zero, "parameters": _no_gradients}, overwrites=True)
+
+    @functools.cached_property  # not every distribution has an in-place form
+    def _fill(self) -> Op:
+        def fill(target: jax.Array, key: Any, *parameters: Any) -> jax.Array:
+            return cast(self._sample(key, target.shape, target.dtype, *parameters), target.dtype)
+
+        return Op(self._name, fill, grads={"target": rules.zero, "parameters": _no_gradients}, overwrites=True)
 
     def create(
         self, request: Request, shape: Shape, generator: Generator | None, *parameters: Any, like: Tensor | None = None

@@ -74,7 +74,10 @@ def _matmul_node(signature: Signature) -> str:
 
 _PRODUCT: dict[str, Any] = {"promote": ONE_NUMERIC_DTYPE, "widen": False}
 MATMUL = Op("matmul", checked_product, grads={"a": left_grad, "b": right_grad}, node=_matmul_node, **_PRODUCT)
-BMM = Op("bmm", checked_product, grads={"a": left_grad, "b": right_grad}, **_PRODUCT)
+# Ops of their own, because autocast goes by name.
+BMM, MV, DOT = (
+    Op(name, checked_product, grads={"a": left_grad, "b": right_grad}, **_PRODUCT) for name in ("bmm", "mv", "dot")
+)
 VDOT = Op(
     "vdot",
     lambda a, b: jnp.vdot(a, b),
@@ -133,14 +136,14 @@ def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
     check_tensors("mv", input=input, vec=vec)
     check_matrix_and_vector(input, vec)
-    return MATMUL(input, vec, out=out)
+    return MV(input, vec, out=out)
 
 
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The sum of the products of two vectors' elements. Neither is conjugated."""
     check_tensors("dot", input=input, tensor=tensor)
     _check_vectors(input, tensor)
-    return MATMUL(input, tensor, out=out)
+    return DOT(input, tensor, out=out)
 
 
 def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:

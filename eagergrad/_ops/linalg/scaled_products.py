@@ -12,7 +12,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
-from eagergrad._ops.forms import check_tensors, in_place
+from eagergrad._ops.forms import check_tensors, in_place, with_leading_factors
 from eagergrad._ops.linalg import products
 from eagergrad._ops.linalg.contractions import check_outer
 from eagergrad._ops.linalg.matrices import adjoint
@@ -87,9 +87,17 @@ def _factor(value: Number) -> Number | None:
 
 
 def addmm(
-    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *older: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`."""
+    if older:
+        return with_leading_factors(addmm, (input, mat1, mat2, *older), out, beta=beta, alpha=alpha)
     check_tensors("addmm", input=input, mat1=mat1, mat2=mat2)
     if mat1.ndim != 2 or mat2.ndim != 2:
         name, ndim = ("mat1", mat1.ndim) if mat1.ndim != 2 else ("mat2", mat2.ndim)
@@ -98,36 +106,68 @@ def addmm(
 
 
 def addmv(
-    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+    input: Tensor,
+    mat: Tensor,
+    vec: Tensor,
+    *older: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`."""
+    if older:
+        return with_leading_factors(addmv, (input, mat, vec, *older), out, beta=beta, alpha=alpha)
     check_tensors("addmv", input=input, mat=mat, vec=vec)
     products.check_matrix_and_vector(mat, vec)
     return ADDMV(input, mat, vec, _factor(beta), _factor(alpha), out=out)
 
 
 def baddbmm(
-    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *older: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2)`."""
+    if older:
+        return with_leading_factors(baddbmm, (input, batch1, batch2, *older), out, beta=beta, alpha=alpha)
     check_tensors("baddbmm", input=input, batch1=batch1, batch2=batch2)
     products.check_batches(batch1, batch2)
     return BADDBMM(input, batch1, batch2, _factor(beta), _factor(alpha), out=out)
 
 
 def addbmm(
-    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *older: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * bmm(batch1, batch2).sum(0)`."""
+    if older:
+        return with_leading_factors(addbmm, (input, batch1, batch2, *older), out, beta=beta, alpha=alpha)
     check_tensors("addbmm", input=input, batch1=batch1, batch2=batch2)
     products.check_batches(batch1, batch2)
     return ADDBMM(input, batch1, batch2, _factor(beta), _factor(alpha), out=out)
 
 
 def addr(
-    input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Number = 1, alpha: Number = 1, out: Tensor | None = None
+    input: Tensor,
+    vec1: Tensor,
+    vec2: Tensor,
+    *older: Tensor,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """`beta * input + alpha * outer(vec1, vec2)`."""
+    if older:
+        return with_leading_factors(addr, (input, vec1, vec2, *older), out, beta=beta, alpha=alpha)
     check_tensors("addr", input=input)
     check_outer("addr", vec1=vec1, vec2=vec2)
     return ADDR(input, vec1, vec2, _factor(beta), _factor(alpha), out=out)

@@ -16,7 +16,7 @@ from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import divide
 from eagergrad._backend.numbers import Number
 from eagergrad._backend.promotion import Participant
-from eagergrad._ops.forms import check_tensors, in_place, unary
+from eagergrad._ops.forms import check_tensors, in_place, unary, with_leading_factors
 from eagergrad._ops.pointwise.declaring import node_by_operand, numeric
 from eagergrad._ops.pointwise.scalars import constant
 
@@ -173,15 +173,23 @@ def _is_one(alpha: Any) -> bool:
     return type(alpha) is int and alpha == 1
 
 
-def add(input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+def add(
+    input: Tensor | Number, other: Tensor | Number, *older: Tensor, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """`input + alpha * other`."""
+    if older:
+        return with_leading_factors(add, (input, other, *older), out, alpha=alpha)
     if _is_one(alpha):
         return ADD(input, other, out=out)
     return ADD_SCALED(input, other, constant(alpha, "add", "alpha"), out=out)
 
 
-def sub(input: Tensor | Number, other: Tensor | Number, *, alpha: Number = 1, out: Tensor | None = None) -> Tensor:
+def sub(
+    input: Tensor | Number, other: Tensor | Number, *older: Tensor, alpha: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """`input - alpha * other`."""
+    if older:
+        return with_leading_factors(sub, (input, other, *older), out, alpha=alpha)
     if _is_one(alpha):
         return SUB(input, other, out=out)
     return SUB_SCALED(input, other, constant(alpha, "sub", "alpha"), out=out)
@@ -197,14 +205,22 @@ def mul(input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = 
     return MUL(input, other, out=out)
 
 
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *older: Tensor, value: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """`input + value * tensor1 * tensor2`."""
+    if older:
+        return with_leading_factors(addcmul, (input, tensor1, tensor2, *older), out, value=value)
     check_tensors("addcmul", input=input, tensor1=tensor1, tensor2=tensor2)
     return ADDCMUL(input, tensor1, tensor2, constant(value, "addcmul", "value"), out=out)
 
 
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None) -> Tensor:
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *older: Tensor, value: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """`input + value * tensor1 / tensor2`."""
+    if older:
+        return with_leading_factors(addcdiv, (input, tensor1, tensor2, *older), out, value=value)
     check_tensors("addcdiv", input=input, tensor1=tensor1, tensor2=tensor2)
     return ADDCDIV(input, tensor1, tensor2, constant(value, "addcdiv", "value"), out=out)
 

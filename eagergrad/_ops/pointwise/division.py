@@ -110,6 +110,7 @@ floor_divide = binary(
     no_derivative("floor_divide"),
     no_derivative("floor_divide"),
     promote=real_numeric,
+    numbers="both",
     node="NotImplemented",
 )
 fmod = binary(
@@ -128,6 +129,7 @@ remainder = binary(
     rules.passthrough,
     lambda grad, a, b: -grad * _floored_quotient(a, b),
     promote=real_numeric,
+    numbers="either",
     node=node_by_operand(1, "RemainderBackward1", "RemainderBackward0"),
 )
 reciprocal = unary("reciprocal", "`1 / input`.", lambda x: 1 / x, lambda grad, out: -grad * jnp.conj(out * out))

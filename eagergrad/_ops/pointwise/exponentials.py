@@ -43,6 +43,14 @@ def _logarithm(name: str, base: int) -> Unary:
     return unary(name, f"The logarithm to base {base}.", forward, lambda grad, x: grad / conj(x * math.log(base)))
 
 
+def add_logarithms(a: jax.Array, b: jax.Array) -> jax.Array:
+    """`jnp.logaddexp`, but a complex result stays on the branch of the larger operand."""
+    if not jnp.iscomplexobj(a):
+        return jnp.logaddexp(a, b)
+    high, low = jnp.where(a.real < b.real, b, a), jnp.where(a.real < b.real, a, b)
+    return jnp.where(jnp.isinf(high.real) | (low.real == -jnp.inf), high, high + jnp.log1p(jnp.exp(low - high)))
+
+
 def _log_of_sum(name: str, doc: str, forward: Callable[..., Any], scale: float, promote: promotion.Policy) -> Binary:
     def share(grad: jax.Array, lead: jax.Array) -> jax.Array:
         return grad * conj(jax.lax.logistic(lead * scale))
@@ -65,6 +73,7 @@ def _times_logarithm(name: str, doc: str, shift: int) -> Binary:
         forward,
         lambda grad, a, b: forward(grad, jnp.where((a == 0) & (b <= -shift), 1 - shift, b)),
         lambda grad, a, b: grad * a / (b + shift),
+        numbers="either",
         promote=promotion.real_floating,
         kink=Kink("0 * log(0) has a NaN derivative, where JAX has 0", lambda a, b: (a == 0) & (b <= -shift)),
         node="SpecialXlog1PyBackward0" if shift else "XlogyBackward0",
@@ -82,7 +91,7 @@ log2 = _logarithm("log2", 2)
 log10 = _logarithm("log10", 10)
 sigmoid = unary("sigmoid", "The logistic function.", jax.lax.logistic, lambda grad, out: grad * conj(out * (1 - out)))
 logaddexp = _log_of_sum(
-    "logaddexp", "`log(exp(input) + exp(other))`.", jnp.logaddexp, 1, promotion.excluding(numeric, dtypes.INTEGER)
+    "logaddexp", "`log(exp(input) + exp(other))`.", add_logarithms, 1, promotion.excluding(numeric, dtypes.INTEGER)
 )
 logaddexp2 = _log_of_sum("logaddexp2", "`log2(2 ** input + 2 ** other)`.", jnp.logaddexp2, _LN2, already_floating)
 xlogy = _times_logarithm("xlogy", "`input * log(other)`, and 0 where `input` is 0.", 0)

@@ -116,6 +116,7 @@ zeta = binary(
     _zeta,
     no_derivative("zeta"),
     lambda grad, a, b: grad * _zeta_slope(a, b),
+    numbers="either",
     node="SpecialZetaBackward0",
     **_REAL,
 )
@@ -130,7 +131,6 @@ MVLGAMMA = Op(
     "mvlgamma",
     _mvlgamma,
     grads={"x": lambda grad, x, p: grad * _polygamma(0, _steps_down(x, p)).sum(-1)},
-    pointwise=True,
     **_REAL,
 )
 

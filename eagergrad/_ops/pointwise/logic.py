@@ -25,12 +25,16 @@ logical_and = _logical("logical_and", "Whether both are nonzero.", jnp.logical_a
 logical_or = _logical("logical_or", "Whether either is nonzero.", jnp.logical_or)
 logical_xor = _logical("logical_xor", "Whether exactly one is nonzero.", jnp.logical_xor)
 logical_not = unary("logical_not", "Whether an element is zero.", lambda x: x == 0, promote=promotion.common)
-bitwise_and = binary("bitwise_and", "`input & other`.", jnp.bitwise_and, promote=integral)
-bitwise_or = binary("bitwise_or", "`input | other`.", jnp.bitwise_or, promote=integral)
-bitwise_xor = binary("bitwise_xor", "`input ^ other`.", jnp.bitwise_xor, promote=integral)
+bitwise_and = binary("bitwise_and", "`input & other`.", jnp.bitwise_and, numbers="either", promote=integral)
+bitwise_or = binary("bitwise_or", "`input | other`.", jnp.bitwise_or, numbers="either", promote=integral)
+bitwise_xor = binary("bitwise_xor", "`input ^ other`.", jnp.bitwise_xor, numbers="either", promote=integral)
 bitwise_not = unary("bitwise_not", "`~input`.", jnp.bitwise_not, promote=integral)
-bitwise_left_shift = binary("bitwise_left_shift", "`input << other`.", jnp.left_shift, promote=integer)
-bitwise_right_shift = binary("bitwise_right_shift", "`input >> other`.", jnp.right_shift, promote=integer)
+bitwise_left_shift = binary(
+    "bitwise_left_shift", "`input << other`.", jnp.left_shift, numbers="either", promote=integer
+)
+bitwise_right_shift = binary(
+    "bitwise_right_shift", "`input >> other`.", jnp.right_shift, numbers="either", promote=integer
+)
 
 
 class Methods:

@@ -82,6 +82,8 @@ def _filled(input: Tensor, mask: Tensor, value: Tensor | Number, out: Any) -> Te
         raise RuntimeError(
             f"masked_fill_ only supports a 0-dimensional value tensor, but got tensor with {value.ndim} dimension(s)."
         )
+    if isinstance(value, TensorBase) and value.dtype.is_complex and not input.dtype.is_complex:
+        raise RuntimeError(f"a complex value cannot be converted to type {input.dtype._name} without overflow")
     check_fits(value, input.dtype)
     return MASKED_FILL(input, mask, value, out=out)
 

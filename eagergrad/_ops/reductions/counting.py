@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -16,16 +16,13 @@ from eagergrad._backend.arrays import cast, divide
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host
 from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.pointwise.declaring import no_derivative
 from eagergrad._ops.shaping import places
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
 __all__ = ["bincount", "histc", "unique", "unique_consecutive"]
-
-
-def _no_derivative(grad: jax.Array) -> NoReturn:
-    raise NotImplementedError("the derivative for 'unique' is not implemented. Detach its input.")
 
 
 def _bincount(x: jax.Array, weights: jax.Array | None, *, length: int) -> jax.Array:
@@ -49,8 +46,8 @@ def _histc(x: jax.Array, low: jax.Array, high: jax.Array, *, bins: int) -> jax.A
 
 
 # Ties values found on the host to their input, so that a backward pass through them fails, as in PyTorch.
-UNIQUE = Op("unique", lambda x, values: values, grads={"x": _no_derivative}, node="Unique2Backward0")
-BINCOUNT = Op("bincount", _bincount, grads={"weights": lambda grad, x: places.flat(grad, x).read(grad)})
+UNIQUE = Op("unique", lambda x, values: values, grads={"x": no_derivative("unique")}, node="Unique2Backward0")
+BINCOUNT = Op("bincount", _bincount, grads={"weights": no_derivative("bincount")}, node="NotImplemented")
 HISTC = Op("histc", _histc, promote=promotion.excluding(promotion.same_floating, dtypes.COMPLEX))
 
 

@@ -17,6 +17,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.dtypes import dtype
 from eagergrad._ops.forms import check_tensors, in_place, named_result
+from eagergrad._ops.pointwise.exponentials import add_logarithms
 from eagergrad._ops.reductions.dims import (
     Axis,
     AxisAndKeepdims,
@@ -77,7 +78,7 @@ def _cumprod_grad(grad: jax.Array, x: jax.Array, out: jax.Array, dim: int) -> ja
 
 def _logcumsumexp(x: jax.Array, *, dim: int) -> jax.Array:
     vectors, axis = lanes(x, dim)
-    return lax.associative_scan(jnp.logaddexp, vectors, axis=axis).reshape(x.shape)
+    return lax.associative_scan(add_logarithms, vectors, axis=axis).reshape(x.shape)
 
 
 def _logcumsumexp_grad(grad: jax.Array, x: jax.Array, out: jax.Array, dim: int) -> jax.Array:

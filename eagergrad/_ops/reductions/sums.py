@@ -234,7 +234,11 @@ def sum_to_size(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -
     shape = integers(sizes if size is None else size)
     if not geometry.is_expandable(shape, input.shape):
         raise RuntimeError(f"size {{{list(shape)}}} is not expandable to size {{{list(input.shape)}}}.")
-    return input if shape == input.shape else SUM_TO_SHAPE(input, shape=shape)
+    if not shape:
+        return sum(input)
+    if shape == input.shape:
+        return input
+    return SUM_TO_SHAPE(input if input.dtype._differentiable else input.long(), shape=shape)
 
 
 class Methods:

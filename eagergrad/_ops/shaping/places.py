@@ -28,6 +28,8 @@ class Places(NamedTuple):
         """`how` names a method of `Array.at`."""
         if 0 in self.shape:
             return x
+        if x.dtype == jnp.bool_:
+            how = {"add": "max", "multiply": "min"}.get(how, how)
         return getattr(x.reshape(self.frame).at[self.key], how)(values).reshape(self.whole)
 
     def spread(self, values: jax.Array) -> jax.Array:

@@ -88,6 +88,8 @@ def _positions(repeats: Tensor, output_size: int | None) -> Tensor:
     if repeats.dtype not in (dtypes.int32, dtypes.int64):
         raise NotImplementedError(f"\"repeat_interleave\" not implemented for '{repeats.dtype._label}'")
     if output_size is not None:
+        if output_size < 0:
+            raise RuntimeError(f"Trying to create tensor with negative dimension {output_size}: [{output_size}]")
         return REPEATED_POSITIONS(repeats, total=operator.index(output_size))
     counts = host.download(repeats)
     if (counts < 0).any():

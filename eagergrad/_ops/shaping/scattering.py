@@ -87,11 +87,11 @@ _FLAT = writes.Indexing(places.flat, _check_put)
 
 SCATTER, SCATTER_VALUE = (
     writes.overwriting("scatter", _TENSOR),
-    writes.overwriting("scatter", _VALUE, "ScatterBackward1"),
+    writes.overwriting("scatter", _VALUE, node="ScatterBackward1"),
 )
 SCATTER_ADD = writes.adding("scatter_add", _TENSOR)
-SCATTER_REDUCE, SCATTER_REDUCE_VALUE = writes.reducing("scatter_reduce", _TENSOR), writes.reducing("scatter", _VALUE)
-PUT, PUT_ADD = writes.overwriting("put", _FLAT), writes.adding("put", _FLAT)
+SCATTER_REDUCE = writes.reducing("scatter_reduce", _TENSOR)
+PUT, PUT_ADD = (declare("put", _FLAT, layout=writes.like_target) for declare in (writes.overwriting, writes.adding))
 MASKED_SCATTER = Op(
     "masked_scatter",
     _masked_scatter,
@@ -121,8 +121,9 @@ def scatter(
     if reduce not in ("add", "multiply"):
         raise RuntimeError("scatter(): reduce argument must be either add or multiply.")
     reduce = "sum" if reduce == "add" else "prod"
-    op = (SCATTER_REDUCE if is_tensor else SCATTER_REDUCE_VALUE)[reduce]
-    return op(input, index, source, dim=dim, reduce=reduce, include_self=True, out=out)
+    if not is_tensor:
+        source = input.new_full((), source).expand(index.shape)  # type: ignore[arg-type, union-attr]
+    return SCATTER_REDUCE[reduce](input, index, source, dim=dim, reduce=reduce, include_self=True, out=out)
 
 
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:

@@ -74,7 +74,7 @@ def _fill_node(signature: Signature) -> str:
 _ACCUMULATE = writes.Indexing(places.slices, _check_accumulate)
 INDEX_COPY = writes.overwriting("index_copy", writes.Indexing(places.slices, _check_copy))
 INDEX_ADD = writes.adding("index_add", _ACCUMULATE)
-INDEX_REDUCE = writes.reducing("index_reduce", _ACCUMULATE)
+INDEX_REDUCE = writes.reducing("index_reduce", _ACCUMULATE, ("mean", "prod", "amax", "amin"))
 INDEX_FILL = Op(
     "index_fill",
     _index_fill,
@@ -125,7 +125,7 @@ def index_reduce(
 ) -> Tensor:
     """As `index_add`, but the slices that meet are reduced by "prod", "mean", "amax" or "amin"."""
     check_tensors("index_reduce", input=input, index=index, source=source)
-    if reduce == "sum" or reduce not in INDEX_REDUCE:
+    if reduce not in INDEX_REDUCE:
         raise RuntimeError(f"index_reduce(): Expected reduce to be one of prod, mean, amax or amin but got {reduce}.")
     return INDEX_REDUCE[reduce](input, index, source, dim=dim, reduce=reduce, include_self=include_self, out=out)
 

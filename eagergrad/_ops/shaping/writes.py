@@ -5,8 +5,9 @@ Each is declared once here, for any kind of index.
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -76,7 +77,7 @@ def like_target(operands: Any, shape: Shape, options: Any) -> Shape:
     return layouts.preserved_strides(operands[0])
 
 
-def overwriting(name: str, indexing: Indexing, node: str | None = None) -> Op:
+def overwriting(name: str, indexing: Indexing, **declaration: Any) -> Op:
     """An op of `(x, index, source)`."""
 
     def forward(x: jax.Array, index: jax.Array, source: jax.Array, *, dim: int | None = None) -> jax.Array:
@@ -93,10 +94,10 @@ def overwriting(name: str, indexing: Indexing, node: str | None = None) -> Op:
         "a value overwritten through a repeated index gets the gradient in PyTorch, and 0 in JAX",
         lambda x_like, index, dim: indexing.locate(x_like, index, dim).hits() > 1,
     )
-    return Op(name, forward, grads={"x": target_grad, "source": source_grad}, kink=kink, node=node, layout=like_target)
+    return Op(name, forward, grads={"x": target_grad, "source": source_grad}, kink=kink, **declaration)
 
 
-def adding(name: str, indexing: Indexing) -> Op:
+def adding(name: str, indexing: Indexing, **declaration: Any) -> Op:
     """An op of `(x, index, source, alpha)`, where `alpha` scales the source and may be None."""
 
     def forward(x: jax.Array, index: jax.Array, source: jax.Array, alpha: Any, *, dim: int | None = None) -> jax.Array:
@@ -107,7 +108,7 @@ def adding(name: str, indexing: Indexing) -> Op:
         read = _unfitted(indexing.locate(grad, index, dim).read(grad), source_like)
         return read if alpha is None else read * jnp.conj(cast(alpha, grad.dtype))
 
-    return Op(name, forward, grads={"x": rules.passthrough, "source": source_grad}, layout=like_target)
+    return Op(name, forward, grads={"x": rules.passthrough, "source": source_grad}, **declaration)
 
 
 def _running_products(values: jax.Array, restarts: jax.Array, reverse: bool = False) -> jax.Array:
@@ -152,7 +153,7 @@ def _reduce(x: jax.Array, places: Places, values: jax.Array, kept: Any, reduce: 
         start = jnp.where(kept, x, jnp.ones_like(x))
         if jnp.issubdtype(x.dtype, jnp.inexact):
             return start * _products(places, values)[0]
-        return places.write(start, values, "min" if x.dtype == jnp.bool_ else "multiply")
+        return places.write(start, values, "multiply")
     total = places.write(jnp.where(kept, x, jnp.zeros_like(x)), values, "add")
     if reduce == "sum":
         return total
@@ -175,7 +176,9 @@ def _kept(places: Places, include_self: bool) -> Any:
     return include_self or places.hits() == 0
 
 
-def reducing(name: str, indexing: Indexing) -> dict[str, Op]:
+def reducing(
+    name: str, indexing: Indexing, reductions: Sequence[str] = ("sum", "mean", "prod", "amax", "amin")
+) -> dict[str, Op]:
     """An op of `(x, index, source)` for each reduction, by its name."""
 
     def forward(x: jax.Array, index: jax.Array, source: jax.Array, *, dim: int, reduce: str, include_self: bool) -> Any:
@@ -210,8 +213,9 @@ def reducing(name: str, indexing: Indexing) -> dict[str, Op]:
         source_grad = places.read(share) * source_won.astype(grad.dtype)
         return jnp.where(kept, share * self_won.astype(grad.dtype), 0), _unfitted(source_grad, source)
 
+    @functools.cache
     def declare(rule: rules.Rule) -> Op:
-        return Op(name, forward, grads={("x", "source"): rule}, layout=like_target)
+        return Op(name, forward, grads={("x", "source"): rule})
 
-    linear, product, extreme = declare(linear_grads), declare(product_grads), declare(extreme_grads)
-    return {"sum": linear, "mean": linear, "prod": product, "amax": extreme, "amin": extreme}
+    rule_of: dict[str, rules.Rule] = {"sum": linear_grads, "mean": linear_grads, "prod": product_grads}
+    return {reduce: declare(rule_of.get(reduce, extreme_grads)) for reduce in reductions}
