@@ -29,6 +29,11 @@ ROWS = [
         refused("label_smoothing must be between", _X, _LABELS, label_smoothing=1.5),
         *_BAD_LABELS,
     ),
+    Row(
+        _F + "linear_cross_entropy",
+        call(normal(3, 2), normal(4, 2), _LABELS, linear_bias=normal(4)),
+        refused("expected linear_bias shape", normal(3, 2), normal(4, 2), _LABELS, linear_bias=normal(3)),
+    ),
     Row(_F + "nll_loss", call(_X, _LABELS, _WEIGHTS), call(normal(4), values(2), reduction="sum"), *_BAD_LABELS),
     Row(_F + "mse_loss", call(_X, _X), call(_X, normal(4), reduction="none"), refused("must match", _X, normal(3))),
     Row(_F + "l1_loss", call(_X, _X), special(*_ON_KINKS)),

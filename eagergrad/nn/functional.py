@@ -28,4 +28,6 @@ from eagergrad._ops.nn.rectifiers import *
 from eagergrad._ops.nn.regression import *
 
 __all__ = [name for name in dir() if not name.startswith("_")]
+for _name in __all__:  # so that a pickled model names its activation as PyTorch does
+    globals()[_name].__module__ = __name__
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -13,7 +13,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import REAL
+from eagergrad._ops.nn.arguments import REAL, like_image
 from eagergrad._ops.nn.rectifiers import activate, activation
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _glu_grad(grad: jax.Array, x: jax.Array, dim: int) -> jax.Array:
     return jnp.concatenate([grad * gate, grad * value * gate * (1 - gate)], dim)
 
 
-GLU = Op("glu", _glu, grads={"x": _glu_grad}, promote=REAL)
+GLU = Op("glu", _glu, grads={"x": _glu_grad}, promote=REAL, layout=like_image)
 
 
 def gelu(input: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:

@@ -90,11 +90,23 @@ def like_image(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any
 
 def like_image_or_filter(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any]) -> Shape:
     """The layout of a convolution: channels-last if its input or its weight is."""
-    return _image_strides(operands[:2], shape)
+    return _image_strides(operands[:2] if operands[0].ndim == operands[1].ndim else (), shape)
+
+
+def like_image_if(applies: Callable[[Shape, Mapping[str, Any]], bool]) -> layouts.Layout:
+    """`like_image` for some shapes and options, and contiguous for the others."""
+    return lambda operands, shape, options: _image_strides(operands[:1] if applies(shape, options) else (), shape)
+
+
+# Without a batch, a volume has as many dims as a batch of images, but no channels-last format.
+like_pooled = like_image_if(
+    lambda shape, options: (
+        len(shape) == 2 + (options["windows"].rank if "windows" in options else len(options["counts"]))
+    )
+)
 
 
 def named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     """Name one of the 1-D, 2-D and 3-D forms of a function."""
     function.__name__ = function.__qualname__ = name
-    function.__module__ = "eagergrad.nn.functional"
     return function

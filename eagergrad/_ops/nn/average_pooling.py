@@ -16,7 +16,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn import max_pooling
-from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, like_image, named
+from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, like_pooled, named
 from eagergrad._ops.nn.padding import pad
 from eagergrad._ops.nn.resampling import Taps, resample, resample_grad
 from eagergrad._ops.nn.windows import (
@@ -116,7 +116,7 @@ AVG_POOL = Op(
     _average,
     grads={"x": _average_grad},
     promote=ORDERED,
-    layout=like_image,
+    layout=like_pooled,
     node=lambda signature: f"AvgPool{max(dict(signature.options)['windows'].rank, 2)}DBackward0",
 )
 ADAPTIVE_AVG_POOL = Op(
@@ -124,7 +124,7 @@ ADAPTIVE_AVG_POOL = Op(
     _adaptive,
     grads={"x": _adaptive_grad},
     promote=REAL,
-    layout=like_image,
+    layout=like_pooled,
     node=lambda signature: f"AdaptiveAvgPool{max(len(dict(signature.options)['counts']), 2)}DBackward0",
 )
 

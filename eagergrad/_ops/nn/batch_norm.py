@@ -15,7 +15,7 @@ from eagergrad._core.kernel import Kernel
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import check_constant, like_image, widened
+from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, widened
 from eagergrad._ops.nn.standardizing import Split, affine, check_dtypes, standardize, standardize_grads
 
 if TYPE_CHECKING:
@@ -57,6 +57,9 @@ def _training_grads(
 
 def _blended(mean: jax.Array, variance: jax.Array, statistics: jax.Array, momentum: jax.Array) -> list[jax.Array]:
     _check_sizes(statistics.shape[1], running_mean=mean, running_var=variance)
+    for old in (mean, variance):
+        if widened(old).dtype != statistics.dtype:
+            raise RuntimeError(f"batch_norm: mixed dtype: expected scalar type {label(statistics)} but found {label(old)}")
     share = jnp.asarray(momentum, statistics.dtype)
     return [
         (1 - share) * old + share * new.reshape(old.shape)
@@ -95,7 +98,7 @@ BATCH_NORM = Op(
     outputs=("out", "statistics"),
     constants=("statistics",),
     residuals=("mean", "rstd"),
-    layout=like_image,
+    layout=like_image_if(lambda shape, options: options["across_batch"]),
     node="NativeBatchNormBackward0",
 )
 RUNNING_BATCH_NORM = Op(

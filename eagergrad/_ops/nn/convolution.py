@@ -110,6 +110,8 @@ def _check(x: jax.Array, weight: jax.Array, bias: jax.Array | None, slide: Slide
         raise RuntimeError(
             f"{given}, expected input{list(shape)} to have {inputs} channels, but got {shape[1]} channels instead"
         )
+    if 0 in shape[2:] and 0 not in shape[:2]:
+        raise RuntimeError(f"Only zero batch or zero channel inputs are supported, but got input shape: {list(shape)}")
     if bias is not None and bias.shape != (outputs,):
         raise RuntimeError(
             f"{given}, expected bias to be 1-dimensional with {outputs} elements, "

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["embedding", "one_hot"]
 
 
-def check_lookup(weight: Any, indices: jax.Array, error: type[Exception] = IndexError) -> None:
+def check_lookup(weight: Any, indices: jax.Array) -> None:
     if weight.ndim != 2:
         raise RuntimeError("'weight' must be 2-D")
     if indices.dtype not in (jnp.int64, jnp.int32):
@@ -32,6 +32,7 @@ def check_lookup(weight: Any, indices: jax.Array, error: type[Exception] = Index
             f"but got {label(indices)} instead"
         )
     rows = weight.shape[0]
+    error = IndexError if rows else RuntimeError
     require((indices >= 0) & (indices < rows), error, f"index out of range in self: {{}} for {rows} rows", indices)
 
 

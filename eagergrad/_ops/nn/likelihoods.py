@@ -124,6 +124,11 @@ def binary_cross_entropy_with_logits(
 ) -> Tensor:
     """`binary_cross_entropy(sigmoid(input), target)`, without overflow. `pos_weight` scales the yes term."""
     check_tensors("binary_cross_entropy_with_logits", input=input, target=target)
+    if not target.dtype._differentiable:
+        raise RuntimeError(
+            f"result type {input.dtype._label} can't be cast to the desired output type {target.dtype._label}: "
+            "binary_cross_entropy_with_logits needs a floating-point target"
+        )
     check_constant("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
     reduction = chosen(size_average, reduce, reduction)
     return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)

@@ -14,7 +14,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, along, like_image, named
+from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, along, like_pooled, named
 from eagergrad._ops.nn.windows import (
     Windows,
     adaptive_counts,
@@ -133,7 +133,7 @@ MAX_POOL = Op(
     residuals=("winner",),
     constants=("winner",),
     promote=ORDERED,
-    layout=like_image,
+    layout=like_pooled,
     node=_node,
 )
 MAX_POOL_WITH_INDICES = Op(
@@ -142,7 +142,7 @@ MAX_POOL_WITH_INDICES = Op(
     grads={"x": lambda grad, x_like, indices, windows: picked_grad(grad, x_like, indices, windows.rank)},
     outputs=("out", "indices"),
     promote=ORDERED,
-    layout=like_image,
+    layout=like_pooled,
     node=_node,
 )
 ADAPTIVE_MAX_POOL = Op(
@@ -151,7 +151,7 @@ ADAPTIVE_MAX_POOL = Op(
     grads={"x": lambda grad, x_like, indices, counts: picked_grad(grad, x_like, indices, len(counts))},
     outputs=("out", "indices"),
     promote=REAL,
-    layout=like_image,
+    layout=like_pooled,
     node=lambda signature: f"AdaptiveMaxPool{max(len(dict(signature.options)['counts']), 2)}DBackward0",
 )
 

@@ -59,7 +59,7 @@ def _wrapped(size: int, low: int, high: int) -> Table:
     return start + np.arange(-max(low, 0), kept + max(high, 0)) % kept
 
 
-def _by_copies(name: str, positions: Callable[[int, int, int], Table]) -> Op:
+def _by_copies(name: str, positions: Callable[[int, int, int], Table], **declaration: Any) -> Op:
     def taps(x: Any, margins: Margins) -> list[Taps]:
         rank = len(margins)
         if not 1 <= rank <= 3 or x.ndim not in (rank + 1, rank + 2):
@@ -77,13 +77,13 @@ def _by_copies(name: str, positions: Callable[[int, int, int], Table]) -> Op:
     def node(signature: Any) -> str:
         return f"{name.title()}Pad{len(dict(signature.options)['how'])}DBackward0"
 
-    return resampling(f"{name}_pad", taps, node=node)
+    return resampling(f"{name}_pad", taps, node=node, **declaration)
 
 
 COPYING_PADS = {
     "reflect": _by_copies("reflection", _reflected),
     "replicate": _by_copies("replication", _replicated),
-    "circular": _by_copies("circular", _wrapped),
+    "circular": _by_copies("circular", _wrapped, layout=None),
 }
 
 

@@ -135,7 +135,9 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return PRELU(input, weight)
 
 
-def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False, *, out: Tensor | None = None) -> Tensor:
+def threshold(
+    input: Tensor, threshold: float, value: float, inplace: bool = False, *, out: Tensor | None = None
+) -> Tensor:
     """`input` where it exceeds the threshold, and `value` elsewhere."""
     return activate(THRESHOLD, inplace, input, threshold, value, out=out)
 

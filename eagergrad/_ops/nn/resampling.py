@@ -69,6 +69,5 @@ def resampling(name: str, taps_of: Callable[[Any, Any], Sequence[Taps]], **decla
         name,
         lambda x, *, how: resample(x, taps_of(x, how)),
         grads={"x": lambda grad, x_like, how: resample_grad(grad, taps_of(x_like, how), x_like)},
-        layout=like_image,
-        **declaration,
+        **{"layout": like_image, **declaration},
     )

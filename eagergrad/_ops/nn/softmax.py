@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -63,14 +64,14 @@ def softmax(input: Tensor, dim: int, dtype: dtype | None = None, *, out: Tensor 
     """`exp(input)`, scaled to sum to one along a dim."""
     if not isinstance(input, TensorBase):
         check_tensors("softmax", input=input)
-    return SOFTMAX(input, dim=dim, dtype=dtype, out=out)
+    return SOFTMAX(input, dim=operator.index(dim), dtype=dtype, out=out)
 
 
 def log_softmax(input: Tensor, dim: int, dtype: dtype | None = None, *, out: Tensor | None = None) -> Tensor:
     """`log(softmax(input, dim))`, without underflow."""
     if not isinstance(input, TensorBase):
         check_tensors("log_softmax", input=input)
-    return LOG_SOFTMAX(input, dim=dim, dtype=dtype, out=out)
+    return LOG_SOFTMAX(input, dim=operator.index(dim), dtype=dtype, out=out)
 
 
 def implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:

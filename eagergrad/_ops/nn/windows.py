@@ -136,7 +136,9 @@ def adaptive_positions(size: int, count: int) -> Table:
 
 def adaptive_counts(input: Any, output_size: Any, rank: int) -> Shape:
     """An adaptive pool's `output_size`, in which None keeps the input's size."""
-    if isinstance(output_size, list | tuple) and len(output_size) == rank <= input.ndim:
+    if isinstance(output_size, list | tuple) and len(output_size) == rank > 1:
+        if input.ndim <= rank:
+            raise ValueError(f"Input dimension should be at least {rank + 1}")
         pairs = zip(output_size, input.shape[-rank:], strict=True)
         output_size = [size if wanted is None else wanted for wanted, size in pairs]
     counts = per_dim(output_size, rank, "output_size")

@@ -100,6 +100,13 @@ class RNNBase(Module):
         self._flat_weights_names = [name for names in self._all_weights for name in names]
         self.reset_parameters()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """PyTorch expects a list of the weights in a pickled layer. Here they are looked up at each call."""
+        return self.__dict__ | {"_flat_weights": [self._parameters.get(name) for name in self._flat_weights_names]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != "_flat_weights"})
+
     @property
     def all_weights(self) -> list[list[Tensor]]:
         """The parameters of each layer and direction."""

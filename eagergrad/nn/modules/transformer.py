@@ -92,6 +92,13 @@ class TransformerEncoderLayer(_Layer):
 
     _attentions = ("self_attn",)
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # 1 for ReLU, 2 for GELU, else 0. PyTorch reads it from a pickled layer.
+        kinds = enumerate(((F.relu, ReLU), (F.gelu, GELU)), 1)
+        matches = (n for n, (function, cls) in kinds if self.activation is function or isinstance(self.activation, cls))
+        self.activation_relu_or_gelu = next(matches, 0)
+
     def forward(
         self, src: Tensor, src_mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool = False
     ) -> Tensor:
@@ -137,8 +144,7 @@ def _is_standard(layer: Any) -> bool:
     """Whether PyTorch would run such layers on nested tensors."""
     if not isinstance(layer, TransformerEncoderLayer) or layer.norm_first or layer.norm1.eps != layer.norm2.eps:
         return False
-    attention, activation = layer.self_attn, layer.activation
-    is_usual = activation in (F.relu, F.gelu) or isinstance(activation, ReLU | GELU)
+    attention, is_usual = layer.self_attn, layer.activation_relu_or_gelu > 0
     return is_usual and attention.batch_first and attention.in_proj_bias is not None and attention.num_heads % 2 == 0
 
 

@@ -1,0 +1,105 @@
+"""Bad shapes, dtypes and labels raise PyTorch's class of exception, and change nothing."""
+
+import pytest
+import torch
+from side_by_side import outcome
+
+import eagergrad as eg
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+class Tools:
+    def __init__(self, framework):
+        self.F, self.tensor = framework.nn.functional, framework.tensor
+        self.x, self.image, self.vector = framework.ones(2, 3), framework.ones(1, 2, 4, 4), framework.ones(3)
+        self.filters, self.labels = framework.ones(2, 2, 3, 3), framework.tensor([0, 2])
+
+
+MISTAKES = {
+    "linear-list": lambda t: t.F.linear([1.0], t.x),
+    "linear-bias": lambda t: t.F.linear(t.x, t.x, t.vector),
+    "linear-integer-input": lambda t: t.F.linear(t.x.long(), t.x),
+    "linear-3d-weight": lambda t: t.F.linear(t.x, t.x[None]),
+    "bilinear-batch": lambda t: t.F.bilinear(t.x, t.x[:1], t.filters[0]),
+    "relu-number": lambda t: t.F.relu(1.0),
+    "relu-bool": lambda t: t.F.relu(t.x.bool()),
+    "relu-leaf": lambda t: t.F.relu(t.x.requires_grad_(), True),
+    "gelu-integer": lambda t: t.F.gelu(t.labels),
+    "prelu-dtype": lambda t: t.F.prelu(t.x, t.vector.double()),
+    "softmax-float-dim": lambda t: t.F.softmax(t.x, 1.0),
+    "conv-dtype": lambda t: t.F.conv2d(t.image.double(), t.filters),
+    "conv-bytes": lambda t: t.F.conv2d(t.image.byte(), t.filters),
+    "conv-groups": lambda t: t.F.conv2d(t.image, t.filters, groups=3),
+    "conv-weight-rank": lambda t: t.F.conv2d(t.image, t.filters[0]),
+    "conv-three-strides": lambda t: t.F.conv2d(t.image, t.filters, stride=(1, 1, 1)),
+    "conv-float-stride": lambda t: t.F.conv2d(t.image, t.filters, stride=1.5),
+    "conv-padding-name": lambda t: t.F.conv2d(t.image, t.filters, padding="full"),
+    "conv-empty-image": lambda t: t.F.conv2d(t.image[:, :, :0], t.filters, padding=2),
+    "transpose-channels": lambda t: t.F.conv_transpose2d(t.image[:, :1], t.filters),
+    "pool-rank": lambda t: t.F.max_pool2d(t.x, 2),
+    "pool-zero-window": lambda t: t.F.avg_pool2d(t.image, 0),
+    "pool-float-window": lambda t: t.F.max_pool2d(t.image, 2.0),
+    "adaptive-rank": lambda t: t.F.adaptive_avg_pool2d(t.x, (1, 1)),
+    "unpool-size": lambda t: t.F.max_unpool2d(t.image, t.image.long(), 2, output_size=(20, 20)),
+    "layer-norm-integer": lambda t: t.F.layer_norm(t.x.long(), (3,)),
+    "layer-norm-dtype": lambda t: t.F.layer_norm(t.x, (3,), t.vector.double()),
+    "layer-norm-bare-size": lambda t: t.F.layer_norm(t.x, 3),
+    "batch-norm-dtype": lambda t: t.F.batch_norm(t.x, t.vector.double(), t.vector.double(), training=True),
+    "batch-norm-weight": lambda t: t.F.batch_norm(t.x, None, None, t.vector[:2], training=True),
+    "batch-norm-one-statistic": lambda t: t.F.batch_norm(t.x, t.vector, None, training=True),
+    "group-norm-vector": lambda t: t.F.group_norm(t.vector, 1),
+    "labels-float": lambda t: t.F.cross_entropy(t.x, t.labels.float()),
+    "labels-bool": lambda t: t.F.cross_entropy(t.x, t.labels.bool()),
+    "labels-list": lambda t: t.F.cross_entropy(t.x, [0, 2]),
+    "labels-one-hot-integers": lambda t: t.F.cross_entropy(t.x, t.x.long()),
+    "labels-too-large": lambda t: t.F.cross_entropy(t.x, t.labels + 1, label_smoothing=0.1),
+    "labels-of-pixels": lambda t: t.F.cross_entropy(t.image, 2 * t.image[:, 0].long()),
+    "labels-spatial-size": lambda t: t.F.cross_entropy(t.image, t.image[:, 0, :2].long()),
+    "logits-integer": lambda t: t.F.cross_entropy(t.x.long(), t.labels),
+    "class-weight-dtype": lambda t: t.F.cross_entropy(t.x, t.labels, t.vector.double()),
+    "class-weight-grad": lambda t: t.F.nll_loss(t.x, t.labels, t.vector.requires_grad_()),
+    "bce-integer-target": lambda t: t.F.binary_cross_entropy(t.x, t.x.long()),
+    "bce-nan": lambda t: t.F.binary_cross_entropy(t.x * float("nan"), t.x),
+    "bce-logits-integer-target": lambda t: t.F.binary_cross_entropy_with_logits(t.x, t.x.long()),
+    "bce-logits-pos-weight": lambda t: t.F.binary_cross_entropy_with_logits(t.x, t.x, pos_weight=t.vector[:2]),
+    "mse-integer": lambda t: t.F.mse_loss(t.labels, t.labels),
+    "embedding-renorm-index": lambda t: t.F.embedding(t.labels, t.x, max_norm=1.0),
+    "embedding-bag-index": lambda t: t.F.embedding_bag(t.labels[None], t.x),
+    "embedding-empty-table": lambda t: t.F.embedding(t.labels, t.x[:0]),
+    "attention-width": lambda t: t.F.scaled_dot_product_attention(t.x, t.x.T, t.x.T),
+    "attention-vector": lambda t: t.F.scaled_dot_product_attention(t.vector, t.x, t.x),
+    "attention-heads": lambda t: t.F.scaled_dot_product_attention(t.filters[0], t.filters[0].mT.permute(1, 0, 2), t.x),
+    "attention-dropout": lambda t: t.F.scaled_dot_product_attention(t.x, t.x, t.x, dropout_p=2.0),
+    "pad-too-many": lambda t: t.F.pad(t.vector, (1, 1, 1, 1)),
+    "pad-reflect-rank": lambda t: t.F.pad(t.image, (1, 1), "reflect"),
+    "pad-float": lambda t: t.F.pad(t.x, (1.0, 1.0)),
+    "interpolate-rank": lambda t: t.F.interpolate(t.x, 2),
+    "interpolate-sizes": lambda t: t.F.interpolate(t.image, (2, 2, 2)),
+    "interpolate-integer": lambda t: t.F.interpolate(t.image.long(), 2, mode="bilinear"),
+    "grid-dtype": lambda t: t.F.grid_sample(t.image, t.image[..., :2].double()),
+    "grid-mode": lambda t: t.F.grid_sample(t.image, t.image[..., :2], "cubic"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_class_of_the_error(name):
+    expected = outcome(MISTAKES[name], Tools(torch))
+    assert isinstance(expected, type), "PyTorch accepts it"
+    with pytest.raises(expected) as caught:
+        MISTAKES[name](Tools(eg))
+    assert "cannot take" not in str(caught.value), "the message is JAX's"
+
+
+def test_a_refused_batch_norm_leaves_its_running_statistics():
+    mean, variance = eg.zeros(3), eg.ones(2)
+    with pytest.raises(RuntimeError, match="running_var should contain 3 elements"):
+        eg.nn.functional.batch_norm(eg.ones(2, 3), mean, variance, training=True)
+    assert (mean.tolist(), mean._version) == ([0, 0, 0], 0)
+
+
+def test_a_refused_lookup_renormalises_no_row():
+    table = eg.ones(2, 3)
+    with pytest.raises(IndexError, match="2 for 2 rows"):
+        eg.nn.functional.embedding(eg.tensor([0, 2]), table, max_norm=1.0)
+    assert (table.tolist(), table._version) == ([[1, 1, 1]] * 2, 0)
