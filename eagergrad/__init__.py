@@ -86,6 +86,7 @@ __getattr__ = _lazy.attribute_loader(
         "as_jax": "eagergrad._bridge.as_jax",
         "call_jax": "eagergrad._bridge.call_jax",
         "compile": "eagergrad._compile",
+        "vmap": "eagergrad.func",
         "from_dlpack": "eagergrad._bridge.dlpack",
         "autocast": "eagergrad.amp",
         "GradScaler": "eagergrad.amp",

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 import jax
+from jax.sharding import NamedSharding
 
 _INSTALL_HINT = {"cuda": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
 # Scripts name devices that they only probe for, so those names must parse.
@@ -115,11 +116,71 @@ def placement(resolved: device) -> Any:
     return None if target == jax.local_devices()[0] else target
 
 
+def _of_jax_device(found: Any, index: int | None = None) -> device:
+    device_type = "cuda" if found.platform == "gpu" else found.platform
+    return resolve(f"{device_type}:{available(device_type).index(found) if index is None else index}")
+
+
 def of_array(array: jax.Array) -> device:
-    """Where an array lives. A tracer lives nowhere yet, and counts as on the default device."""
+    """Where an array lives. A sharded one counts as on the first device of its type.
+
+    A tracer lives nowhere yet: it counts as on the default device if one was chosen, and else on JAX's.
+    """
     if isinstance(array, jax.core.Tracer):
-        return _default
-    holders: Any = array.sharding.addressable_devices
-    first = min(holders, key=lambda each: each.id)
-    device_type = "cuda" if first.platform == "gpu" else first.platform
-    return resolve(f"{device_type}:{available(device_type).index(first)}")
+        return _default if _default is not CPU else _of_jax_device(jax.local_devices()[0])
+    return of_sharding(array.sharding)
+
+
+def of_sharding(sharding: Any) -> device:
+    holders = sharding.device_set
+    return _of_jax_device(next(iter(holders)), 0 if len(holders) > 1 else None)
+
+
+# The meshes that tensors have been on, each with the user's own. While it is empty, no tensor is sharded.
+meshes: dict[Any, Any] = {}
+
+
+def automatic(sharding: Any) -> Any:
+    """The same layout, with XLA left to choose those of results: on explicit axes, JAX would ask each kernel."""
+    if not isinstance(sharding, NamedSharding):
+        return sharding
+    mesh: Any = sharding.mesh
+    ours = jax.sharding.Mesh(mesh.devices, mesh.axis_names, (jax.sharding.AxisType.Auto,) * len(mesh.axis_names))
+    meshes[ours] = mesh
+    return NamedSharding(ours, sharding.spec, memory_kind=sharding.memory_kind)
+
+
+def mesh_sharding(array: jax.Array) -> Any:
+    """How a real array is laid out over a mesh, or None."""
+    is_on_mesh = not isinstance(array, jax.core.Tracer) and isinstance(array.sharding, NamedSharding)
+    return array.sharding if is_on_mesh else None
+
+
+def _relabelled(array: jax.Array, sharding: Any) -> jax.Array:
+    if sharding == array.sharding:
+        return array
+    with jax.enable_x64(True):
+        shards = [shard.data for shard in array.addressable_shards]
+        return jax.make_array_from_single_device_arrays(array.shape, sharding, shards, dtype=array.dtype)
+
+
+def from_users_mesh(array: jax.Array) -> jax.Array:
+    """The same buffers, as kernels need them."""
+    sharding = mesh_sharding(array)
+    return array if sharding is None else _relabelled(array, automatic(sharding))
+
+
+def to_users_mesh(array: jax.Array) -> jax.Array:
+    """The same buffers, on the mesh that the user gave."""
+    sharding = mesh_sharding(array) if meshes else None
+    if sharding is None or sharding.mesh not in meshes:
+        return array
+    return _relabelled(array, NamedSharding(meshes[sharding.mesh], sharding.spec, memory_kind=sharding.memory_kind))
+
+
+def laid_out(array: jax.Array, sharding: Any) -> jax.Array:
+    """The array itself if it is a tracer or has this sharding, or if that is None. Else it may share its buffers."""
+    if sharding is None or isinstance(array, jax.core.Tracer) or array.sharding.is_equivalent_to(sharding, array.ndim):
+        return array
+    with jax.enable_x64(True):
+        return jax.device_put(array, sharding)

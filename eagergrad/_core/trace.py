@@ -77,6 +77,10 @@ class TraceScope:
         """Restore this attribute on exit."""
         self._undo.setdefault((id(holder), attribute), (holder, getattr(holder, attribute)))
 
+    def has_changed(self, holder: object, attribute: str) -> bool:
+        """Whether this attribute will be restored on exit."""
+        return (id(holder), attribute) in self._undo
+
     def draw(self, generator: Generator) -> Any:
         """The key for one random op: a Python int, or a traced int64 scalar."""
         self.remember(generator, "_draws")

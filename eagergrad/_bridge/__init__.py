@@ -1,0 +1,1 @@
+"""Between tensors and the user's JAX code, in both directions."""
