@@ -1,0 +1,110 @@
+"""Any JAX function as one op."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import eagergrad
+from eagergrad._autograd import rules
+from eagergrad._autograd.op import Op
+from eagergrad._backend.scopes import x64
+from eagergrad._bridge.pure_call import Template
+from eagergrad._core.tensor import TensorBase
+
+_ARRAYS = TensorBase | jax.Array | np.ndarray | np.generic
+_DOUBLES = (eagergrad.float64, eagergrad.complex128)
+_SINGLE = {np.dtype(np.float64): np.float32, np.dtype(np.complex128): np.complex64}
+
+
+def call_jax(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """`fn(*args, **kwargs)`, jitted, as one node that JAX differentiates to any order.
+
+    Tensors in the arguments, which may be pytrees, reach `fn` as arrays, and its arrays come back as tensors.
+    Other values are compiled in. As under `jax.jit`, `fn` must be pure, and is traced once for each set of shapes.
+    """
+    if not callable(fn):
+        raise TypeError(f"call_jax(): expected a function, but got {type(fn).__name__}")
+    arguments, given = Template.split((args, kwargs), _ARRAYS)
+    device = next((each.device for each in given if isinstance(each, TensorBase) and each.ndim), None)
+    is_wide = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
+    tensors = [_as_tensor(each, device) for each in given]
+    key_types = tuple(map(_key_type, given))
+    call = _call_for(_Identified(fn, arguments), key_types, tuple(each._spec.type for each in tensors), is_wide)
+    returned = call.op(*tensors)
+    return call.result(returned if isinstance(returned, tuple) else (returned,))
+
+
+def _key_type(value: Any) -> Any:
+    """A JAX key travels as its raw data."""
+    is_key = isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return jax.random.key_impl(value) if is_key else None
+
+
+def _as_tensor(value: Any, device: Any) -> Any:
+    if isinstance(value, TensorBase):
+        return value
+    if isinstance(value, jax.Array):
+        return eagergrad.from_jax(value if _key_type(value) is None else jax.random.key_data(value)).to(device)
+    return eagergrad.tensor(np.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype)), device=device)
+
+
+class _Identified:
+    """A function and its constant arguments, as a cache key. If one cannot be hashed, nothing is shared."""
+
+    def __init__(self, fn: Callable[..., Any], arguments: Template) -> None:
+        self.fn, self.arguments = fn, arguments
+        self._key: Any = fn, arguments.key
+        try:
+            hash(self._key)
+        except TypeError:
+            self._key = object()
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identified) and self._key == other._key
+
+
+class _Call:
+    def __init__(self, function: _Identified, key_types: Sequence[Any], types: Sequence[Any], is_wide: bool) -> None:
+        self._function, self._key_types = function, key_types
+        # The function sees its author's 32-bit defaults, unless they would truncate an argument.
+        self._keeps_doubles = is_wide or any(type.dtype in _DOUBLES for type in types)
+        self._is_wide = self._keeps_doubles or any(type.dtype.itemsize == 8 and not type.dtype.is_complex for type in types)
+        # Traced once, so that the backward pass differentiates the very program that ran forward.
+        with x64(self._is_wide):
+            closed = jax.make_jaxpr(self._flat)(*(jax.ShapeDtypeStruct(tuple(t.shape), t.dtype._numpy) for t in types))
+
+        def forward(*values: jax.Array) -> list[jax.Array]:
+            with x64(self._is_wide):
+                return jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *values)
+
+        self.op = Op("call_jax", forward, grads={"values": rules.derived}, node="CallJaxBackward")
+
+    def _flat(self, *values: jax.Array) -> list[jax.Array]:
+        pairs = zip(values, self._key_types, strict=True)
+        arrays = [value if impl is None else jax.random.wrap_key_data(value, impl=impl) for value, impl in pairs]
+        args, kwargs = self._function.arguments.fill(arrays)
+        self._results, outputs = Template.split(self._function.fn(*args, **kwargs), _ARRAYS)
+        if any(isinstance(each, TensorBase) for each in outputs):
+            raise TypeError("call_jax(): the function must return JAX arrays, but it returned a tensor")
+        self._output_keys = list(map(_key_type, outputs))
+        return [self._plain(output) for output in outputs]
+
+    def _plain(self, output: Any) -> jax.Array:
+        array = jnp.asarray(output) if _key_type(output) is None else jax.random.key_data(output)
+        return array.astype(array.dtype if self._keeps_doubles else _SINGLE.get(array.dtype, array.dtype))
+
+    def result(self, tensors: Sequence[Any]) -> Any:
+        pairs = zip(tensors, self._output_keys, strict=True)
+        return self._results.fill([t if impl is None else jax.random.wrap_key_data(t.jax(), impl=impl) for t, impl in pairs])
+
+
+_call_for = functools.lru_cache(maxsize=256)(_Call)

@@ -1,0 +1,106 @@
+"""A backward pass as data: programs, and the arrays that they need from the forward pass.
+
+A tape holds the tracers of the trace that recorded it, so it cannot run once that trace is over. This can.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from eagergrad._autograd import primitives
+from eagergrad._autograd.backward import grad
+from eagergrad._core import host
+from eagergrad._core.tensor import wrap
+
+# An output that has no cotangent must stay out of the pass: zero times an infinite derivative is NaN.
+# So up to this many outputs also get a program each.
+_MAX_SEPARATE_OUTPUTS = 8
+
+Cotangents = Sequence[jax.Array | None]
+
+
+def tape_gradients(
+    outputs: Sequence[Any], leaves: Sequence[Any], seeds: Cotangents, *, create_graph: bool = False
+) -> list[Any]:
+    """A dense tensor or None for each leaf. The graph is kept."""
+    live = [
+        (output, wrap(seed, output.device, owned=False) if isinstance(seed, jax.Array) else seed)
+        for output, seed in zip(outputs, seeds, strict=True)
+        if seed is not None and output.requires_grad
+    ]
+    if not live or not leaves:
+        return [None] * len(leaves)
+    roots, tensors = zip(*live, strict=True)
+    grads = grad(roots, leaves, tensors, retain_graph=True, create_graph=create_graph, allow_unused=True)
+    return [None if each is None else primitives.dense(each) for each in grads]
+
+
+class _Program(NamedTuple):
+    jaxpr: Any
+    saved: list[int]  # the numbers of the residuals that it reads
+    reached: list[int]  # the leaves that it gives a gradient
+
+
+class Pullback:
+    """`Pullback.trace` makes one. Call it inside the 64-bit scope."""
+
+    def __init__(self, types: Sequence[jax.ShapeDtypeStruct], leaf_count: int) -> None:
+        self._types, self._leaf_count = types, leaf_count
+        self._programs: dict[tuple[int, ...], _Program | Exception] = {}
+        self._live: tuple[int, ...] = ()
+
+    @staticmethod
+    def trace(outputs: Sequence[Any], leaves: Sequence[Any]) -> tuple[Pullback, list[Any]]:
+        """The pullback and its residuals. An error in a backward pass waits until that pass is asked for."""
+        self = Pullback([jax.ShapeDtypeStruct(tuple(each.shape), each.dtype._numpy) for each in outputs], len(leaves))
+        self._live = tuple(number for number, output in enumerate(outputs) if output.requires_grad)
+        separate = [(number,) for number in self._live] if len(self._live) <= _MAX_SEPARATE_OUTPUTS else []
+        residuals: dict[int, Any] = {}
+        for chosen in dict.fromkeys([self._live, *separate]):
+            with self._deferring_errors(chosen):
+                self._programs[chosen] = self._trace(chosen, outputs, leaves, residuals)
+        return self, list(residuals.values())
+
+    @contextlib.contextmanager
+    def _deferring_errors(self, chosen: tuple[int, ...]) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            self._programs[chosen] = error.with_traceback(None)
+
+    def _trace(
+        self, chosen: tuple[int, ...], outputs: Sequence[Any], leaves: Sequence[Any], residuals: dict[int, Any]
+    ) -> _Program:
+        reached: list[int] = []
+
+        def backward(*seeds: jax.Array) -> list[jax.Array]:
+            grads = tape_gradients([outputs[number] for number in chosen], leaves, seeds)
+            reached.extend(number for number, each in enumerate(grads) if each is not None)
+            return [host.export(grads[number]) for number in reached]
+
+        closed = jax.make_jaxpr(backward)(*(self._types[number] for number in chosen))
+        residuals.update({id(array): array for array in closed.consts})
+        numbers = {key: number for number, key in enumerate(residuals)}
+        return _Program(closed.jaxpr, [numbers[id(array)] for array in closed.consts], reached)
+
+    def __call__(self, residuals: Sequence[Any], seeds: Cotangents) -> list[jax.Array | None]:
+        given = tuple(number for number in self._live if seeds[number] is not None)
+        if given != self._live and len(self._live) <= _MAX_SEPARATE_OUTPUTS:
+            parts = [(number,) for number in given]
+        else:
+            parts = [self._live]
+        totals: list[Any] = [None] * self._leaf_count
+        for part in parts:
+            program = self._programs[part]
+            if isinstance(program, Exception):
+                raise program
+            arrays = [jnp.zeros_like(self._types[number]) if seeds[number] is None else seeds[number] for number in part]
+            terms = jax.core.eval_jaxpr(program.jaxpr, [residuals[number] for number in program.saved], *arrays)
+            for number, term in zip(program.reached, terms, strict=True):
+                totals[number] = term if totals[number] is None else totals[number] + term
+        return totals

@@ -1,0 +1,23 @@
+"""Function transforms, as in `torch.func`."""
+
+from eagergrad import _lazy
+from eagergrad.func._batching import vmap
+from eagergrad.func._derivatives import grad, grad_and_value, jvp, vjp
+from eagergrad.func._jacobians import hessian, jacfwd, jacrev
+from eagergrad.func._modules import functional_call, replace_all_batch_norm_modules_, stack_module_state
+
+__all__ = [
+    "functional_call",
+    "grad",
+    "grad_and_value",
+    "hessian",
+    "jacfwd",
+    "jacrev",
+    "jvp",
+    "replace_all_batch_norm_modules_",
+    "stack_module_state",
+    "vjp",
+    "vmap",
+]
+
+__getattr__ = _lazy.attribute_loader(__name__)

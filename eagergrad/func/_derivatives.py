@@ -1,0 +1,187 @@
+"""`grad`, `vjp` and `jvp`: the tape and forward mode, as functions that leave no `.grad` behind."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import eagergrad
+from eagergrad import Tensor, autograd, inference_mode, is_grad_enabled, no_grad
+from eagergrad._autograd import history, primitives
+from eagergrad._autograd.modes import state
+from eagergrad.autograd import forward_ad
+from eagergrad.func import _trees
+
+Argnums = int | tuple[int, ...]
+
+
+def restricted(
+    func: Callable[..., Any], argnums: Argnums, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """`func` as a function of the chosen arguments alone, and those arguments."""
+    if not isinstance(argnums, int | tuple):
+        raise RuntimeError(f"argnums must be int or Tuple[int, ...], got: {type(argnums)}")
+    chosen = (argnums,) if isinstance(argnums, int) else argnums
+    if not chosen:
+        raise RuntimeError("argnums must be non-empty")
+    for number in chosen:
+        if not isinstance(number, int):
+            raise RuntimeError(f"argnum must be int, got: {type(number)}")
+        if not -len(args) <= number < len(args):
+            raise RuntimeError(f"Got argnum={number}, but only {len(args)} positional inputs")
+    positions = [number % len(args) for number in chosen]
+    if len(set(positions)) != len(positions):
+        raise RuntimeError(f"argnums elements must be unique, got {argnums}")
+
+    def of_chosen(*values: Any) -> Any:
+        replaced = dict(zip(positions, values, strict=True))
+        return func(*(replaced.get(position, arg) for position, arg in enumerate(args)), **kwargs)
+
+    return of_chosen, tuple(args[position] for position in positions)
+
+
+def _split_aux(transform: str, returned: Any, has_aux: bool) -> tuple[Any, Any]:
+    if has_aux and not (isinstance(returned, tuple) and len(returned) == 2):
+        raise RuntimeError(f"{transform}: output of function f should be a tuple: (output, aux) if has_aux is True")
+    return returned if has_aux else (returned, None)
+
+
+class _Recorded:
+    """One call of a function on the tape.
+
+    Each input gets a node of its own, so transforms nest without confusing their gradients. Results keep
+    their history only if something besides those inputs needs it.
+    """
+
+    def __init__(self, transform: str, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool) -> None:
+        self._is_watched = is_grad_enabled()
+        with inference_mode(False):
+            self.inputs = _trees.mapped(self._own, primals)
+            self._edges = [autograd.graph.get_gradient_edge(each) for each in _trees.leaves(self.inputs)]
+            self.output, self.aux = _split_aux(transform, func(*self.inputs), has_aux)
+
+    def _own(self, primal: Any) -> Tensor:
+        if not isinstance(primal, Tensor):
+            raise ValueError(f"Thing passed to transform API must be Tensor, got {type(primal)}")
+        with eagergrad.set_grad_enabled(self._is_watched):
+            return primal.clone().requires_grad_()
+
+    def _has_other_history(self, tensors: Sequence[Any]) -> bool:
+        seen = {edge.node for edge in self._edges if not edge.node._edges}
+        pending = [history.gradient_edge(each) for each in tensors if isinstance(each, Tensor)]
+        while pending and self._is_watched:
+            edge = pending.pop()
+            if edge is not None and edge[0] not in seen:
+                if not edge[0]._edges:
+                    return True
+                seen.add(edge[0])
+                pending += edge[0]._edges
+        return False
+
+    def released(self, tree: Any) -> Any:
+        def release(leaf: Any) -> Any:
+            if not isinstance(leaf, Tensor) or not leaf.requires_grad or self._has_other_history([leaf]):
+                return leaf
+            with no_grad():
+                return leaf.clone()  # `detach` would drop a tangent too
+
+        return _trees.mapped(release, tree)
+
+    def pull_back(self, seeds: Sequence[Any], retain_graph: bool, create_graph: bool | None = None) -> Any:
+        live = [pair for pair in zip(_trees.leaves(self.output), seeds, strict=True) if pair[0].requires_grad]
+        inputs = _trees.leaves(self.inputs)
+        grads: Sequence[Any] = [None] * len(inputs)
+        if live and inputs:
+            roots, given = zip(*live, strict=True)
+            if create_graph is not False:
+                is_needed = self._has_other_history(roots) or any(seed is not None and seed.requires_grad for seed in given)
+                create_graph = (create_graph or is_grad_enabled()) and is_needed
+            keep = retain_graph or create_graph
+            grads = autograd.grad(roots, self._edges, given, keep, create_graph, allow_unused=True)
+        pairs = zip(grads, inputs, strict=True)
+        return _trees.filled(self.inputs, (eagergrad.zeros_like(x) if g is None else primitives.dense(g) for g, x in pairs))
+
+
+def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+    """A function that gives the gradient of a scalar `func`, and then what `func` returned."""
+
+    @functools.wraps(func, updated=())
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        call = _Recorded("grad_and_value(f)(*args)", *restricted(func, argnums, args, kwargs), has_aux)
+        if not isinstance(call.output, Tensor):
+            raise RuntimeError(f"grad_and_value(f)(*args): Expected f(*args) to return a Tensor, got {type(call.output)}")
+        if call.output.ndim:
+            raise RuntimeError(
+                "grad_and_value(f)(*args): Expected f(*args) to return a scalar Tensor, "
+                f"got tensor with {call.output.ndim} dims. Use vjp or jacrev for other functions."
+            )
+        grads = call.pull_back([None], retain_graph=False)
+        value = call.released((call.output, call.aux) if has_aux else call.output)
+        return grads[0] if isinstance(argnums, int) else grads, value
+
+    return transformed
+
+
+def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
+    """A function that gives the gradient of a scalar `func`; with `has_aux`, also its second result."""
+    both = grad_and_value(func, argnums, has_aux)
+
+    @functools.wraps(func, updated=())
+    def transformed(*args: Any, **kwargs: Any) -> Any:
+        grads, value = both(*args, **kwargs)
+        return (grads, value[1]) if has_aux else grads
+
+    return transformed
+
+
+def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`func(*primals)`, and a function from its cotangents to one gradient per primal."""
+    call = _Recorded("vjp(f, *primals)", func, primals, has_aux)
+    for output in _trees.output_tensors("vjp(f, *primals)", call.output):
+        if not output.dtype._differentiable:
+            raise RuntimeError(
+                "vjp(f, ...): All outputs of f must be floating-point or complex Tensors, "
+                f"got Tensor with dtype {output.dtype}"
+            )
+
+    def pull_back(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
+        seeds = _trees.aligned(cotangents, call.output)
+        if seeds is None:
+            raise RuntimeError(
+                "Expected pytree structure of cotangents to be the same as pytree structure of outputs to the function."
+            )
+        return call.pull_back(seeds, retain_graph, create_graph)
+
+    return call.released(call.output), pull_back, *([call.released(call.aux)] if has_aux else [])
+
+
+def jvp(
+    func: Callable[..., Any], primals: Any, tangents: Any, *, strict: bool = False, has_aux: bool = False
+) -> tuple[Any, ...]:
+    """`func(*primals)`, and its derivative along `tangents`. With `strict`, an output that has none is an error."""
+    name = "jvp(f, primals, tangents)"
+    if not isinstance(primals, tuple):
+        raise RuntimeError(f"{name}: Expected primals to be a tuple, as in f(*primals).")
+    points, directions = _trees.leaves(primals), _trees.aligned(tangents, primals)
+    if directions is None:
+        raise RuntimeError(f"{name}: Expected primals and tangents to have the same python structure.")
+    if not points or not all(isinstance(each, Tensor) for each in (*points, *directions)):
+        raise RuntimeError(f"{name}: Expected primals and tangents to only contain Tensors, and at least one.")
+    if state.dual_level is not None:
+        return _jvp_by_transposing(func, primals, directions, has_aux)
+    with forward_ad.dual_level():
+        duals = _trees.filled(primals, map(forward_ad.make_dual, points, directions))
+        output, aux = _split_aux(name, func(*duals), has_aux)
+        pairs = [forward_ad.unpack_dual(each) for each in _trees.output_tensors(name, output)]
+    if strict and any(tangent is None for _, tangent in pairs):
+        raise RuntimeError("jvp(f, primals, tangents, strict=True): The output of f is independent of the inputs.")
+    slopes = (eagergrad.zeros_like(value) if tangent is None else tangent for value, tangent in pairs)
+    return _trees.filled(output, (value for value, _ in pairs)), _trees.filled(output, slopes), *[aux] * has_aux
+
+
+def _jvp_by_transposing(func: Callable[..., Any], primals: Any, directions: list[Any], has_aux: bool) -> Any:
+    """Forward mode has one level. Inside it, the derivative of a pullback by its cotangent does the same job."""
+    output, pull_back, *aux = vjp(func, *primals, has_aux=has_aux)
+    transposed = vjp(pull_back, _trees.mapped(eagergrad.ones_like, output))[1]
+    return output, transposed(_trees.filled(primals, directions))[0], *aux
