@@ -42,6 +42,7 @@ from eagergrad._backend.settings import (
     set_default_dtype,
     set_float32_matmul_precision,
 )
+from eagergrad._backend.warn_once import *
 from eagergrad._core.geometry import Size
 from eagergrad._core.layouts import layout, memory_format
 from eagergrad._core.random import Generator, default_generator

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from eagergrad import _lazy
 from eagergrad._backend.dtypes import dtype
 from eagergrad._ops.sparse import arithmetic as _arithmetic
@@ -20,8 +22,8 @@ def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: fl
     return _arithmetic.addmm(mat, mat1, mat2, beta, alpha, masked=True)
 
 
-def sum(input: Tensor, dim: None = None, dtype: dtype | None = None) -> Tensor:
-    """The sum of all elements."""
+def sum(input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtype | None = None) -> Tensor:
+    """The sum over some dims, or all. It is sparse unless no sparse dim is left."""
     return _arithmetic.total(input, dim=dim, keepdim=False, dtype=dtype)
 
 

@@ -10,6 +10,7 @@ from eagergrad._autograd import history, leaves, primitives
 from eagergrad._autograd.engine import GraphTask
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.node import Edge, Node
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core.spec import TensorType
 from eagergrad._core.tensor import TensorBase
 
@@ -52,7 +53,7 @@ def backward(
             if isinstance(each, TensorBase):
                 leaves.retain_grad(each)
     if create_graph:
-        warnings.warn(
+        warn_once(
             "Using backward() with create_graph=True will create a reference cycle between the parameter and its "
             "gradient. Prefer autograd.grad, or set .grad to None after use.",
             stacklevel=2,

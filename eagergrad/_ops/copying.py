@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._backend import devices, dtypes
 from eagergrad._backend.numbers import Number
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry, layouts
 from eagergrad._core.layouts import memory_format as Format
 from eagergrad._core.tensor import TensorBase
@@ -41,7 +41,7 @@ def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) 
 
 def _warn_if_lossy(source: dtypes.dtype, target: dtypes.dtype) -> None:
     if source.is_complex and not target.is_complex and target is not dtypes.bool_:
-        warnings.warn("Casting complex values to real discards the imaginary part", stacklevel=3)
+        warn_once("Casting complex values to real discards the imaginary part", stacklevel=3)
 
 
 def to(

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._backend import dtypes
+from eagergrad._backend.scopes import x64
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
 
@@ -22,7 +24,7 @@ class ValueMethods(TensorBase):
         """The one element, as a Python number."""
         if self._spec.numel != 1:
             raise RuntimeError(f"a Tensor with {self.numel()} elements cannot be converted to Scalar")
-        return self._host_copy().item()
+        return (self.to_dense() if self._spec.sparse else self)._host_copy().item()  # type: ignore[attr-defined]
 
     def tolist(self) -> Any:
         """The values as nested lists of Python numbers."""
@@ -48,6 +50,18 @@ class ValueMethods(TensorBase):
         result silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
         """
         return host.export(self)
+
+    def __dlpack__(self: Any, *, copy: bool | None = None, **options: Any) -> Any:
+        """A copy, since the receiver may write to it and JAX's arrays are immutable."""
+        if requires_grad(self):
+            raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
+        if copy is False:
+            raise BufferError("A tensor cannot be exported through DLPack without a copy.")
+        with x64(True):
+            return jnp.copy(host.logical_array(self)).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[Any, int]:
+        return host.logical_array(self).__dlpack_device__()  # type: ignore[attr-defined]
 
     def _host_copy(self) -> np.ndarray[Any, Any]:
         values = host.download(self)
@@ -84,7 +98,7 @@ class ValueMethods(TensorBase):
     def __float__(self) -> float:
         if requires_grad(self) and state.grad_enabled:
             message = "Converting a tensor with requires_grad=True to a scalar cuts it from the graph. Detach it first."
-            warnings.warn(message, stacklevel=2)
+            warn_once(message, stacklevel=2)
         return float(self._real_scalar())
 
     def __complex__(self) -> complex:

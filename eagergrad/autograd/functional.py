@@ -96,7 +96,7 @@ def jacobian(
     """The derivatives of every output by every input: `result[i][j]` has output i's dims, then input j's.
 
     "reverse-mode" takes one pass per output element, and "forward-mode" one per input element.
-    `vectorize` is only a performance hint.
+    `vectorize` loops all the same, but as in PyTorch it lets outputs be complex.
     """
     _check_strategy(strategy, create_graph, strict, vectorize)
     # Forward mode works on the inputs themselves, so its results keep whatever history those have.
@@ -107,6 +107,9 @@ def jacobian(
         with enable_grad():
             xs = call.inputs(inputs)
             returned, ys = call.run(func, xs)
+            for y in () if vectorize else ys:
+                if y.is_complex() and y.requires_grad:
+                    raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {y.dtype}")
             blocks = [_reverse_blocks(call, number, y, xs) for number, y in enumerate(ys)]
     rows = tuple(call.result(row, inputs) for row in blocks)
     return rows if isinstance(returned, tuple) else rows[0]
@@ -219,8 +222,6 @@ class _Call:
 
 
 def _reverse_blocks(call: _Call, number: int, y: Tensor, xs: Sequence[Tensor]) -> list[Tensor]:
-    if y.is_complex() and y.requires_grad:
-        raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {y.dtype}")
     unused = f"Output {number} of the user-provided function is independent of input {{}}."
     rows = [call.pull_back([y], xs, [_unit(y, at)], unused, _JACOBIAN_IS_INDEPENDENT) for at in range(y.numel())]
     return [_joined([row[j] for row in rows], 0, x, (*y.shape, *x.shape)) for j, x in enumerate(xs)]

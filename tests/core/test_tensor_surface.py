@@ -2,9 +2,11 @@
 
 import copy
 import itertools
+import warnings
 
 import numpy as np
 import pytest
+import torch as pytorch
 from side_by_side import geometry, matches_pytorch, node_name, outcome, sample
 
 import eagergrad as eg
@@ -55,9 +57,32 @@ def test_casts_and_copies(torch):
     yield [outcome(x.detach().byte().fill_, value) for value in (300, -1, 1j, x)]
 
 
-def test_dropping_an_imaginary_part_warns():
-    with pytest.warns(UserWarning, match="discards the imaginary part"):
-        assert eg.tensor(1 + 2j).double().item() == 1
+@matches_pytorch
+def test_some_warnings_come_once_unless_asked_for(torch):
+    def warnings_of(call):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            call()
+        return [str(each.message)[:30] for each in caught]
+
+    x = sample(torch, 1, 1, 1)
+    for call in (lambda: (x * 1j).double(), lambda: float(x), lambda: x.T, lambda: x.backward(create_graph=True)):
+        call()
+        yield warnings_of(call), torch.is_warn_always_enabled()
+        torch.set_warn_always(True)
+        try:
+            yield warnings_of(call)
+        finally:
+            torch.set_warn_always(False)
+
+
+def test_dlpack_exports_a_copy():
+    x = eg.tensor([[1, 2], [3, 2**40]])
+    assert np.from_dlpack(x.t()).tolist() == [[1, 3], [2, 2**40]]
+    pytorch.from_dlpack(x).zero_()
+    assert x.tolist() == [[1, 2], [3, 2**40]]
+    with pytest.raises(BufferError, match="require gradient"):
+        np.from_dlpack(sample(eg, 2))
 
 
 @matches_pytorch

@@ -1,6 +1,9 @@
+import itertools
+
 import pytest
 import torch
 from op_table import assert_same
+from side_by_side import matches_pytorch, sample
 
 import eagergrad as eg
 
@@ -33,6 +36,13 @@ PROGRAMS = {
     "sparse_mm": lambda t, a, b, d: t.sparse.mm(a, d.t()),
     "transpose": lambda t, a, b, d: a.t(),
     "sum": lambda t, a, b, d: t.sparse.sum(a),
+    "sum_dim": lambda t, a, b, d: t.sparse.sum(a, 1),
+    "sum_dense_dim": lambda t, a, b, d: t.sparse.sum(d.to_sparse(1), 1),
+    "sum_sparse_dims": lambda t, a, b, d: t.sparse.sum(d.to_sparse(1), 0),
+    "addmm": lambda t, a, b, d: t.addmm(d[0, :2], a, d.t(), beta=2, alpha=3),
+    "sparse_addmm": lambda t, a, b, d: t.sparse.addmm(d[:, :2], a, d.t(), beta=0),
+    "linear": lambda t, a, b, d: t.nn.functional.linear(a.detach(), d, d[0, :2]),
+    "elementwise": lambda t, a, b, d: a.detach().relu().log1p().sin(),
     "cast": lambda t, a, b, d: a.float().double(),
     "embedding": lambda t, a, b, d: t.nn.functional.embedding(t.tensor([[1, 0, 1]]), d, sparse=True),
     "padding": lambda t, a, b, d: t.nn.functional.embedding(t.tensor([1, 0, 1]), d, padding_idx=0, sparse=True),
@@ -46,7 +56,7 @@ def test_values_layouts_and_gradients_match_pytorch(program):
         result = program(framework, *leaves)
         dense = result.to_dense()
         weights = framework.arange(1.0, dense.numel() + 1, dtype=dense.dtype).view(dense.shape)
-        (dense * dense * weights).sum().backward()
+        (dense * dense * weights.requires_grad_()).sum().backward()
         found = [result, *(leaf.grad for leaf in leaves if leaf.grad is not None)]
         return [each.is_sparse for each in found], [each.to_dense() for each in found]
 
@@ -114,3 +124,21 @@ def test_scaling_an_alias_reaches_the_source_and_its_version():
 def test_bad_input_is_named(make, phrase):
     with pytest.raises(RuntimeError, match=phrase):
         make()
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@matches_pytorch
+def test_sparse_and_dense_gradients_accumulate_in_any_order(torch, order):
+    grads = [each.detach() for each in operands(torch)]
+    one_by_one, together = sample(torch, 2, 3), sample(torch, 2, 3)
+    for number in order:
+        one_by_one.backward(grads[number])
+        yield one_by_one.grad
+    torch.autograd.backward([together.clone() for _ in order], [grads[number] for number in order])
+    yield together.grad, grads
+
+
+@matches_pytorch
+def test_sum_keeps_dims(torch):
+    a, _, d = operands(torch)
+    yield a.detach().sum(0, keepdim=True), d.detach().to_sparse(1).sum(1, keepdim=True)

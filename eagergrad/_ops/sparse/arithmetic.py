@@ -160,9 +160,25 @@ def power(a: Any, exponent: Any) -> Tensor:
 
 
 def total(input: Tensor, *, dim: Any, keepdim: bool, dtype: Any) -> Tensor:
-    if dim is not None:
-        raise NotImplementedError("eagergrad lacks sum(dim) of a sparse tensor. Use Tensor.to_dense() first.")
-    return values(coalesce(input)).sum(dtype=dtype).reshape((1,) * (input.ndim * keepdim))
+    """Sparse, unless no sparse dim is left."""
+    input = coalesce(input)
+    dims = range(input.ndim) if dim is None or dim in ((), []) else geometry.wrap_dims(dim, input.ndim)
+    sparse_dim = input.sparse_dim()
+    kept = [each for each in range(sparse_dim) if each not in dims]
+    shape = [1 if each in dims else size for each, size in enumerate(input.shape) if keepdim or each not in dims]
+    of_values = [each - sparse_dim + 1 for each in dims if each >= sparse_dim]
+    if not kept:
+        return values(input).sum([0, *of_values], dtype=dtype).reshape(shape)
+    sums = values(input)[..., None].sum([*of_values, -1], keepdim, dtype=dtype)
+    indices = parts(input).indices
+    if keepdim:
+        sums, indices = sums[..., 0], indices * indices.new_tensor([[each in kept] for each in range(sparse_dim)])
+    return coalesce(build(indices if keepdim else indices[kept], sums, shape, coalesced=False))
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    product = matmul(input, weight.t())
+    return product if bias is None else product + bias
 
 
 class Transpose(Function):

@@ -91,6 +91,8 @@ def _transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 
 def _resize_as_(input: Tensor, other: Tensor) -> Tensor:
+    """Give a sparse tensor the shape of another."""
+
     def resized(before: Tensor) -> Tensor:
         stored = parts(before)
         if not before._nnz():
@@ -111,13 +113,17 @@ def _elementwise(name: str) -> Callable[[Tensor], Tensor]:
     return lambda input: arithmetic.on_values(input, lambda values: getattr(values, name)())
 
 
+_KEEP_ZERO = (
+    "abs", "asin", "atan", "ceil", "erf", "expm1", "floor", "isinf", "isnan", "log1p", "relu", "sign", "sin", "sinh",
+    "sqrt", "square", "tan", "tanh", "trunc",
+)  # fmt: skip
 _COMPUTE: dict[str, Callable[..., Any]] = {
     "add": arithmetic.add,
     "addmm": arithmetic.addmm,
-    "addmv": lambda input, a, b, *factors: arithmetic.addmm(input[..., None], a, b[:, None], *factors)[:, 0],
     "clone": arithmetic.clone,
     "copy": _copied,
     "div": arithmetic.div,
+    "linear": arithmetic.linear,
     "matmul": arithmetic.matmul,
     "mul": arithmetic.mul,
     "neg": lambda input: arithmetic.mul(input, -1),
@@ -126,12 +132,12 @@ _COMPUTE: dict[str, Callable[..., Any]] = {
     "sum": arithmetic.total,
     "to": arithmetic.convert,
     "zero": empty_like,
-    **{name: _elementwise(name) for name in ("abs", "isnan", "sign", "sqrt", "square", "tanh")},
+    **{name: _elementwise(name) for name in _KEEP_ZERO},
 }
 sparse_rules.update({name: _rule(name, compute) for name, compute in _COMPUTE.items()})
 permuting.TRANSPOSE.sparse_rule = permuting.T.sparse_rule = arithmetic.transpose
 
 
 class Methods:
-    _sparse_resize_as_ = _resize_as_
+    _sparse_resize_as_ = resize_as_sparse_ = _resize_as_
     _sparse_transpose_ = _transpose_

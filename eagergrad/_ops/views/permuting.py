@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd.views import View
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape, Size, wrap_dim
 from eagergrad._core.spec import Window
@@ -181,9 +181,9 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 def _reversed(input: Tensor) -> Tensor:
     """A view with the dims reversed."""
     if input.ndim == 0:
-        warnings.warn("Tensor.T is deprecated on 0-D tensors, which have no dims to reverse.", stacklevel=2)
+        warn_once("Tensor.T is deprecated on 0-D tensors, which have no dims to reverse.", stacklevel=2)
     elif input.ndim != 2:
-        warnings.warn("The use of `x.T` on tensors of dimension other than 2 is deprecated. Use mT.", stacklevel=2)
+        warn_once("The use of `x.T` on tensors of dimension other than 2 is deprecated. Use mT.", stacklevel=2)
     return PERMUTE(input, tuple(reversed(range(input.ndim))))
 
 
@@ -191,7 +191,7 @@ def _last_two_swapped(input: Tensor, name: str) -> Tensor:
     if input.ndim == 1:
         raise RuntimeError(f"tensor.{name} is only supported on matrices or batches of matrices. Got 1-D tensor.")
     if input.ndim == 0:
-        warnings.warn(f"Tensor.{name} is deprecated on 0-D tensors, which have no dims to swap.", stacklevel=3)
+        warn_once(f"Tensor.{name} is deprecated on 0-D tensors, which have no dims to swap.", stacklevel=3)
         return input
     return TRANSPOSE(input, -2, -1)
 
