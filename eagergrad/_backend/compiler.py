@@ -18,7 +18,7 @@ KEEP_BARRIERS: Options = (("xla_disable_hlo_passes", "cse_barrier_expander"),)
 
 @functools.cache
 def _is_accepted(option: tuple[str, Any]) -> bool:
-    here = jax.sharding.SingleDeviceSharding(devices.to_jax(devices.CPU))
+    here = jax.sharding.make_single_device_sharding(devices.to_jax(devices.CPU))
     try:
         jax.jit(lambda: 0, out_shardings=here).lower().compile(dict([option]))
     except jax.errors.JaxRuntimeError:

@@ -39,7 +39,9 @@ class DeviceNumbers:
     def __init__(self, device: devices.device) -> None:
         self._arrays: dict[object, jax.Array] = {}
         target = devices.placement(device)
-        placed: dict[str, Any] = {} if target is None else {"out_shardings": jax.sharding.SingleDeviceSharding(target)}
+        placed: dict[str, Any] = (
+            {} if target is None else {"out_shardings": jax.sharding.make_single_device_sharding(target)}
+        )
         self._upload = jax.jit(lambda number: number, **placed)  # several times faster than device_put
 
     def get(self, number: Any) -> jax.Array:

@@ -12,6 +12,7 @@ import numpy as np
 
 from eagergrad._autograd import leaves, rebinding
 from eagergrad._autograd.meta import ensure_meta
+from eagergrad._autograd.sharding import shard_like
 from eagergrad._backend import devices, numbers, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._compile.errors import Uncompilable
@@ -47,7 +48,7 @@ class Program:
 
         placement = None if used else devices.placement(recording.device)
         placed: dict[str, Any] = (
-            {} if placement is None else {"out_shardings": jax.sharding.SingleDeviceSharding(placement)}
+            {} if placement is None else {"out_shardings": jax.sharding.make_single_device_sharding(placement)}
         )
         self._jitted = jax.jit(step, donate_argnums=range(len(recording.written)), **placed)
 
@@ -64,6 +65,8 @@ class Program:
             counter.writer, counter.site = "a compiled step", None
         for position, number in recording.new_grads:
             ensure_meta(tensors[position]).grad = None if number is None else tensors[number]
+            if devices.meshes and number is not None:
+                shard_like(tensors[number], tensors[position])
         for position, flag in recording.new_flags:
             leaves.set_requires_grad(tensors[position], flag)
         for position, amount in recording.draws:
@@ -93,8 +96,7 @@ class Program:
                 returned.extend(itertools.starmap(self._jitted, (arguments,)))
         finally:
             for position, array in zip(recording.written, returned[0] if returned else (), strict=False):
-                storage = storages[position]
-                storage.array, storage.owned = array, True
+                storages[position].replace(array, True)
         return returned[0][len(recording.written) :]
 
     def _residuals(self, inputs: Inputs, computed: Sequence[jax.Array]) -> list[Any]:

@@ -216,7 +216,7 @@ def _launch_and_store(
                         f"{kernel.name}_ would leave a JAX tracer in a tensor that may outlive the trace. "
                         "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."
                     )
-                storage.array, storage.owned = array, not in_scope
+                storage.replace(array, not in_scope)
     return returned[0][len(written) :]
 
 

@@ -60,7 +60,7 @@ class Plan:
 
         settings: dict[str, Any] = {"donate_argnums": range(program.written)} if donate else {}
         if not program.array_slots and not targets and devices.placement(device) is not None:
-            settings["out_shardings"] = jax.sharding.SingleDeviceSharding(devices.placement(device))
+            settings["out_shardings"] = jax.sharding.make_single_device_sharding(devices.placement(device))
 
         # A fresh closure, held by this plan alone: JAX frees the executable only when the function dies.
         def run(*flat: Any) -> tuple[jax.Array, ...]:

@@ -6,6 +6,8 @@ import itertools
 
 import jax
 
+from eagergrad._backend import devices
+
 serial_numbers = itertools.count()
 
 
@@ -23,6 +25,13 @@ class Storage:
         self.array = array
         self.owned = owned
         self.born = next(serial_numbers)  # tells a trace scope which storages are older than it
+
+    def replace(self, fresh: jax.Array, owned: bool) -> None:
+        """Take a kernel's output in place of the array, and keep that array's layout over a mesh."""
+        old, self.array, self.owned = self.array, fresh, owned
+        if devices.meshes:
+            moved = devices.laid_out(fresh, devices.mesh_sharding(old))
+            self.array, self.owned = moved, owned and moved is fresh
 
 
 class VersionCounter:
