@@ -115,7 +115,7 @@ def _forward(
         if _any_tracer(arrays, key_data, lifted):
             traced, residuals = Pullback.trace(tensors, leaves)
         else:  # this tape holds no tracer that could go stale, and its backward may need values
-            traced, residuals = functools.partial(_on_tape, tensors, leaves), []  # type: ignore[assignment]
+            traced, residuals = functools.partial(_on_tape, tensors, leaves, key_data), []  # type: ignore[assignment]
     dtypes = [tensor.dtype._numpy for tensor in tensors]
 
     def pull_back(residuals: Any, failed: Any, arrays: Any, key_data: Any, lifted: Any, cotangents: Any) -> Any:
@@ -131,6 +131,6 @@ def _forward(
     return outputs, jax.tree_util.Partial(pull_back, residuals, failed, arrays, key_data, lifted)
 
 
-def _on_tape(outputs: Sequence[Any], leaves: Sequence[Any], residuals: Any, seeds: Any) -> list[Any]:
-    with PureScope(None, {}).running():
+def _on_tape(outputs: Sequence[Any], leaves: Sequence[Any], key_data: Any, residuals: Any, seeds: Any) -> list[Any]:
+    with PureScope(key_data, {}).running():
         return [None if grad is None else host.export(grad) for grad in tape_gradients(outputs, leaves, seeds)]

@@ -50,6 +50,8 @@ def _copy_of(source: Any) -> Tensor:
         except (RuntimeError, BufferError) as error:
             if "dtype" not in str(error):  # but it lacks bfloat16
                 raise
+    # JAX takes only dense memory. PyTorch's tensors can see to that.
+    source = source.contiguous() if hasattr(source, "contiguous") else source
     with x64(True):
         return eagergrad.from_jax(jnp.copy(jax.dlpack.from_dlpack(source)).block_until_ready())
 

@@ -15,7 +15,9 @@ import jax.numpy as jnp
 from eagergrad._autograd import primitives
 from eagergrad._autograd.backward import grad
 from eagergrad._core import host
-from eagergrad._core.tensor import wrap
+from eagergrad._core.random import Generator
+from eagergrad._core.tensor import TensorBase, wrap
+from eagergrad._core.trace import TraceScope
 
 # An output that has no cotangent must stay out of the pass: zero times an infinite derivative is NaN.
 # So up to this many outputs also get a program each.
@@ -40,6 +42,18 @@ def tape_gradients(
     return [None if each is None else primitives.dense(each) for each in grads]
 
 
+class _BackwardScope(TraceScope):
+    """Undoes what one traced pass leaves behind, such as a retained gradient. Otherwise the forward's scope decides."""
+
+    outer: TraceScope
+
+    def read(self, tensor: TensorBase) -> jax.Array:
+        return self.outer.read(tensor)
+
+    def draw(self, generator: Generator) -> Any:
+        return self.outer.draw(generator)
+
+
 class _Program(NamedTuple):
     jaxpr: Any
     saved: list[int]  # the numbers of the residuals that it reads
@@ -47,7 +61,7 @@ class _Program(NamedTuple):
 
 
 class Pullback:
-    """`Pullback.trace` makes one. Call it inside the 64-bit scope."""
+    """`Pullback.trace` makes one. Call that inside a trace scope, and both inside the 64-bit scope."""
 
     def __init__(self, types: Sequence[jax.ShapeDtypeStruct], leaf_count: int) -> None:
         self._types, self._leaf_count = types, leaf_count
@@ -79,9 +93,10 @@ class Pullback:
         reached: list[int] = []
 
         def backward(*seeds: jax.Array) -> list[jax.Array]:
-            grads = tape_gradients([outputs[number] for number in chosen], leaves, seeds)
-            reached.extend(number for number, each in enumerate(grads) if each is not None)
-            return [host.export(grads[number]) for number in reached]
+            with _BackwardScope():
+                grads = tape_gradients([outputs[number] for number in chosen], leaves, seeds)
+                reached.extend(number for number, each in enumerate(grads) if each is not None)
+                return [host.export(grads[number]) for number in reached]
 
         closed = jax.make_jaxpr(backward)(*(self._types[number] for number in chosen))
         residuals.update({id(array): array for array in closed.consts})

@@ -66,6 +66,8 @@ class PureCall:
         """The function's arguments, and a leaf behind each that is `wanted`."""
         inputs, roots = [], []
         for array, device, is_wanted in zip(arrays, self._places, wanted, strict=True):
+            if not isinstance(array, jax.Array) or array.weak_type:  # JAX hands a rule Python's numbers as they came
+                array = jnp.asarray(array, array.dtype)
             tensor = wrap(devices.from_users_mesh(array), device, owned=False)
             if self._is_narrow and tensor.dtype is dtypes.int32:
                 tensor = primitives.convert(tensor, dtypes.int64, device)

@@ -59,6 +59,7 @@ class _Recorded:
         with inference_mode(False):
             self.inputs = _trees.mapped(self._own, primals)
             self._edges = [autograd.graph.get_gradient_edge(each) for each in _trees.leaves(self.inputs)]
+            self.private = {edge.node for edge in self._edges if not edge.node._edges}
             self.output, self.aux = _split_aux(transform, func(*self.inputs), has_aux)
 
     def _own(self, primal: Any) -> Tensor:
@@ -68,7 +69,7 @@ class _Recorded:
             return primal.clone().requires_grad_()
 
     def _has_other_history(self, tensors: Sequence[Any]) -> bool:
-        seen = {edge.node for edge in self._edges if not edge.node._edges}
+        seen = set(self.private)
         pending = [history.gradient_edge(each) for each in tensors if isinstance(each, Tensor)]
         while pending and self._is_watched:
             edge = pending.pop()
@@ -182,6 +183,9 @@ def jvp(
 
 def _jvp_by_transposing(func: Callable[..., Any], primals: Any, directions: list[Any], has_aux: bool) -> Any:
     """Forward mode has one level. Inside it, the derivative of a pullback by its cotangent does the same job."""
-    output, pull_back, *aux = vjp(func, *primals, has_aux=has_aux)
-    transposed = vjp(pull_back, _trees.mapped(eagergrad.ones_like, output))[1]
-    return output, transposed(_trees.filled(primals, directions))[0], *aux
+    call = _Recorded("jvp(f, primals, tangents)", func, primals, has_aux)
+    seeds = tuple(map(eagergrad.ones_like, _trees.output_tensors("jvp(f, primals, tangents)", call.output)))
+    transposed = _Recorded("jvp", lambda *seeds: call.pull_back(seeds, retain_graph=True), seeds, False)
+    transposed.private |= call.private
+    slopes = _trees.filled(call.output, transposed.pull_back(directions, retain_graph=False))
+    return call.released(call.output), slopes, *[call.released(call.aux)] * has_aux
