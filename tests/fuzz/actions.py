@@ -99,9 +99,14 @@ def unary(m):
     code = m.choose(["x.clone()", "x.clone()", "x.tanh()"])
     if code == "x.clone()" and x.is_inference():
         raise Skip  # PyTorch's clone starts at version 1
-    if code == "x.tanh()" and m.mode == "grad" and x.requires_grad and x._is_view() and x.grad_fn is None:
-        raise Skip  # the gradient has nowhere to go, yet PyTorch saves the result and minds a write to it
+    if code == "x.tanh()":
+        check_has_edge(m, x)
     m.do(code, x=x)
+
+
+def check_has_edge(m, x):
+    if m.mode == "grad" and x.requires_grad and x._is_view() and x.grad_fn is None:
+        raise Skip  # the gradient has nowhere to go, so we save nothing; PyTorch does, and minds losing it
 
 
 @action(4)
@@ -119,7 +124,9 @@ def note_saved(m, *tensors):
 
 @action(1)
 def gather(m):
-    m.do("x[constant([1, 1])]", x=m.pick(lambda x: is_computable(x) and x.ndim))
+    x = m.pick(lambda x: is_computable(x) and x.ndim)
+    check_has_edge(m, x)
+    m.do("x[constant([1, 1])]", x=x)
 
 
 # Writes
@@ -220,6 +227,7 @@ def assign_picked(m):
     by_mask = m.choose([False, True])
     y = m.pick(lambda y: y.dtype == x.dtype and y.shape == (() if by_mask else x.shape) and not same_storage(x, y))
     check_defined(m, x, y, picks=True)
+    check_has_edge(m, y)
     write(m, f"x[constant({[False, True] if by_mask else [1, 0]})] = y", x, y=y)
 
 
@@ -233,7 +241,14 @@ def change_geometry(m):
         raise Skip  # only in this mode does PyTorch resize a tensor that requires grad; we never do
     if leaves_base(x):
         raise Skip  # as in `check_defined`
+    check_not_replayed(m, x)
     write(m, f"x.{call}", x)
+
+
+def check_not_replayed(m, x):
+    base = x._base if x._is_view() else x
+    if any(each._base is base and (each.is_complex() or base.is_complex()) for each in m.pool):
+        raise Skip  # PyTorch rebuilds a complex view by replaying its ops, which assumes that no geometry changed
 
 
 def is_intermediate(m, tensor):
@@ -254,6 +269,7 @@ def set_data(m):
     # In PyTorch this can also turn a tensor into an inference tensor or back, which leaves it half of each.
     x = m.pick(lambda x: not x.is_inference() and not any(x is each for each in m.saved))
     y = m.pick(lambda y: y is not x and (y.shape, y.dtype) == (x.shape, x.dtype) and not y.is_inference())
+    check_not_replayed(m, x)
     m.do("x.data = y", x=x, y=y)
 
 
