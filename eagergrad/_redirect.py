@@ -120,6 +120,24 @@ class _TorchAlias(Alias):
             yield _TorchDistribution()
 
 
+class _SafetensorsAdapter(importlib.abc.MetaPathFinder):
+    """That package reaches into PyTorch's memory, so its modules are given other functions as they load."""
+
+    NAMES = ("safetensors", "safetensors.torch")
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in self.NAMES else None
+        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+            spec.loader = _AdaptingLoader(name, spec.origin)
+        return spec
+
+
+class _AdaptingLoader(importlib.machinery.SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        importlib.import_module("eagergrad.serialization._safetensors").adapt(module)
+
+
 def redirect_torch() -> None:
     """From now on, `import torch` gives eagergrad in this process. It cannot be undone."""
     present = sys.modules.get("torch")
@@ -129,3 +147,4 @@ def redirect_torch() -> None:
         raise RuntimeError("PyTorch is already imported in this process, so `import torch` cannot be redirected")
     eagergrad.__version__ = TorchVersion(f"{TORCH_RELEASE}+eagergrad.{eagergrad.__version__}")
     _TorchAlias("torch", "eagergrad").install()
+    sys.meta_path.insert(0, _SafetensorsAdapter())

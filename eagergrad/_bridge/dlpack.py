@@ -12,7 +12,8 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
-from eagergrad._tensor.dlpack import CPU_CODE, NEEDS_COPY, check_exportable
+
+_CPU_CODE = 1
 
 
 class _Capsule:
@@ -25,13 +26,14 @@ class _Capsule:
         return self._capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return CPU_CODE, 0
+        return _CPU_CODE, 0
 
 
 def from_dlpack(ext_tensor: Any, *, device: devices.DeviceLike | None = None, copy: bool | None = None) -> Tensor:
     """A tensor with the values of any object that supports DLPack, or of a capsule of CPU memory."""
     if isinstance(ext_tensor, Tensor):
-        check_exportable(ext_tensor)
+        if ext_tensor.requires_grad:
+            raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
         return ext_tensor.detach().to(device, copy=bool(copy))
     if isinstance(ext_tensor, jax.Array):
         return eagergrad.from_jax(ext_tensor).to(device)
@@ -39,12 +41,12 @@ def from_dlpack(ext_tensor: Any, *, device: devices.DeviceLike | None = None, co
     if not hasattr(source, "__dlpack__"):
         raise TypeError(f"from_dlpack(): expected an object with __dlpack__, but got {type(source).__name__}")
     if copy is False:
-        raise BufferError(NEEDS_COPY)
+        raise BufferError("from_dlpack(): eagergrad cannot share memory, because JAX's arrays are immutable")
     return _copy_of(source).to(device)
 
 
 def _copy_of(source: Any) -> Tensor:
-    if source.__dlpack_device__()[0] == CPU_CODE:
+    if source.__dlpack_device__()[0] == _CPU_CODE:
         try:
             return eagergrad.from_numpy(np.from_dlpack(source))  # NumPy takes any strides, and JAX does not
         except (RuntimeError, BufferError) as error:

@@ -23,7 +23,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn.modules.linear import Linear
 from torch.optim.sgd import SGD
 
-import eagergrad, jax, neighbour
+import eagergrad, jax, neighbour, safetensors.torch
+
+safetensors.torch.save_file({"x": torch.tensor([1.5, 2.0])}, "x.safetensors")
 
 events = []
 jax.monitoring.register_event_listener(lambda event, **details: events.append(event.rpartition("/")[2]))
@@ -42,6 +44,7 @@ print(json.dumps({
     "copies": [name for name, module in aliases.items() if module is not sys.modules["eagergrad" + name[5:]]],
     "found": [importlib.util.find_spec(name) is not None for name in ("torch", "torch.fft", "torch.no_such_part")],
     "versions": [torch.__version__, importlib.metadata.version("torch")],
+    "safetensors": safetensors.torch.load_file("x.safetensors")["x"].tolist(),
     "missing": missing, "argv": sys.argv[1:], "name": __name__, "strict": torch.is_strict(), "grad": x.grad.tolist(),
     "loaded": events.count("cache_hits"), "compiled": events.count("cache_misses"),
 }))
@@ -89,6 +92,10 @@ def test_torch_and_its_submodules_are_our_very_modules(first):
 def test_libraries_find_a_torch_of_the_right_release(first):
     assert first["found"] == [True, True, False]
     assert first["versions"] == [f"2.13.0+eagergrad.{eagergrad.__version__}"] * 2
+
+
+def test_the_safetensors_package_works(first):
+    assert first["safetensors"] == [1.5, 2.0]
 
 
 def test_a_missing_submodule_says_so(first):
