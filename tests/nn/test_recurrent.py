@@ -1,6 +1,7 @@
 """Recurrent layers, their cells and packed sequences, against PyTorch."""
 
 import pytest
+import torch
 from side_by_side import matches_pytorch, outcome, sample
 from twin_modules import described, gradients, seeded
 
@@ -141,3 +142,29 @@ def test_mistakes(torch):
 def test_lengths_beyond_the_padding_are_refused():
     with pytest.raises(RuntimeError, match="at most the 5 padded steps"):
         eg.nn.utils.rnn.pack_padded_sequence(eg.ones(5, 2, 3), [6, 2])
+
+
+def test_a_compiled_language_model_trains_as_the_eager_one_does():
+    def losses(wrap):
+        eg.manual_seed(0)
+        table, lstm = eg.nn.Embedding(4, 3), eg.nn.LSTM(3, 4, 2, dropout=0.5)
+        optimizer, text = eg.optim.SGD([*table.parameters(), *lstm.parameters()], lr=1.0), eg.randint(4, (5, 2))
+
+        def step():
+            optimizer.zero_grad()
+            loss = eg.nn.functional.cross_entropy(lstm(table(text))[0].flatten(0, 1), text.flatten())
+            loss.backward()
+            optimizer.step()
+            return loss.detach()
+
+        step = wrap(step)
+        return [step().item() for _ in range(4)]
+
+    assert losses(lambda step: eg.compile(step, fullgraph=True)) == pytest.approx(losses(lambda step: step), rel=1e-5)
+
+
+def test_pytorch_loads_a_pickled_layer(tmp_path):
+    layer = eg.nn.GRU(3, 4)
+    eg.save(layer, tmp_path / "layer.pt")
+    loaded = torch.load(tmp_path / "layer.pt", weights_only=False)
+    assert loaded(torch.ones(5, 3))[1].tolist()[0] == pytest.approx(layer(eg.ones(5, 3))[1].tolist()[0], abs=1e-6)
