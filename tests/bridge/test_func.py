@@ -71,7 +71,7 @@ def mapping(t):
         row[1:] += tree["b"][:2]
         return {"row": row * scale, "constant": t.ones(2)}
 
-    yield t.vmap(f, (1, {"b": 0}, None), 1)(data(t, 3, 4), {"b": data(t, 4, 3)}, 2)
+    yield t.vmap(f, (1, {"b": 0}, None), {"row": -1, "constant": 0})(data(t, 3, 4), {"b": data(t, 4, 3)}, 2)
     yield t.vmap(t.vmap(t.dot, (0, None)), (None, 0), chunk_size=3)(data(t, 4, 3), data(t, 4, 3, seed=1))
     yield t.vmap(t.sin)(data(t, 0, 3))
     x = data(t, 4, 3)
@@ -136,7 +136,7 @@ def test_matches_pytorch(body):
         (lambda t, x: t.vmap(t.add)(x, 1), "cannot vmap over non-Tensor"),
         (lambda t, x: t.vmap(t.sin, out_dims=None)(x), "when out_dim is None"),
         (lambda t, x: t.vmap(t.rand_like)(x), "randomness error mode"),
-        (lambda t, x: t.vmap(lambda each: x[0].add_(each))(x), "inplace arithmetic"),
+        (lambda t, x: t.vmap(data(t).add_)(x), "inplace arithmetic"),
         (lambda t, x: t.vmap(lambda i: x[i[None]])(t.tensor([0, 3])), "out of bounds"),
         (lambda t, x: t.func.functional_call(model_of(t), {}, x, strict=True), "Missing key"),
     ],
