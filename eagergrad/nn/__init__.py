@@ -4,7 +4,9 @@ from eagergrad import _lazy
 from eagergrad.nn import functional, init, utils
 from eagergrad.nn.modules._attention import *
 from eagergrad.nn.modules.activation import *
+from eagergrad.nn.modules.adaptive import *
 from eagergrad.nn.modules.batchnorm import *
+from eagergrad.nn.modules.channelshuffle import *
 from eagergrad.nn.modules.container import *
 from eagergrad.nn.modules.conv import *
 from eagergrad.nn.modules.distance import *
@@ -12,6 +14,7 @@ from eagergrad.nn.modules.dropout import *
 from eagergrad.nn.modules.flatten import *
 from eagergrad.nn.modules.fold import *
 from eagergrad.nn.modules.instancenorm import *
+from eagergrad.nn.modules.lazy import *
 from eagergrad.nn.modules.linear import *
 from eagergrad.nn.modules.loss import *
 from eagergrad.nn.modules.module import Module
@@ -23,6 +26,7 @@ from eagergrad.nn.modules.rnn import *
 from eagergrad.nn.modules.sparse import *
 from eagergrad.nn.modules.transformer import *
 from eagergrad.nn.modules.upsampling import *
-from eagergrad.nn.parameter import Buffer, Parameter
+from eagergrad.nn.parallel import DataParallel
+from eagergrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import eagergrad
 from eagergrad import Tensor, _lazy
 
-__all__ = ["Buffer", "Parameter"]
+__all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
 
 
 class Parameter(Tensor):
@@ -36,6 +36,44 @@ class Buffer(Tensor, metaclass=_BufferType):
         buffer = Tensor._make_subclass(Tensor, data, data.requires_grad)
         buffer.persistent, buffer._is_buffer = persistent, True
         return buffer
+
+
+class _Uninitialized:
+    """A tensor with a dtype and a device, but no shape until `materialize` gives it one."""
+
+    cls_to_become: type
+
+    def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
+        """Become an ordinary tensor of this shape. It stays the same object, which an optimiser may already hold."""
+        values = eagergrad.empty(shape, device=device or self.device, dtype=dtype or self.dtype)
+        self.__class__ = self.cls_to_become
+        self.data = values
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+class UninitializedParameter(_Uninitialized, Parameter):
+    """A lazy module's parameter."""
+
+    cls_to_become = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
+        return Tensor._make_subclass(cls, eagergrad.empty(0, device=device, dtype=dtype), requires_grad)
+
+
+class UninitializedBuffer(_Uninitialized, Tensor):
+    """A lazy module's buffer."""
+
+    cls_to_become = Tensor
+
+    def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: Any = None) -> Self:
+        return Tensor._make_subclass(cls, eagergrad.empty(0, device=device, dtype=dtype), requires_grad)
+
+
+def is_lazy(param: object) -> bool:
+    """Whether a parameter or buffer still waits for its shape."""
+    return isinstance(param, _Uninitialized)
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

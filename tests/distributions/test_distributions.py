@@ -160,3 +160,16 @@ def test_bad_arguments(T, call, message):
 
 def test_validation_can_be_turned_off():
     assert D.Normal(0.0, -1.0, validate_args=False).entropy().isnan()
+
+
+def test_a_large_vocabulary_passes_for_a_simplex():
+    eg.manual_seed(0)
+    assert D.Categorical((3 * eg.randn(16, 50257)).softmax(-1)).sample().shape == (16,)
+
+
+def test_a_compiled_function_still_validates():
+    log_prob = eg.compile(lambda scale: D.Normal(0.0, scale).log_prob(scale), fullgraph=True)
+    for _ in range(3):
+        assert log_prob(eg.ones(())).item() == pytest.approx(-1.4189385)
+    with pytest.raises(ValueError, match="Expected parameter scale"):
+        log_prob(-eg.ones(())).item()

@@ -1,4 +1,5 @@
 import copy
+import warnings
 
 import numpy as np
 import pytest
@@ -159,3 +160,25 @@ def test_a_step_between_forward_and_backward_is_caught():
 def test_bad_options(T, name, options, message):
     with pytest.raises(ValueError, match=message):
         getattr(T.optim, name)(parameters(T, [np.float64]), **options)
+
+
+@pytest.mark.parametrize(("name", "options"), dict(CONFIGURATIONS).items())
+def test_a_compiled_step_follows_a_schedule_as_an_eager_one_does(name, options):
+    def run(wrap):
+        (weight,) = parameters(eg, [np.float64])
+        optimizer = getattr(eg.optim, name)([weight], **options)
+        scheduler = eg.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+
+        @wrap
+        def step():
+            optimizer.zero_grad()
+            weight.sin().sum().backward()
+            optimizer.step()
+
+        for _ in range(4):
+            step()
+            scheduler.step()
+        return weight
+
+    with warnings.catch_warnings(action="error"):
+        assert_same(run(eg.compile(fullgraph=True)), run(lambda step: step))

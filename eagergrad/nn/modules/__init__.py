@@ -3,7 +3,9 @@
 from eagergrad import _lazy
 from eagergrad.nn.modules._attention import *
 from eagergrad.nn.modules.activation import *
+from eagergrad.nn.modules.adaptive import *
 from eagergrad.nn.modules.batchnorm import *
+from eagergrad.nn.modules.channelshuffle import *
 from eagergrad.nn.modules.container import *
 from eagergrad.nn.modules.conv import *
 from eagergrad.nn.modules.distance import *
@@ -11,6 +13,7 @@ from eagergrad.nn.modules.dropout import *
 from eagergrad.nn.modules.flatten import *
 from eagergrad.nn.modules.fold import *
 from eagergrad.nn.modules.instancenorm import *
+from eagergrad.nn.modules.lazy import *
 from eagergrad.nn.modules.linear import *
 from eagergrad.nn.modules.loss import *
 from eagergrad.nn.modules.module import Module

@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
 
+import jax
+
 import eagergrad
 from eagergrad import Tensor, _lazy, no_grad
 from eagergrad._autograd.hooks import HookTable, RemovableHandle
@@ -29,6 +31,7 @@ from eagergrad.nn.modules._hooked_call import HookedCall
 from eagergrad.nn.modules._members import MemberMethods
 from eagergrad.nn.modules._state_dict import StateDictMethods
 from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
+from eagergrad.nn.parameter import is_lazy
 
 __all__ = [
     "Module",
@@ -190,7 +193,7 @@ class Module(MemberMethods, StateDictMethods):
                 _convert_parameter(parameter, fn)
         for name, buffer in self._buffers.items():
             if buffer is not None:
-                self._buffers[name] = fn(buffer)
+                self._buffers[name] = fn(buffer).as_subclass(type(buffer)) if is_lazy(buffer) else fn(buffer)
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
@@ -211,7 +214,7 @@ class Module(MemberMethods, StateDictMethods):
             elif isinstance(argument, eagergrad.dtype):
                 dtype = argument
             elif argument is not None and not isinstance(argument, bool):
-                device = eagergrad.device(argument)
+                device = argument if isinstance(argument, jax.sharding.Sharding) else eagergrad.device(argument)
         if dtype is not None and not dtype._differentiable:
             raise TypeError(
                 f"nn.Module.to only accepts floating point or complex dtypes, but got desired dtype={dtype}"

@@ -53,6 +53,12 @@ class _ConstantPadNd(_PadNd):
         return _describe(self, "padding", "value")
 
 
+class _ZeroPadNd(_PadNd):
+    def __init__(self, padding: int | Sequence[int]) -> None:
+        super().__init__(padding)
+        self.value = 0.0  # on the instance, where PyTorch looks after unpickling
+
+
 class ConstantPad1d(_ConstantPadNd):
     """Pads sequences with one value."""
 
@@ -71,22 +77,22 @@ class ConstantPad3d(_ConstantPadNd):
     _dims = 3
 
 
-class ZeroPad1d(_PadNd):
+class ZeroPad1d(_ZeroPadNd):
     """Pads sequences with zeros."""
 
-    _dims, value = 1, 0.0
+    _dims = 1
 
 
-class ZeroPad2d(_PadNd):
+class ZeroPad2d(_ZeroPadNd):
     """Pads images with zeros."""
 
-    _dims, value = 2, 0.0
+    _dims = 2
 
 
-class ZeroPad3d(_PadNd):
+class ZeroPad3d(_ZeroPadNd):
     """Pads volumes with zeros."""
 
-    _dims, value = 3, 0.0
+    _dims = 3
 
 
 class ReflectionPad1d(_PadNd):

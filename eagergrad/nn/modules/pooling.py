@@ -20,6 +20,8 @@ __all__ = [
     "AvgPool1d",
     "AvgPool2d",
     "AvgPool3d",
+    "FractionalMaxPool2d",
+    "FractionalMaxPool3d",
     "LPPool1d",
     "LPPool2d",
     "LPPool3d",
@@ -262,3 +264,44 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
     """Takes maxima of volumes down to a given size."""
 
     _function = "adaptive_max_pool3d"
+
+
+class _FractionalMaxPool(Module):
+    _dims: int
+
+    def __init__(
+        self,
+        kernel_size: Any,
+        output_size: Any = None,
+        output_ratio: Any = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(f"{type(self).__name__} requires exactly one of output_size and output_ratio")
+        per_dim = _ntuple(self._dims)
+        self.kernel_size, self.return_indices = per_dim(kernel_size), return_indices
+        self.output_size = None if output_size is None else per_dim(output_size)
+        self.output_ratio = None if output_ratio is None else per_dim(output_ratio)
+        if not all(0 < ratio < 1 for ratio in self.output_ratio or ()):
+            raise ValueError(f"output_ratio must be between 0 and 1 (got {output_ratio})")
+        self.register_buffer("_random_samples", _random_samples)
+
+    def forward(self, input: Tensor) -> Any:
+        pool = F.fractional_max_pool2d if self._dims == 2 else F.fractional_max_pool3d
+        return pool(
+            input, self.kernel_size, self.output_size, self.output_ratio, self.return_indices, self._random_samples
+        )
+
+
+class FractionalMaxPool2d(_FractionalMaxPool):
+    """Max pooling of images with randomly uneven steps."""
+
+    _dims = 2
+
+
+class FractionalMaxPool3d(_FractionalMaxPool):
+    """Max pooling of volumes with randomly uneven steps."""
+
+    _dims = 3

@@ -1,0 +1,46 @@
+"""Weight normalisation as a forward hook. `parametrizations.weight_norm` is the newer form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from eagergrad import Tensor
+from eagergrad.nn.parameter import Parameter
+from eagergrad.nn.utils import _norms
+
+__all__ = ["WeightNorm", "remove_weight_norm", "weight_norm"]
+
+
+class WeightNorm:
+    """The hook that recomputes the weight before each call."""
+
+    def __init__(self, name: str, dim: int | None) -> None:
+        self.name, self.dim = name, -1 if dim is None else dim
+
+    def compute_weight(self, module: Any) -> Tensor:
+        return _norms.with_length(getattr(module, f"{self.name}_g"), getattr(module, f"{self.name}_v"), self.dim)
+
+    def __call__(self, module: Any, inputs: Any) -> None:
+        setattr(module, self.name, self.compute_weight(module))
+
+
+def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
+    """Replace a parameter by a length, `<name>_g`, and a direction, `<name>_v`, for each slice along `dim`."""
+    _norms.check_no_hook(module, WeightNorm, name, "weight_norm")
+    hook, weight = WeightNorm(name, dim), module.get_parameter(name).data
+    length = _norms.norm_of_slices(weight, hook.dim)
+    delattr(module, name)
+    module.register_parameter(f"{name}_g", Parameter(length))
+    module.register_parameter(f"{name}_v", Parameter(weight))
+    module.register_forward_pre_hook(hook)
+    hook(module, ())
+    return module
+
+
+def remove_weight_norm(module: Any, name: str = "weight") -> Any:
+    """Go back to one parameter, with the current values."""
+    weight = _norms.pop_hook(module, WeightNorm, name, "weight_norm").compute_weight(module)
+    for suffix in ("", "_g", "_v"):
+        delattr(module, name + suffix)
+    setattr(module, name, Parameter(weight.data))
+    return module
