@@ -12,7 +12,6 @@ from op_table import ROWS, Case, assert_same, dtype_name, smooth_samples, tensor
 
 import eagergrad as eg
 from eagergrad._core.trace import TraceScope
-from eagergrad.autograd import forward_ad
 
 pytestmark = [
     pytest.mark.op_table,
@@ -128,6 +127,14 @@ def test_gradients_match_jax_vjp(row, every_sample):
             chex.assert_trees_all_close([grad.jax() for grad in grads], expected, rtol=tolerance, atol=tolerance)
 
 
+def push_forward(case):
+    forward_ad = case.framework.autograd.forward_ad
+    with forward_ad.dual_level():
+        pairs = zip(case.leaves, case.cotangents(case.leaves, seed=2), strict=True)
+        duals = [forward_ad.make_dual(x.detach(), direction) for x, direction in pairs]
+        return [forward_ad.unpack_dual(output).tangent for output in case(case.with_leaves(duals))]
+
+
 @pytest.mark.costly(2)
 def test_forward_mode_is_the_transpose_of_backward(row, every_sample):
     for sample in smooth_samples(row, every_sample):
@@ -137,9 +144,12 @@ def test_forward_mode_is_the_transpose_of_backward(row, every_sample):
             continue
         cotangents, directions = case.cotangents(outputs), case.cotangents(case.leaves, seed=2)
         grads = case.pull_back(outputs, case.leaves, cotangents)
-        with forward_ad.dual_level():
-            duals = [forward_ad.make_dual(x.detach(), d) for x, d in zip(case.leaves, directions, strict=True)]
-            tangents = [forward_ad.unpack_dual(output).tangent for output in case(case.with_leaves(duals))]
+        try:
+            tangents = push_forward(case)
+        except NotImplementedError:
+            with pytest.raises(RuntimeError):  # only where PyTorch has no forward mode either
+                push_forward(Case(torch, row, sample))
+            continue
         pushed = sum(inner([c], [t]) for c, t in zip(cotangents, tangents, strict=True) if t is not None)
         tolerance = 10 * tolerance_of(*outputs, *grads)
         assert pushed == pytest.approx(inner(grads, directions), rel=tolerance, abs=tolerance)

@@ -101,7 +101,7 @@ _SOLVES = [
         refused("should match other.size(-2)", TALL, WIDE),
     ),
     Row("linalg.matrix_rank", call(SINGULAR), call(BATCH, atol=0.5, hermitian=True), call(BATCH, 0.5)),
-    Row("linalg.cond", call(WIDE), call(SQUARE, "fro"), special(SINGULAR_CONSTANT, 1)),
+    Row("linalg.cond", call(WIDE), call(normal(3, 3, grad=False), "fro"), special(SINGULAR_CONSTANT, 1)),
 ]
 _FACTORS = [
     Row("linalg.cholesky", call(COMPLEX_SQUARE), call(BATCH, upper=True), call(EMPTY), via=_positive_definite),

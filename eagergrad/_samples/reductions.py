@@ -60,6 +60,7 @@ ROWS = [
         call(_MATRIX, 1),
         call(_COMPLEX, False),
         special(_MATRIX, 1, correction=3),
+        special(_MATRIX, correction=7),
         refused("only support floating point", _BYTES),
     ),
     Row("std", call(_MATRIX, 1), special(_CONSTANT, 1), call(_COMPLEX, 0, False, True), special(_SCALAR)),

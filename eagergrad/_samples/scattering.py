@@ -1,12 +1,15 @@
 """Samples of ops that read and write through an index or a mask."""
 
-from eagergrad._samples.rows import Row, call, complex_normal, integers, mask, normal, refused, special, values
+from math import nan
+
+from eagergrad._samples.rows import Row, call, integers, mask, normal, refused, special, values
 
 _MATRIX, _SQUARE, _SCALAR, _INTEGERS = normal(2, 3), normal(2, 2), normal(), integers(-9, 9, 2, 3)
 _DISTINCT, _REPEATED, _OUTSIDE = values([[2, 0], [0, 1]]), values([[2, 2], [0, 1]]), values([[2, 3], [0, 1]])
 _PAIR, _TWICE, _BEYOND = values([2, 0]), values([1, 1]), values([0, 3])
 _MEETING = values([[2, 2, 2], [0, 1, 0]])
 _TIES, _ONE_ZERO = values([[1.0, 1.0, 1.0], [2.0, 0.5, 2.0]]), values([[2.0, 0.0, 3.0], [2.0, 0.5, -1.0]])
+_COMPLEX = normal(2, 3, dtype="complex128", grad=False)
 _MASK = values([True, False, True])
 _BOUNDS = "index 3 is out of bounds for dimension 1 with size 3"
 
@@ -52,10 +55,11 @@ ROWS = [
     Row(
         "scatter_reduce",
         call(_MATRIX, 1, _MEETING, _ONE_ZERO, "prod"),
-        call(complex_normal(2, 3), 1, _MEETING, complex_normal(2, 3), "prod", include_self=False),
+        call(_COMPLEX, 1, _MEETING, _COMPLEX, "prod", include_self=False),
         call(_MATRIX, 1, _MEETING, _MATRIX, "mean", include_self=False),
         call(_INTEGERS, 1, _MEETING, _INTEGERS, "mean"),
         special(_TIES, 1, _MEETING, _TIES, "amax"),
+        special(_TIES, 1, _MEETING, values([[1.0, nan, 3.0], [2.0, 0.5, -1.0]]), "amax"),
         call(_MATRIX, 1, _MEETING, _MATRIX, "amin", include_self=False),
     ),
     Row(

@@ -91,3 +91,14 @@ def test_a_new_value_compiles_nothing(make, compilations):
     with compilations() as seen:
         make(4)
     assert not seen
+
+
+@matches_pytorch
+def test_a_sparse_model_gives_a_sparse_tensor(torch):
+    sparse = torch.eye(2).to_sparse()
+    yield (
+        torch.zeros_like(sparse),
+        torch.zeros_like(sparse, dtype=torch.int64),
+        torch.ones_like(sparse, layout=torch.strided),
+    )
+    yield outcome(torch.ones_like, sparse)

@@ -177,3 +177,16 @@ def test_questions_about_one_tensor_or_two(torch):
         torch.ones(2).is_same_size(torch.ones(3)),
     )
     yield 2 in torch.tensor([1, 2]), torch.equal(torch.ones(2), torch.ones(3))
+
+
+@matches_pytorch
+def test_gather_can_give_a_sparse_gradient(torch):
+    x = sample(torch, 2, 3)
+    x.gather(1, torch.tensor([[2, 2], [0, 1]]), sparse_grad=True).sum().backward()
+    yield x.grad
+
+
+def test_a_loss_that_depends_on_an_arbitrary_phase_has_no_plausible_gradient():
+    a = sample(eg, 2, 2, dtype="complex128")
+    eg.linalg.svd(a).U.imag.sum().backward()
+    assert a.grad.isnan().all()

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import jax.numpy as jnp
 
 from eagergrad._autograd import leaves
-from eagergrad._autograd.op import Op
+from eagergrad._autograd.op import Op, sparse_rules
 from eagergrad._autograd.primitives import FULL
-from eagergrad._backend import numbers, promotion
+from eagergrad._autograd.sharding import shard_like
+from eagergrad._backend import devices, numbers, promotion
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
@@ -47,7 +48,17 @@ def _filled(request: Request, shape: Shape, value: Any, like: Tensor | None = No
 
 def _filled_like(name: str, input: Tensor, value: Any, options: FactoryOptions) -> Tensor:
     check_tensors(name, input=input)
-    return _filled(Request(name, options, like=input), tuple(input.shape), value, input)
+    request = Request(name, options, like=input)
+    if input.is_sparse and options.get("layout") is None:
+        if name not in ("zeros_like", "empty_like"):
+            raise NotImplementedError(
+                f"{name}() cannot make a sparse tensor. Pass layout=torch.strided for a dense one."
+            )
+        return request.finish(sparse_rules["zero"](input.detach()).to(request.device, request.dtype))
+    result = _filled(request, tuple(input.shape), value, input)
+    if devices.meshes and result.device is input.device:
+        shard_like(result, input)
+    return result
 
 
 def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[FactoryOptions]) -> Tensor:

@@ -169,4 +169,5 @@ def nan_unless_negligible(gradient: jax.Array, drift: jax.Array, *vector_grads: 
         return jnp.abs(lax.stop_gradient(x)).max((-2, -1), keepdims=True, initial=0)
 
     allowed = 1e-2 * sum(map(largest, vector_grads)) + 16 * jnp.finfo(gradient.dtype).eps
-    return gradient * jnp.where(largest(drift) > allowed, jnp.nan, 1).astype(gradient.dtype)
+    # Added, so that forward mode, which transposes this at an arbitrary gradient, is left alone.
+    return gradient + jnp.where(largest(drift) > allowed, jnp.nan, 0).astype(gradient.dtype)

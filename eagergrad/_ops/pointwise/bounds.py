@@ -15,7 +15,14 @@ from eagergrad._backend.numbers import Number
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 from eagergrad._ops.forms import Binary, binary, check_tensors, in_place
-from eagergrad._ops.pointwise.declaring import is_inexact, node_by_operand, of_first, of_tensors, refusing_complex
+from eagergrad._ops.pointwise.declaring import (
+    is_inexact,
+    node_by_operand,
+    of_first,
+    of_tensors,
+    refusing_complex,
+    times_mask,
+)
 from eagergrad._ops.pointwise.scalars import check_fits
 
 if TYPE_CHECKING:
@@ -131,7 +138,7 @@ def _nan_to_num(x: jax.Array, nan: Any, posinf: Any, neginf: Any) -> jax.Array:
 NAN_TO_NUM = Op(
     "nan_to_num",
     _nan_to_num,
-    grads={"x": lambda grad, x: grad * jnp.isfinite(x)},
+    grads={"x": lambda grad, x: times_mask(grad, jnp.isfinite(x))},
     promote=of_first,
     exact=("nan", "posinf", "neginf"),
     pointwise=True,

@@ -53,9 +53,9 @@ def _std(x: jax.Array, *, dim: Dims, keepdim: bool, correction: float) -> jax.Ar
 
 def _var_grad(grad: jax.Array, x: jax.Array, dim: Dims, keepdim: bool, correction: float) -> jax.Array:
     grad, centred, freedom = restore(grad, dim, keepdim, x.ndim), _centred(x, dim), count(x, dim) - correction
-    if freedom <= 0:
+    if freedom <= 0 and dim is None:
         return grad * jnp.where(centred == 0, jnp.nan, jnp.inf)
-    return grad * (2 / freedom) * centred
+    return grad * (2 / freedom if freedom > 0 else jnp.inf) * centred
 
 
 def _std_grad(grad: jax.Array, x: jax.Array, out: jax.Array, dim: Dims, keepdim: bool, correction: float) -> jax.Array:

@@ -17,6 +17,7 @@ from eagergrad._backend.dtypes import dtype
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._ops.forms import check_tensors, integers
+from eagergrad._ops.pointwise.declaring import times_mask
 from eagergrad._ops.reductions.dims import Axis, AxisAndKeepdims, Dims, axes, count, drop, reduce_by, respelled, restore
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def _nanmean(x: jax.Array, *, dim: Dims, keepdim: bool, dtype: dtype | None) -> 
 
 
 def _nansum_grad(grad: jax.Array, x: jax.Array, dim: Dims, keepdim: bool) -> jax.Array:
-    return restore(grad, dim, keepdim, x.ndim) * ~jnp.isnan(x)
+    return times_mask(restore(grad, dim, keepdim, x.ndim), ~jnp.isnan(x))
 
 
 def _logsumexp(x: jax.Array, *, dim: Dims, keepdim: bool) -> jax.Array:

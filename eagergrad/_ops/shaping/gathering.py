@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._core import geometry, host
@@ -15,6 +16,7 @@ from eagergrad._core.geometry import Shape, wrap_dim
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.reductions.dims import Axis, one_dim, respelled
 from eagergrad._ops.shaping import places
+from eagergrad._ops.sparse.gathering import Gather
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -110,7 +112,7 @@ def gather(
     """For each element of `index`, the input's element at the same position, but at that index along `dim`."""
     check_tensors("gather", input=input, index=index)
     if sparse_grad:
-        raise NotImplementedError("gather(): eagergrad lacks sparse_grad=True")
+        return deliver(Gather.apply(input, index, one_dim("gather", numpy, dim), GATHER), out, "gather")
     return GATHER(input, index, dim=one_dim("gather", numpy, dim), out=out)
 
 

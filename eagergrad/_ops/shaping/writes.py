@@ -20,6 +20,7 @@ from eagergrad._backend import dtypes
 from eagergrad._backend.arrays import cast
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape
+from eagergrad._ops.pointwise.declaring import times_mask
 from eagergrad._ops.shaping.places import Places
 
 
@@ -210,8 +211,8 @@ def reducing(
         kept = _kept(places, include_self)
         self_won, source_won = (x == out) & kept, _fitted(source, places.shape) == places.read(out)
         share = grad / (places.spread(source_won.astype(jnp.int32)) + self_won).astype(grad.dtype)
-        source_grad = places.read(share) * source_won.astype(grad.dtype)
-        return jnp.where(kept, share * self_won.astype(grad.dtype), 0), _unfitted(source_grad, source)
+        source_grad = times_mask(places.read(share), source_won)
+        return jnp.where(kept, times_mask(share, self_won), 0), _unfitted(source_grad, source)
 
     @functools.cache
     def declare(rule: rules.Rule) -> Op:
