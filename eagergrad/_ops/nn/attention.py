@@ -89,7 +89,7 @@ def _attention(
     geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     scores = _product("...qe,...ke->...qk", query, key, query.dtype) * _scale_for(query, scale)
     if causal:
-        scores = jnp.where(jnp.tri(*scores.shape[-2:], dtype=jnp.bool_), scores, -jnp.inf)
+        scores = jnp.where(jnp.tri(scores.shape[-2], scores.shape[-1], dtype=jnp.bool_), scores, -jnp.inf)
     if mask is not None:
         if geometry.broadcast_shapes(scores.shape, mask.shape) != scores.shape:
             raise RuntimeError(f"attn_mask {list(mask.shape)} doesn't match the broadcast shape {list(scores.shape)}")

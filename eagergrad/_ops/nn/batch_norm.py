@@ -59,7 +59,9 @@ def _blended(mean: jax.Array, variance: jax.Array, statistics: jax.Array, moment
     _check_sizes(statistics.shape[1], running_mean=mean, running_var=variance)
     for old in (mean, variance):
         if widened(old).dtype != statistics.dtype:
-            raise RuntimeError(f"batch_norm: mixed dtype: expected scalar type {label(statistics)} but found {label(old)}")
+            raise RuntimeError(
+                f"batch_norm: mixed dtype: expected scalar type {label(statistics)} but found {label(old)}"
+            )
     share = jnp.asarray(momentum, statistics.dtype)
     return [
         (1 - share) * old + share * new.reshape(old.shape)

@@ -46,9 +46,8 @@ def _convolve(image: jax.Array, filters: jax.Array, *arguments: Any, **options: 
     spatial = "DHW"[: image.ndim - 2]
     formats = (f"N{spatial}C", f"{spatial}IO", f"N{spatial}C")
     image, filters = jnp.moveaxis(image, 1, -1), jnp.moveaxis(filters, (0, 1), (-1, -2))
-    return jnp.moveaxis(
-        lax.conv_general_dilated(image, filters, *arguments, dimension_numbers=formats, **options), -1, 1
-    )
+    options["dimension_numbers"] = formats
+    return jnp.moveaxis(lax.conv_general_dilated(image, filters, *arguments, **options), -1, 1)
 
 
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:

@@ -39,7 +39,7 @@ class _Axis(NamedTuple):
     """One dim's resizing. Coordinates are rounded to `precision` as PyTorch's are, since that decides neighbours."""
 
     size: int
-    count: int
+    length: int  # of the result
     factor: float | None
     align_corners: bool
     precision: Any
@@ -47,12 +47,12 @@ class _Axis(NamedTuple):
     @property
     def step(self) -> Any:
         if self.align_corners:
-            return self.precision((self.size - 1) / (self.count - 1) if self.count > 1 else 0)
-        return self.precision(1 / self.factor if self.factor else self.size / self.count)
+            return self.precision((self.size - 1) / (self.length - 1) if self.length > 1 else 0)
+        return self.precision(1 / self.factor if self.factor else self.size / self.length)
 
     @property
     def sources(self) -> Table:
-        targets = np.arange(self.count, dtype=self.precision)
+        targets = np.arange(self.length, dtype=self.precision)
         return self.step * targets if self.align_corners else self.step * (targets + 0.5) - 0.5
 
 
@@ -68,15 +68,15 @@ def cubic_weights(fraction: Any) -> list[Any]:
 
 
 def _nearest(axis: _Axis, exact: bool) -> Taps:
-    targets = np.arange(axis.count)
-    if not exact and axis.count in (axis.size, 2 * axis.size):
-        return Taps(targets // (axis.count // axis.size))
+    targets = np.arange(axis.length)
+    if not exact and axis.length in (axis.size, 2 * axis.size):
+        return Taps(targets // (axis.length // axis.size))
     sources = ((targets + 0.5 * exact) * np.float32(axis.step)).astype(np.float32)
     return Taps(np.minimum(sources.astype(int), axis.size - 1))
 
 
 def _linear(axis: _Axis) -> Taps:
-    if axis.count == axis.size:
+    if axis.length == axis.size:
         return Taps(np.arange(axis.size))
     sources = axis.sources.clip(0)
     left = np.minimum(sources.astype(int), axis.size - 1)
@@ -99,10 +99,10 @@ _FILTERS: dict[str, tuple[int, Callable[[Table], Table]]] = {
 
 
 def _antialiased(axis: _Axis, mode: str) -> Taps:
-    if axis.count == axis.size:
+    if axis.length == axis.size:
         return Taps(np.arange(axis.size))
     (radius, response), stretch = _FILTERS[mode], max(float(axis.step), 1)
-    centers = float(axis.step) * (np.arange(axis.count)[:, None] + 0.5)
+    centers = float(axis.step) * (np.arange(axis.length)[:, None] + 0.5)
     positions = (centers - radius * stretch + 0.5).astype(int).clip(0) + np.arange(2 * math.ceil(radius * stretch) + 1)
     distances = abs(positions + 0.5 - centers) / stretch
     used = (distances < radius) & (positions < axis.size)

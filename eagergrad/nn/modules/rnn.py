@@ -53,6 +53,17 @@ def _check_sizes(input_size: int, hidden_size: int, num_layers: int, proj_size: 
 class RNNBase(Module):
     """What RNN, GRU and LSTM share. Each layer and direction runs its whole sequence as one kernel."""
 
+    mode: str
+    input_size: int
+    hidden_size: int
+    num_layers: int
+    bias: bool
+    batch_first: bool
+    dropout: float
+    bidirectional: bool
+    proj_size: int
+    _flat_weights_names: list[str]
+
     def __init__(
         self,
         mode: str,
