@@ -16,6 +16,7 @@ Arrays = dict[str, Array]
 _RTOL = {dtypes.float64: 1e-7, dtypes.float32: 1e-5, dtypes.float16: 4e-3, dtypes.bfloat16: 3e-2}
 # A gradient that is zero in theory is rounding noise in practice: this many epsilons of the values around it.
 _NOISE = 100
+_OUTLIER = 1000
 
 
 def widened(values: Any) -> Array:
@@ -27,6 +28,14 @@ def magnitude(arrays: Iterable[Array]) -> float:
     """The largest finite absolute value."""
     sizes = (np.abs(widened(array)) for array in arrays)
     return max((float(size[np.isfinite(size)].max(initial=0)) for size in sizes), default=0.0)
+
+
+def _usual_size(array: Array) -> float:
+    """The largest size, unless that is an outlier such as a mask of -1e9, which would excuse any error beside it."""
+    sizes = np.abs(widened(array))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    largest = float(sizes.max(initial=0))
+    return largest and min(largest, max(_OUTLIER * float(np.quantile(sizes, 0.25)), largest / _OUTLIER**2))
 
 
 def all_finite(arrays: Iterable[Array]) -> bool:
@@ -74,6 +83,11 @@ class Tolerance:
         """For results computed in `dtype`, from values as large as `scale`."""
         return dataclasses.replace(self, dtype=dtype, floor=_NOISE * dtypes.finfo(noise_of).eps * scale)
 
+    def first_look(self, dtype: dtypes.dtype, scale: float) -> Tolerance:
+        """As `at`, but where float64 will have the last word, noise is no excuse yet: a gradient may truly be tiny."""
+        tight = self.at(dtype, scale)
+        return tight if tight.excuses_rounding else self.at(dtype, scale, dtype)
+
     def loosened(self) -> Tolerance:
         """For when float64 cannot tell whether a difference is rounding."""
         return dataclasses.replace(self, rtol=max(self.relative, min(100 * _RTOL[self.dtype], 0.1)))
@@ -88,7 +102,7 @@ class Tolerance:
         return self.dtype is not dtypes.float64 and self.atol is None and self.relative >= _RTOL[self.dtype]
 
     def allowed(self, theirs: Array) -> Array:
-        absolute = self.relative * magnitude([theirs]) + self.floor if self.atol is None else self.atol
+        absolute = self.relative * _usual_size(theirs) + self.floor if self.atol is None else self.atol
         size = np.abs(widened(theirs))
         return absolute + self.relative * np.where(np.isfinite(size), size, 0)
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from eagergrad._backend import dtypes
-from eagergrad.check._compare import Array, Difference, Tolerance, magnitude, pattern, widened
+from eagergrad.check._compare import Array, Difference, Tolerance, distance, magnitude, pattern, widened
 from eagergrad.check._differences import FiniteDifferences
 from eagergrad.check._passes import Results, Unavailable, summary
 from eagergrad.check._report import DIFFERENCES, TAPE, Mismatch
@@ -17,6 +18,8 @@ from eagergrad.check._tape import Run
 # From a run to the same results, computed another way. An order that it cannot judge is empty.
 Reference = Callable[[Run], Results]
 Disagreements = dict[tuple[int, str], Difference]  # by order and name
+
+_SPREAD = 10  # between two samples of rounding error
 
 
 class Comparison:
@@ -36,32 +39,40 @@ class Comparison:
         except Exception as error:
             raise Unavailable(f"the function does not run in float64 ({summary(error)})") from error
 
-    def tolerance_at(self, order: int, run: Run) -> Tolerance:
-        return self.tolerance.at(self.run.dtype, run.scale(order), run.dtype if order else dtypes.float64)
-
-    def _disagreements(self, run: Run, theirs: Results, loosened: bool = False) -> Disagreements:
-        found = {}
-        for order, (ours, other) in enumerate(zip(run.results, theirs, strict=False)):
-            tolerance = self.tolerance_at(order, run)
-            if other:
-                differences = (tolerance.loosened() if loosened else tolerance).differences(ours, other)
-                found |= {(order, name): difference for name, difference in differences.items()}
-        return found
+    def tolerance_at(self, order: int) -> Tolerance:
+        return self.tolerance.first_look(self.run.dtype, self.run.scale(order))
 
     def against(self, name: str, reference: Reference) -> Disagreements:
         """Where the reference differs by more than rounding, which is whatever disappears in float64."""
         theirs = self.results[name] = reference(self.run)
-        found = self._disagreements(self.run, theirs)
-        if not found or not self.tolerance_at(0, self.run).excuses_rounding:
+        found: Disagreements = {}
+        for order, (ours, other) in enumerate(zip(self.run.results, theirs, strict=False)):
+            differences = self.tolerance_at(order).differences(ours, other) if other else {}
+            found |= {(order, tensor): difference for tensor, difference in differences.items()}
+        if not found or not self.tolerance_at(0).excuses_rounding:
             return found
         try:
-            remaining = self._disagreements(self.wide, reference(self.wide))
+            wide = reference(self.wide)
         except Exception:  # a port, say, that insists on float32
-            remaining = self._disagreements(self.run, theirs, loosened=True)
-        found = {key: each for key, each in found.items() if key in remaining or self._overflows(theirs, *key)}
+            wide = None
+        found = {key: each for key, each in found.items() if self._persists(theirs, wide, *key)}
         if not found:
             self.rounded.add(name)
         return found
+
+    def _persists(self, theirs: Results, wide: Results | None, order: int, name: str) -> bool:
+        ours, other = self.run.results[order][name], theirs[order][name]
+        if ours.shape != other.shape or self._overflows(theirs, order, name):
+            return True
+        noisy = self.tolerance.at(self.run.dtype, self.run.scale(order), self.run.dtype)
+        if wide is None or len(wide) <= order or wide[order][name].shape != ours.shape:
+            return noisy.loosened().difference(ours, other) is not None
+        # Part of the reference may have stayed narrow, so allow for as much rounding as was really seen.
+        pairs = (ours, self.wide.results[order][name]), (other, wide[order][name])
+        seen = magnitude(distance(*pair) for pair in pairs if pair[0].shape == pair[1].shape)
+        tight = self.tolerance_at(order)
+        tolerance = dataclasses.replace(tight, floor=tight.floor + min(_SPREAD * seen, noisy.floor))
+        return tolerance.difference(pairs[0][1], pairs[1][1]) is not None
 
     def _overflows(self, theirs: Results, order: int, name: str) -> bool:
         """A formula that gives NaN in float32 where another gives a number is wrong, whatever float64 says."""

@@ -75,7 +75,7 @@ class FiniteDifferences:
         sizes = np.abs(point[np.isfinite(point)])
         step = relative_step * (float(np.sqrt(np.mean(sizes**2))) if sizes.any() else 1.0)
         up, down = (self._rise(self._evaluate(name, point + sign * step * direction)) / step for sign in (1, -1))
-        terms = [np.nan_to_num(np.abs(self.centre[key] * seed), posinf=0) for key, seed in self.seeds.items()]
+        terms = [np.nan_to_num(np.abs(self.centre[key]), posinf=0) * np.abs(seed) for key, seed in self.seeds.items()]
         noise = _ROUNDING * sum(float(np.linalg.norm(term)) for term in terms) / step
         return _Slope((up - down) / 2, abs(up + down), noise)
 

@@ -10,9 +10,9 @@ from eagergrad._autograd.node import Node
 from eagergrad.check import _port, _replay, _translation
 from eagergrad.check._compare import Difference, Tolerance
 from eagergrad.check._comparison import Comparison, Disagreements, Reference
-from eagergrad.check._nodes import NodeCheck, Verdict, is_surrogate, label
+from eagergrad.check._nodes import NodeCheck, Verdict, formula_of, is_surrogate, label
 from eagergrad.check._passes import Unavailable
-from eagergrad.check._recorder import has_user_hooks
+from eagergrad.check._recorder import Origin, has_user_hooks, unwrapped
 from eagergrad.check._report import (
     DIFFERENCES,
     JAX,
@@ -25,9 +25,9 @@ from eagergrad.check._report import (
     counted,
     listed,
 )
-from eagergrad.check._sites import at
+from eagergrad.check._sites import at, definition
 from eagergrad.check._subject import Subject
-from eagergrad.check._tape import Run
+from eagergrad.check._tape import InvalidGradient, Run
 
 _CONJUGATES = (
     "JAX's gradient for a complex input is the conjugate of PyTorch's. That is only a convention, "
@@ -59,7 +59,11 @@ class Examination:
     def __init__(self, subject: Subject, order: int, tolerance: Tolerance) -> None:
         if order not in (1, 2):
             raise ValueError(f"order must be 1 or 2, but got {order!r}")
-        self.run = Run(subject, order=order)
+        self.invalid: InvalidGradient | None = None
+        try:
+            self.run = Run(subject, order=order)
+        except InvalidGradient as error:
+            self.invalid, self.run = error, Run(subject, order=0)
         if not self.run.results[0]:
             raise TypeError("the function returns no tensor, so there is nothing to check")
         self.comparison = Comparison(self.run, tolerance)
@@ -72,6 +76,8 @@ class Examination:
         self, others: Mapping[str, Reference], port: Callable[..., Any] | None = None, *, differentiates: bool = True
     ) -> Report:
         """`others` run the same code elsewhere. Without `differentiates`, they are the only references."""
+        if self.invalid is not None:
+            return self._invalid_report(self.invalid)
         references: dict[str, Callable[[], Outcome]] = {}
         if differentiates:
             self._judge_nodes(1)
@@ -90,11 +96,29 @@ class Examination:
         notes = list(dict.fromkeys([*self._reasons("explained"), *self.notes]))
         return Report([self._nodes_outcome(), *outcomes], self._faults(), worst, notes)
 
+    def _invalid_report(self, error: InvalidGradient) -> Report:
+        fault = Fault(error.node.name(), *error.origin, definition(formula_of(error.node)), None, str(error))
+        for node in self.nodes:
+            if (unwrapped(node).name(), self.run.recorder.origins.get(node)) == (fault.node, error.origin):
+                self.verdicts[node] = Verdict("fault", fault=fault)
+        return Report([Outcome(NODES, "differs", f"{fault.node} returns a gradient that does not fit")], [fault], [], [])
+
     def _judge_nodes(self, order: int) -> None:
         for visit in self.run.visits:
             if order == 1 or self.verdicts[visit.node].kind == "agrees":
                 check = NodeCheck(visit, self.run.recorder, self.comparison.tolerance)
                 self.verdicts[visit.node] = check.verdict(order)
+
+    def _judge_in_float64(self) -> None:
+        """Finite differences can see a fault that a coarse dtype's tolerance lets through."""
+        wide = self.comparison.wide
+        for visit in wide.visits if wide is not self.run else ():
+            verdict = NodeCheck(visit, wide.recorder, self.comparison.tolerance).verdict()
+            if verdict.fault is not None:
+                place = verdict.fault.node, verdict.fault.site
+                origins = self.run.recorder.origins
+                twins = (n for n in self.verdicts if (unwrapped(n).name(), origins.get(n, Origin()).site) == place)
+                self.verdicts[next(twins, visit.node)] = verdict
 
     def _judge_second_order(self, found: Disagreements) -> None:
         """Nodes cost much more at the second order, so they wait until something is known to be wrong there."""
@@ -158,6 +182,8 @@ class Examination:
         if surrogate is not None:
             raise Unavailable(f"{label(surrogate, self.run.recorder)} is declared a surrogate")
         found = self.comparison.against_differences()
+        if found and not self._faults():
+            self._judge_in_float64()
         self._judge_second_order(found)
         if found and self.run.escapes and not self._faults():
             raise Unavailable(f"the function reads values into Python{at(self.run.escapes[0])}, which stops gradients")
@@ -180,7 +206,7 @@ class Examination:
             return Outcome(PORT, "differs", f"the forward already differs: {error}")
         theirs = self.comparison.results[PORT]
         if any(order == 0 for order, _ in found):
-            self.notes += _port.explain_outputs(self.run, theirs, self.comparison.tolerance_at(0, self.run))
+            self.notes += _port.explain_outputs(self.run, theirs, self.comparison.tolerance_at(0))
         elif len(theirs) == 1:
             return Outcome(PORT, "differs", "an output of the port is not floating-point, so it has no gradient")
         elif found and not self._faults():

@@ -82,8 +82,9 @@ class NodeCheck:
         results = {name: visit.results[position] for name, position in positions.items()}
         ours = {name: np.zeros_like(theirs[name]) if each is None else to_host(each) for name, each in results.items()}
         dtype = coarsest(each.dtype for each in (*visit.grads, *visit.results) if each is not None)
-        tolerance = self.tolerance.at(dtype, magnitude([*cotangents.values(), *theirs.values()]), dtype)
-        found = tolerance.differences(ours, theirs)
+        scale = magnitude([*cotangents.values(), *theirs.values()])
+        tolerance = self.tolerance.at(dtype, scale, dtype)
+        found = (tolerance if call is None else self.tolerance.first_look(dtype, scale)).differences(ours, theirs)
         if not found:
             return _AGREES
         if call is not None:
@@ -170,14 +171,16 @@ class NodeCheck:
     def _fault(self, mismatch: Mismatch, advice: str | None = None) -> Verdict:
         site, module = self.recorder.origins.get(self.visit.node, Origin())
         return Verdict(
-            "fault", fault=Fault(self.node.name(), site, module, definition(self._formula()), mismatch, advice)
+            "fault", fault=Fault(self.node.name(), site, module, definition(formula_of(self.node)), mismatch, advice)
         )
 
-    def _formula(self) -> Any:
-        if not isinstance(self.node, BackwardCFunction):
-            return None
-        function = self.node._forward_cls
-        return function.backward if function.vjp is Function.vjp else function.vjp
+
+def formula_of(node: Node) -> Any:
+    """The backward that a user has written for the node, if any."""
+    if not isinstance(node, BackwardCFunction):
+        return None
+    function = node._forward_cls
+    return function.backward if function.vjp is Function.vjp else function.vjp
 
 
 def _unfolded(run: Run) -> Results:

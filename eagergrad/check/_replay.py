@@ -107,6 +107,8 @@ def _write_through_view(node: CopySlices, carriers: list[Any], recorder: Recorde
 def unfolded(node: Node, call: Call) -> Run:
     """A run of a Function's `forward` with its ops on the tape."""
     name = f"{call.target.__name__}.forward"
+    if call.target.__module__.startswith("eagergrad._ops.sparse"):
+        raise Unavailable(f"JAX cannot follow {name}, which serves sparse tensors")
     if call.derived is None:
         try:
             call.derived = Run(_isolation.subject_of(node, call), order=0, rewriter=Unfolding())

@@ -86,7 +86,7 @@ class Fault:
     site: Site | None  # the user's call
     module: str | None
     backward: Site | None  # where the formula is written
-    mismatch: Mismatch
+    mismatch: Mismatch | None  # None if its gradient does not even fit, as `advice` then says
     advice: str | None = None
 
     def lines(self) -> Iterator[str]:
@@ -95,13 +95,13 @@ class Fault:
             yield f"  called at {self.site}: {self.site.code}"
         if self.backward is not None:
             yield f"  backward at {self.backward}"
-        yield from (f"  {line}" for line in self.mismatch.lines())
+        yield from (f"  {line}" for line in (self.mismatch.lines() if self.mismatch else ()))
         if self.advice:
             yield f"  {self.advice}"
 
     def as_dict(self) -> dict[str, Any]:
         places = {"site": _place(self.site), "backward": _place(self.backward)}
-        return {**vars(self), **places, "mismatch": self.mismatch.as_dict()}
+        return {**vars(self), **places, "mismatch": self.mismatch and self.mismatch.as_dict()}
 
 
 @dataclasses.dataclass(repr=False)

@@ -21,11 +21,19 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import TraceScope
 from eagergrad.check._compare import Arrays, coarsest, magnitude
 from eagergrad.check._passes import Probe, Results, noise_like, tape_derivatives, to_host
-from eagergrad.check._recorder import Recorder, Rewriter, snapshot
+from eagergrad.check._recorder import Origin, Recorder, Rewriter, snapshot, unwrapped
 from eagergrad.check._rewriters import InFloat64, WithoutReentry, wide_dtype
 from eagergrad.check._sites import Site, locate
 from eagergrad.check._structure import flatten
 from eagergrad.check._subject import Subject
+
+
+class InvalidGradient(RuntimeError):
+    """A backward has returned gradients of the wrong shape, dtype or number."""
+
+    def __init__(self, message: str, node: Node, origin: Origin) -> None:
+        super().__init__(message)
+        self.node, self.origin = node, origin
 
 
 class Visit(NamedTuple):
@@ -167,7 +175,9 @@ class Run:
 
     def _draw_probe(self, differentiable: list[str]) -> Probe:
         rng = np.random.default_rng([self.subject.seed, 1])
-        cotangents = {name: noise_like(self.results[0][name], rng) for name in differentiable}
+        outputs = {name: self.results[0][name] for name in differentiable}
+        # An infinite output, such as a masked log-probability, has no derivative to agree on.
+        cotangents = {name: np.asarray(noise_like(y, rng) * np.isfinite(y)) for name, y in outputs.items()}
         if self.order < 2:
             return Probe(cotangents)
         return Probe(cotangents, {name: noise_like(to_host(leaf), rng) for name, leaf in self.subject.leaves.items()})
@@ -180,10 +190,22 @@ class Run:
                 self.visits.append(Visit.of(node, grads, results, self.recorder))
 
         if self.order >= 1:
-            with observing(keep):
-                self.results.append(tape_derivatives(eagergrad, outputs, self.subject.leaves, self.probe, 1))
+            try:
+                with observing(keep):
+                    self.results.append(tape_derivatives(eagergrad, outputs, self.subject.leaves, self.probe, 1))
+            except RuntimeError as error:
+                self._blame(error)
+                raise
         if self.order == 2:
             self.results.append(tape_derivatives(eagergrad, outputs, self.subject.leaves, self.probe, 2))
+
+    def _blame(self, error: RuntimeError) -> None:
+        """If the engine has refused what a Function returned, blame the latest of that name that has not run."""
+        finished = {unwrapped(visit.node) for visit in self.visits}
+        named = [node for node in self.recorder.calls if f"unction {node.name()} returned an in" in str(error)]
+        node = max((each for each in named if each not in finished), key=Node._sequence_nr, default=None)
+        if node is not None:
+            raise InvalidGradient(str(error), node, self.recorder.origins[node]) from error
 
     @property
     def dtype(self) -> dtypes.dtype:

@@ -102,6 +102,13 @@ def test_other_dtypes(dtype):
     assert unusual(check.gradients(lambda x: (x.exp() @ x.t()).softmax(0), (x,))) == {}
 
 
+def test_infinite_outputs_and_gradients_that_are_only_noise():
+    def fn(x, y):
+        return x.masked_fill(x < 0, -torch.inf).log_softmax(1), y.float().softmax(1).sum()
+
+    assert unusual(check.gradients(fn, (smooth(), smooth()))) == {}
+
+
 def test_complex_gradients_are_converted_and_the_convention_is_noted():
     z = torch.tensor([3 + 4j, 1 - 2j], requires_grad=True)
     report = check.gradients(lambda z: (z * z.conj()).real + z.exp(), (z,), lambda z: jnp.abs(z) ** 2 + jnp.exp(z))
@@ -212,9 +219,9 @@ def test_every_node_watches_a_training_step_without_changing_it():
         torch.manual_seed(0)
         model = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.ReLU(inplace=True), nn.Dropout())
         x = points()
-        out = model(x.abs())
+        out = model(x)
         (slope,) = torch.autograd.grad(out.sum(), x, create_graph=True)
-        (F.cross_entropy(out, torch.tensor([0, 3])) + slope.pow(2).sum()).backward()
+        (F.cross_entropy(out, torch.tensor([0, 3])) + slope.pow(2).sum() + x.abs().sum()).backward()
         return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
     with check.every_node() as tally:

@@ -99,6 +99,19 @@ def test_the_report_says_who_sides_with_whom():
     assert values["tape"] == pytest.approx(-values["jax.vjp"])
 
 
+def test_a_gradient_that_does_not_fit_is_a_fault_too():
+    planted = function_of(torch.mul, lambda g, a, b: (g * b, (g * a)[1:]))
+    (fault,) = check.gradients(around(planted.apply), (randn(3, 3), randn(3, 3, seed=1))).faults
+    assert (fault.node, fault.site.line) == ("PlantedBackward", PLANTED_LINE) and "[2, 3]" in fault.advice
+
+
+@pytest.mark.parametrize(("size", "dtype"), [(1e-8, torch.float32), (1.0, torch.bfloat16)])
+def test_neither_a_tiny_gradient_nor_a_coarse_dtype_hides_a_fault(size, dtype):
+    planted = function_of(lambda a, b: a * size, lambda g, a, b: (g * (1.01 * size), None))
+    report = check.gradients(lambda x: planted.apply(x, x), (randn(3, 3, dtype=dtype),))
+    assert [fault.node for fault in report.faults] == ["PlantedBackward"]
+
+
 def test_a_missing_conjugate():
     def run(backward):
         planted = function_of(torch.mul, backward)

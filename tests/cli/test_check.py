@@ -148,7 +148,7 @@ def test_bad_arguments_are_named(in_process, arguments, cause):
 
 def test_the_sweep_counts_derived_kernels_apart(in_process):
     status, out, progress = in_process(
-        "--only", "tanh", "--only", "linalg.matrix_exp", "--json", "--device", "cpu:1"
+        "--only", "tanh", "--only", "linalg.householder_product", "--json", "--device", "cpu:1"
     )
     result = json.loads(out)
     assert status == 0 and "2/2" in progress and result["references"]["the CPU"] == 2
