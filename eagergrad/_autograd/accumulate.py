@@ -41,11 +41,12 @@ class AccumulateGrad(Node):
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         variable, meta = self.variable, self.variable._meta
-        if grads[0] is None or not meta.requires_grad:
+        if not meta.requires_grad:
             return []
-        if meta.grad_fn is not None:
-            raise RuntimeError("leaf variable has been moved into the graph interior")
-        accumulate(variable, grads[0])
+        if grads[0] is not None:
+            if meta.grad_fn is not None:
+                raise RuntimeError("leaf variable has been moved into the graph interior")
+            accumulate(variable, grads[0])
         for hook in list(meta.post_accumulate_hooks.values()) if meta.post_accumulate_hooks else ():
             if (result := hook(variable)) is not None and result is not variable:
                 raise RuntimeError("Tensor post accumulate grad hooks should return None.")

@@ -25,9 +25,6 @@ class Shadow:
         self.spec, self.offset, self.storage_number = root._spec, root._offset, root._storage.born
         self.tangent: Any = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # a copy of a dual tensor is a plain one
-
     def covers(self, tensor: TensorBase) -> bool:
         return tensor._storage.born == self.storage_number and tensor._spec.stored is self.spec.stored
 

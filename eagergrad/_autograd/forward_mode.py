@@ -173,7 +173,7 @@ class DualLevel:
         for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
             if result is not None and not isinstance(result, TensorBase):
                 raise TypeError(f"{call.name}.jvp: expected Tensor or None (got {type(result).__name__})")
-            if number in call.constant_outputs:
+            if number in call.constant_outputs or not output.dtype._differentiable:
                 if result is not None:
                     raise RuntimeError(
                         f"Function's jvp returned a gradient at position {number}, but the corresponding forward "
@@ -211,7 +211,7 @@ class DualLevel:
                 "A custom Function's forward is returning a view (or an input as-is) but the jvp is not returning "
                 "a view of the given grad_input."
             )
-        if result is None or not output.dtype._differentiable:
+        if result is None:
             return
         if viewed:
             self._tangents.separate(output).start_at(result)

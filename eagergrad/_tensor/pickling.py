@@ -54,7 +54,7 @@ def _copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
 
 
 def _attributes(tensor: TensorBase) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if name != "_is_alias"}
+    return {name: value for name, value in vars(tensor).items() if name not in ("_is_alias", "_shadow")}
 
 
 def _dress(tensor: Any, cls: type, requires_grad: bool, attributes: dict[str, Any]) -> Any:

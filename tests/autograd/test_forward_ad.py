@@ -1,3 +1,4 @@
+import copy
 import gc
 import weakref
 
@@ -58,6 +59,7 @@ def test_ops_and_views(torch, dtype):
         for result in (x * y, x.t()[1:], (x @ y).tanh(), x.conj() * 2, x[[1, 1]], *x.unbind(), x.clone(), x.real):
             yield tangent(torch, result)
         yield tangent(torch, x.detach()), tangent(torch, x.data), tangent(torch, x == x)
+        yield tangent(torch, copy.copy(x)), tangent(torch, copy.deepcopy(x))
         with torch.no_grad():
             yield tangent(torch, x * y)
         with torch.inference_mode():

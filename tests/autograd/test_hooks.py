@@ -115,3 +115,16 @@ def test_bad_hooks(torch, register, error, phrase):
     with pytest.raises(error, match=phrase):
         register(x, y)
         y.sum().backward()
+
+
+@matches_pytorch
+def test_hooks_run_for_a_missing_gradient(torch):
+    class Stop(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, y: y.clone())
+        backward = staticmethod(lambda ctx, grad: None)
+
+    x, events = sample(torch, 2), []
+    x.register_hook(events.append)
+    x.register_post_accumulate_grad_hook(lambda x: events.append("post-accumulate"))
+    Stop.apply(x * x).sum().backward()
+    yield events, x.grad
