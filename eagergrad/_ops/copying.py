@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from jax.sharding import Sharding
+
 from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._backend import devices, dtypes
@@ -15,6 +17,7 @@ from eagergrad._core.layouts import memory_format as Format
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.pointwise.scalars import check_fits
+from eagergrad._ops.resharding import to_sharding
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -62,12 +65,14 @@ def to(
             device, dtype = argument.device, argument.dtype
         elif isinstance(argument, dtypes.dtype | type):
             dtype = dtypes.checked(argument)
-        elif isinstance(argument, devices.device | str | int):
+        elif isinstance(argument, devices.device | str | int | Sharding):
             device = argument
         elif argument is not None:
             raise TypeError(f"to() received an invalid combination of arguments - got {type(argument).__name__}")
     copy = flags[1] if len(flags) > 1 else copy
     dtype = input.dtype if dtype is None else dtypes.checked(dtype)
+    if isinstance(device, Sharding):
+        return to_sharding(to(input, dtype=dtype, copy=copy, memory_format=memory_format), device)
     device = input.device if device is None else devices.resolve(device)
     format = memory_format or Format.preserve_format
     in_format = format is Format.preserve_format or layouts.has_format(input._spec, format)

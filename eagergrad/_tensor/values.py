@@ -10,7 +10,7 @@ import numpy as np
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
-from eagergrad._backend import dtypes
+from eagergrad._backend import devices, dtypes
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
@@ -49,7 +49,7 @@ class ValueMethods(TensorBase):
         A contiguous tensor is not copied. With JAX's 64-bit types off, arithmetic on a float64 or int64
         result silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
         """
-        return host.export(self)
+        return devices.to_users_mesh(host.export(self))
 
     def __dlpack__(self: Any, *, copy: bool | None = None, **options: Any) -> Any:
         """A copy, since the receiver may write to it and JAX's arrays are immutable."""
