@@ -18,9 +18,9 @@ class Parameter(Tensor):
             raise TypeError(f"Parameter(): argument 'data' must be Tensor, not {type(data).__name__}")
         return Tensor._make_subclass(cls, eagergrad.empty(0) if data is None else data, requires_grad)
 
-    def __repr__(self) -> str:
+    def __repr__(self, *, tensor_contents: str | None = None) -> str:
         plain = Tensor._make_subclass(Tensor, self, self.requires_grad)
-        return f"Parameter containing:\n{plain!r}"
+        return f"Parameter containing:\n{plain.__repr__(tensor_contents=tensor_contents)}"
 
 
 class _BufferType(type):
@@ -49,7 +49,7 @@ class _Uninitialized:
         self.__class__ = self.cls_to_become
         self.data = values
 
-    def __repr__(self) -> str:
+    def __repr__(self, *, tensor_contents: str | None = None) -> str:
         return f"<{type(self).__name__}>"
 
 

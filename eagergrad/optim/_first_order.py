@@ -86,8 +86,8 @@ class FirstOrder(Optimizer):
             for key in keys:
                 if key in state:
                     continue
-                value = initial.get(key, 0.0)
-                value = value.detach().reshape(()) if isinstance(value, Tensor) else value
+                given = initial.get(key, 0.0)
+                value: Any = given.detach().reshape(()) if isinstance(given, Tensor) else given
                 if key in SCALARS:
                     state[key] = eagergrad.full((), value, dtype=_scalar_dtype(), device=param.device)
                 else:

@@ -66,7 +66,7 @@ class AveragedModel(Module):
     @no_grad()
     def update_parameters(self, model: Module) -> None:
         """Add a model to the average. Buffers are averaged if `use_buffers`, and else copied."""
-        parameters = list(zip(self.module.parameters(), model.parameters(), strict=True))
+        parameters: list[Any] = list(zip(self.module.parameters(), model.parameters(), strict=True))
         buffers = list(zip(self.module.buffers(), model.buffers(), strict=True))
         averaged, copied = (parameters + buffers, []) if self.use_buffers else (parameters, buffers)
         if self.n_averaged.item() == 0:

@@ -71,13 +71,11 @@ def _sparse_tensor(layout: Any, parts: Any) -> Tensor:
     require(
         layout is eagergrad.sparse_coo and type(parts) is tuple and len(parts) in (3, 4), "a sparse tensor is malformed"
     )
-    indices, values, shape, coalesced = (*parts, None)[:4]
+    (indices, values, shape), coalesced = parts[:3], len(parts) == 4 and parts[3] is True
     for part in (indices, values):
         require(isinstance(part, Tensor) and not part.is_sparse, "a sparse tensor lacks its indices or values")
     require(indices.nbytes <= indices.untyped_storage().nbytes(), "a sparse tensor has more indices than are stored")
-    return eagergrad.sparse_coo_tensor(
-        indices, values, _shape(shape), is_coalesced=coalesced is True, check_invariants=True
-    )
+    return eagergrad.sparse_coo_tensor(indices, values, _shape(shape), is_coalesced=coalesced, check_invariants=True)
 
 
 def _with_state(tensor: Tensor, state: Any) -> Tensor:

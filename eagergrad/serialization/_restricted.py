@@ -33,6 +33,7 @@ _SIGNATURES: dict[Any, list[tuple[type, ...]]] = {
     eagergrad.Size: [(tuple,)],
     eagergrad.device: [(str,), (str, int)],
 }
+_DEEPEST_TUPLE = 200
 _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 
 
@@ -105,6 +106,7 @@ class RestrictedUnpickler(pickle._Unpickler):
     def __init__(self, file: Any, **options: Any) -> None:
         super().__init__(file, **options)
         self._globals = allowed_globals()
+        self._tuples: dict[int, tuple[int, Any]] = {}  # by id: the depth, and the tuple, to keep the id its own
         self._trusted = [obj for _, obj in map(_named, _allowed_by_user)]
 
     def find_class(self, module: str, name: str) -> Any:
@@ -146,6 +148,14 @@ class RestrictedUnpickler(pickle._Unpickler):
             is_harmless = type(state) is dict and not any(hasattr(OrderedDict, key) for key in state)
             require(is_harmless, "a dict's attributes are malformed")
 
+    def _note_tuple(self) -> None:
+        """Python hashes a tuple recursively with no limit, so a deep one as a key would crash the process."""
+        made = self.stack[-1]
+        depth = 1 + max((self._tuples.get(id(each), (1,))[0] for each in made if isinstance(each, tuple)), default=0)
+        require(depth <= _DEEPEST_TUPLE, "its tuples are nested too deeply")
+        if depth > 1:
+            self._tuples[id(made)] = depth, made
+
     def _refuse_instruction(self) -> None:
         raise _refusal("The file uses a pickle instruction that checkpoints do not need")
 
@@ -156,11 +166,11 @@ class RestrictedUnpickler(pickle._Unpickler):
     dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
 
 
-def _guard(check: Callable[[RestrictedUnpickler], None], *opcodes: bytes) -> None:
+def _guard(check: Callable[[RestrictedUnpickler], None], *opcodes: bytes, afterwards: bool = False) -> None:
     def guarded(run: Any) -> Any:
         def instruction(unpickler: RestrictedUnpickler) -> None:
-            check(unpickler)
-            run(unpickler)
+            for action in (run, check) if afterwards else (check, run):
+                action(unpickler)
 
         return instruction
 
@@ -170,6 +180,7 @@ def _guard(check: Callable[[RestrictedUnpickler], None], *opcodes: bytes) -> Non
 
 _DICTS = (dict, OrderedDict, Counter)
 _guard(RestrictedUnpickler._check_call, pickle.REDUCE)
+_guard(RestrictedUnpickler._note_tuple, pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3, afterwards=True)
 _guard(RestrictedUnpickler._check_build, pickle.BUILD)
 _guard(lambda self: self._check_new(self.stack[-2]), pickle.NEWOBJ)
 _guard(lambda self: self._check_new(self.stack[-3]), pickle.NEWOBJ_EX)

@@ -43,7 +43,14 @@ def _reduce_values(tensor: Any) -> tuple[Any, ...]:
         return _rebuild("sparse_tensor"), (tensor.layout, parts)
     window, is_typed = tensor._window, tensor.dtype in _names.TYPED
     storage = tensor.storage() if is_typed else tensor.untyped_storage()
-    arguments = (storage, window.offset, window.shape, window.strides, tensor.requires_grad, OrderedDict())
+    arguments: tuple[Any, ...] = (
+        storage,
+        window.offset,
+        window.shape,
+        window.strides,
+        tensor.requires_grad,
+        OrderedDict(),
+    )
     flags = {flag: True for flag in ("conj", "neg") if getattr(window, flag)}
     if not is_typed:
         return _rebuild("tensor_v3"), (*arguments, tensor.dtype)
@@ -53,7 +60,7 @@ def _reduce_values(tensor: Any) -> tuple[Any, ...]:
 def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     state = _attributes(tensor)
     if isinstance(tensor, Parameter):
-        arguments = (tensor.detach(), tensor.requires_grad, OrderedDict())
+        arguments: tuple[Any, ...] = (tensor.detach(), tensor.requires_grad, OrderedDict())
         return (_rebuild("parameter_with_state"), (*arguments, state)) if state else (_rebuild("parameter"), arguments)
     rebuild, arguments = _reduce_values(tensor)
     if type(tensor) is Tensor and not state:

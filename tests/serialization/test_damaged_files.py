@@ -139,6 +139,7 @@ def test_a_directory_that_claims_more_than_the_file_has():
         b"ctorch\nTensor\n" + HUGE + b"\x85R.",
         b"ctorch\nTensor\n" + HUGE + b"\x85\x81.",
         b"ctorch._utils\n_rebuild_tensor_v2\n}Vnote\nK\x01sb.",
+        pytest.param(b"}N" + b"\x85" * 10**6 + b"Ns.", id="deep_key"),
         b"\x96" + struct.pack("<Q", 2**40) + b".",
         b"\x8e" + struct.pack("<Q", 2**40) + b".",
     ],

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 
+import jax
 import numpy as np
 import pytest
 import safetensors.torch
@@ -160,6 +161,29 @@ def test_other_classes_need_permission(writer):
 def test_eagergrads_own_classes_can_be_allowed():
     with eg.serialization.safe_globals([eg.nn.Linear]):
         assert eg.load(saved(torch, torch.nn.Linear(2, 3))).weight.shape == (3, 2)
+
+
+def test_a_sharded_model_trains_and_saves():
+    mesh = jax.sharding.Mesh(np.array(jax.devices("cpu")[:2]), ("rows",))
+    sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("rows"))
+    model = eg.nn.Linear(3, 4).to(sharding)
+    optimizer = eg.optim.Adam(model.parameters())
+    model(eg.ones(3)).sum().backward()
+    optimizer.step()
+    assert len(optimizer.state[model.weight]["exp_avg"].jax().devices()) == 2
+    assert torch.load(saved(eg, model.state_dict()))["weight"].tolist() == model.weight.tolist()
+
+
+class Tagged(eg.Tensor):
+    pass
+
+
+def test_a_subclass_of_tensor_is_kept_if_allowed():
+    data = saved(eg, eg.ones(2).as_subclass(Tagged)).getvalue()
+    with eg.serialization.safe_globals([Tagged]):
+        assert type(eg.load(io.BytesIO(data))) is Tagged
+    with pytest.raises(pickle.UnpicklingError, match="Tagged"):
+        eg.load(io.BytesIO(data))
 
 
 def test_map_location():

@@ -66,7 +66,7 @@ class _NormBase(Module):
             expected = " or ".join(f"{rank}D" for rank in self._ranks)
             raise ValueError(f"expected {expected} input (got {input.ndim}D input)")
 
-    def _load_from_state_dict(self, state_dict: Any, prefix: str, local_metadata: Any, *rest: Any) -> None:  # type: ignore[override]
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, local_metadata: Any, *rest: Any) -> None:
         if self.track_running_stats and (local_metadata.get("version") or 1) < 2:  # these have no count
             count = self.num_batches_tracked
             fallback = eagergrad.tensor(0, device="cpu") if count is None or count.is_meta else count

@@ -138,7 +138,7 @@ class _ConvTransposeNd(_ConvNd):
             raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
         per_dim = _ntuple(self._dims)
         window = (per_dim(kernel_size), per_dim(stride), per_dim(padding), per_dim(dilation))
-        rest = (per_dim(output_padding), groups, bias, padding_mode, device, dtype)
+        rest: Any = (per_dim(output_padding), groups, bias, padding_mode, device, dtype)
         super().__init__(in_channels, out_channels, *window, True, *rest)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:

@@ -85,7 +85,7 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> Self:
         """A layer whose weight shares the values of this matrix."""
-        options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
+        options: Any = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
         return cls(*_table_shape(embeddings), *options, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -138,7 +138,7 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """A layer whose weight shares the values of this matrix."""
-        options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
+        options: Any = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
         layer = cls(*_table_shape(embeddings), *options, embeddings, include_last_offset, padding_idx)
         return layer.requires_grad_(not freeze)
 

@@ -38,7 +38,7 @@ def _total_norm(*tensors: jax.Array, order: float) -> jax.Array:
     elif order == 2:
         norm = jnp.sqrt(sum((each * each).sum() for each in magnitudes))
     else:
-        norm = sum((each**order).sum() for each in magnitudes) ** (1 / order)  # type: ignore[assignment]
+        norm = sum((each**order).sum() for each in magnitudes) ** (1 / order)
     return cast(norm, jnp.finfo(jnp.result_type(*tensors)).dtype)
 
 
