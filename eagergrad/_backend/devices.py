@@ -80,6 +80,8 @@ def resolve(wanted: DeviceLike | None) -> device:
 @functools.cache
 def _resolve(wanted: DeviceLike) -> device:
     named = device(wanted)
+    if named.type == "cpu" and not named.index:
+        return CPU  # without asking JAX, whose settings must stay open after `import eagergrad`
     index, count = named.index or 0, len(available(named.type))
     if count == 0:
         hint = _INSTALL_HINT.get(named.type)
@@ -87,7 +89,7 @@ def _resolve(wanted: DeviceLike) -> device:
         raise RuntimeError(f"Device '{named}' is not available: {remedy}")
     if index >= count:
         raise RuntimeError(f"invalid device ordinal: asked for '{named}', but JAX finds {count} of type {named.type}")
-    return CPU if (named.type, index) == ("cpu", 0) else _canonical(named.type, index)
+    return _canonical(named.type, index)
 
 
 def get_default_device() -> device:

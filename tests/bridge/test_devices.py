@@ -1,6 +1,9 @@
 """Several devices, and tensors that are sharded over them. The tests have four on the host."""
 
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -16,6 +19,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def holders(tensor):
     return sorted(device.id for device in tensor.jax().devices())
+
+
+def test_importing_leaves_the_devices_open_to_configuration():
+    imports = "import eagergrad.func, eagergrad.nn.functional, eagergrad.optim, eagergrad.utils.data, jax"
+    script = f"{imports}; jax.config.update('jax_num_cpu_devices', 3); assert jax.device_count('cpu') == 3"
+    subprocess.run([sys.executable, "-c", script], cwd=Path(torch.__path__[0]).parent, check=True, timeout=120)
 
 
 def test_to_moves_the_array_and_is_differentiable():
