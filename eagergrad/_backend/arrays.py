@@ -38,8 +38,14 @@ def divide(numerator: Any, denominator: Any) -> jax.Array:
 
 def argmax(array: jax.Array, axis: int) -> jax.Array:
     """`jnp.argmax` fails to lower under a user's 32-bit `jax.jit`; this does not."""
-    return lax.argmax(array, axis % array.ndim, jnp.int32).astype(jnp.int64)
+    return _place_of(lax.argmax, jnp.max, array, axis)
 
 
 def argmin(array: jax.Array, axis: int) -> jax.Array:
-    return lax.argmin(array, axis % array.ndim, jnp.int32).astype(jnp.int64)
+    return _place_of(lax.argmin, jnp.min, array, axis)
+
+
+def _place_of(search: Any, extreme: Any, array: jax.Array, axis: int) -> jax.Array:
+    if array.dtype.itemsize == 8:  # that `jit` would narrow the search's initial value
+        search, array = lax.argmax, (array == extreme(array, axis, keepdims=True)) | (array != array)
+    return search(array, axis % array.ndim, jnp.int32).astype(jnp.int64)
