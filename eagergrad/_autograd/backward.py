@@ -175,7 +175,7 @@ def _roots(outputs: Any, seeds: Any) -> tuple[list[Edge], list[Any]]:
             raise RuntimeError(f"element {index} of tensors does not require grad and does not have a grad_fn")
         edges.append(edge)
         grads.append(_implicit_seed(type_) if seed is None else seed)
-    return edges, grads  # type: ignore[return-value]
+    return edges, grads
 
 
 def _implicit_seed(type: TensorType) -> Any:

@@ -73,7 +73,7 @@ def set_grad_dtype(leaf: TensorBase, dtype: Any) -> None:
             "Set .grad to None first."
         )
     meta.grad_dtype = dtype
-    if (accumulator := meta.accumulator and meta.accumulator()) is not None:
+    if meta.accumulator is not None and (accumulator := meta.accumulator()) is not None:
         accumulator._input_metadata = (grad_type(leaf),)
 
 

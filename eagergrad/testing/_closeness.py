@@ -83,7 +83,7 @@ class _Comparison:
             if len(actual) != len(expected):
                 yield path, f"The length of the sequences mismatch: {len(actual)} != {len(expected)}"
             for index, pair in enumerate(zip(actual, expected, strict=False)):
-                yield from self.problems(*pair, (*path, index))  # type: ignore[call-arg]
+                yield from self.problems(*pair, (*path, index))
         elif isinstance(actual, Mapping) and isinstance(expected, Mapping):
             missing, additional = set(expected) - set(actual), set(actual) - set(expected)
             if missing or additional:

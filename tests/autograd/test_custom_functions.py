@@ -18,7 +18,7 @@ def test_saving_and_second_order(torch):
         return result
 
     def backward(ctx, grad):
-        a, nothing, b, result = ctx.saved_tensors
+        _, nothing, b, result = ctx.saved_tensors
         assert nothing is None and ctx.needs_input_grad == (True, False, False)
         return grad * result * b, None, None, None
 

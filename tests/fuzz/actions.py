@@ -118,7 +118,7 @@ def multiply(m):
 
 
 def note_saved(m, *tensors):
-    """Unless it is a leaf that requires grad, a later `.data = ` leaves a saved tensor alone here, and not in PyTorch."""
+    """A later `.data = ` reaches a saved tensor in PyTorch, and here only if it is a leaf that requires grad."""
     m.saved += [x for x in tensors if not (x.requires_grad and any(x is leaf for leaf in m.leaves))]
 
 

@@ -161,7 +161,7 @@ def parse(x: Tensor, key: Any) -> tuple[Steps, Picks]:
     for item in items:
         if isinstance(item, TensorBase | bool):
             # A single truth value adds a dim of size 1, and picks all of that or nothing.
-            added = [WHOLE] * _dims_taken(item) or [None]
+            added: list[Any] = [WHOLE] * _dims_taken(item) or [None]
             picks[dim] = host.upload(np.zeros(int(item), np.int64), x.device) if isinstance(item, bool) else item
             steps += added
             dim += len(added)
