@@ -77,7 +77,9 @@ class _Call:
         self._function, self._key_types = function, key_types
         # The function sees its author's 32-bit defaults, unless they would truncate an argument.
         self._keeps_doubles = is_wide or any(type.dtype in _DOUBLES for type in types)
-        self._is_wide = self._keeps_doubles or any(type.dtype.itemsize == 8 and not type.dtype.is_complex for type in types)
+        self._is_wide = self._keeps_doubles or any(
+            type.dtype.itemsize == 8 and not type.dtype.is_complex for type in types
+        )
         # Traced once, so that the backward pass differentiates the very program that ran forward.
         with x64(self._is_wide):
             closed = jax.make_jaxpr(self._flat)(*(jax.ShapeDtypeStruct(tuple(t.shape), t.dtype._numpy) for t in types))
@@ -104,7 +106,9 @@ class _Call:
 
     def result(self, tensors: Sequence[Any]) -> Any:
         pairs = zip(tensors, self._output_keys, strict=True)
-        return self._results.fill([t if impl is None else jax.random.wrap_key_data(t.jax(), impl=impl) for t, impl in pairs])
+        return self._results.fill(
+            [t if impl is None else jax.random.wrap_key_data(t.jax(), impl=impl) for t, impl in pairs]
+        )
 
 
 _call_for = functools.lru_cache(maxsize=256)(_Call)

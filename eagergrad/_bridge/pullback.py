@@ -114,7 +114,9 @@ class Pullback:
             program = self._programs[part]
             if isinstance(program, Exception):
                 raise program
-            arrays = [jnp.zeros_like(self._types[number]) if seeds[number] is None else seeds[number] for number in part]
+            arrays = [
+                jnp.zeros_like(self._types[number]) if seeds[number] is None else seeds[number] for number in part
+            ]
             terms = jax.core.eval_jaxpr(program.jaxpr, [residuals[number] for number in program.saved], *arrays)
             for number, term in zip(program.reached, terms, strict=True):
                 totals[number] = term if totals[number] is None else totals[number] + term

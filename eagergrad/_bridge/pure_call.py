@@ -85,7 +85,9 @@ class PureCall:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(returned)):
             raise TypeError("as_jax: the function must return tensors, but it returned a JAX array.")
         return [
-            primitives.convert(tensor, _NARROW.get(tensor.dtype, tensor.dtype), tensor.device) if self._is_narrow else tensor
+            primitives.convert(tensor, _NARROW.get(tensor.dtype, tensor.dtype), tensor.device)
+            if self._is_narrow
+            else tensor
             for tensor in map(primitives.dense, tensors)
         ]
 

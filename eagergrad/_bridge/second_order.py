@@ -99,7 +99,9 @@ def for_gradients(call: PureCall, substitutes: Any, grads: Any, arrays: Any, cot
             for cotangent, output in zip(both[count:], outputs, strict=True)
         ]
         ours = [None if seed is None else seed.conj() for seed in seeds]
-        found = dict(zip(wanted, tape_gradients(outputs, [leaves[n] for n in wanted], ours, create_graph=True), strict=True))
+        found = dict(
+            zip(wanted, tape_gradients(outputs, [leaves[n] for n in wanted], ours, create_graph=True), strict=True)
+        )
         return [None if found.get(number) is None else found[number].conj() for number in range(count)], leaves + seeds
 
     return _with_tangents(grads, record, [*arrays, *cotangents], context, substitutes)

@@ -101,7 +101,9 @@ class Examination:
         for node in self.nodes:
             if (unwrapped(node).name(), self.run.recorder.origins.get(node)) == (fault.node, error.origin):
                 self.verdicts[node] = Verdict("fault", fault=fault)
-        return Report([Outcome(NODES, "differs", f"{fault.node} returns a gradient that does not fit")], [fault], [], [])
+        return Report(
+            [Outcome(NODES, "differs", f"{fault.node} returns a gradient that does not fit")], [fault], [], []
+        )
 
     def _judge_nodes(self, order: int) -> None:
         for visit in self.run.visits:

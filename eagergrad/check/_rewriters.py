@@ -42,7 +42,7 @@ class InFloat64(Rewriter):
 
 
 class WithoutReentry(Rewriter):
-    """A re-entrant checkpoint refuses `autograd.grad`, and hides its parameters from the graph: just call its function."""
+    """A re-entrant checkpoint refuses `autograd.grad`, and hides parameters from the graph: call its function."""
 
     def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if isinstance(op, FunctionCall) and op.function is CheckpointFunction and any(map(requires_grad, operands)):

@@ -12,16 +12,14 @@ from typing import Any
 
 import eagergrad
 from eagergrad._backend import devices
-from eagergrad._core.tensor import TensorBase
 from eagergrad._samples import table
 from eagergrad._samples.rows import Row, Sample
 from eagergrad.check._compare import Tolerance
-from eagergrad.check._comparison import Comparison
 from eagergrad.check._examination import Examination
 from eagergrad.check._passes import Results, Unavailable, summary
 from eagergrad.check._pytorch import Job, results_in_pytorch
 from eagergrad.check._recorder import op_of, unwrapped
-from eagergrad.check._report import DIFFERENCES, NODES, PYTORCH, Outcome, Report
+from eagergrad.check._report import DIFFERENCES, NODES, PYTORCH, Report
 from eagergrad.check._subject import Subject
 from eagergrad.check._tape import Run
 from eagergrad.check._translation import installed_pytorch

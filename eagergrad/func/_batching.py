@@ -79,7 +79,9 @@ def _input_dims(name: str, in_dims: Any, args: tuple[Any, ...]) -> list[int | No
                 "We cannot vmap over non-Tensor arguments: give it None."
             )
         if dim is not None and not -leaf.ndim <= dim < leaf.ndim:
-            raise ValueError(f"{name}: Got in_dim={dim} for some input, but that input is a Tensor of dimensionality {leaf.ndim}.")
+            raise ValueError(
+                f"{name}: Got in_dim={dim} for some input, but that input is a Tensor of dimensionality {leaf.ndim}."
+            )
     if all(dim is None for dim in dims):
         raise ValueError("vmap: Expected at least one Tensor to vmap over")
     return dims

@@ -96,12 +96,16 @@ class _Recorded:
         if live and inputs:
             roots, given = zip(*live, strict=True)
             if create_graph is not False:
-                is_needed = self._has_other_history(roots) or any(seed is not None and seed.requires_grad for seed in given)
+                is_needed = self._has_other_history(roots) or any(
+                    seed is not None and seed.requires_grad for seed in given
+                )
                 create_graph = (create_graph or is_grad_enabled()) and is_needed
             keep = retain_graph or create_graph
             grads = autograd.grad(roots, self._edges, given, keep, create_graph, allow_unused=True)
         pairs = zip(grads, inputs, strict=True)
-        return _trees.filled(self.inputs, (eagergrad.zeros_like(x) if g is None else primitives.dense(g) for g, x in pairs))
+        return _trees.filled(
+            self.inputs, (eagergrad.zeros_like(x) if g is None else primitives.dense(g) for g, x in pairs)
+        )
 
 
 def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
@@ -111,7 +115,9 @@ def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool
     def transformed(*args: Any, **kwargs: Any) -> Any:
         call = _Recorded("grad_and_value(f)(*args)", *restricted(func, argnums, args, kwargs), has_aux)
         if not isinstance(call.output, Tensor):
-            raise RuntimeError(f"grad_and_value(f)(*args): Expected f(*args) to return a Tensor, got {type(call.output)}")
+            raise RuntimeError(
+                f"grad_and_value(f)(*args): Expected f(*args) to return a Tensor, got {type(call.output)}"
+            )
         if call.output.ndim:
             raise RuntimeError(
                 "grad_and_value(f)(*args): Expected f(*args) to return a scalar Tensor, "

@@ -24,7 +24,8 @@ def _check_real(transform: str, role: str, tree: Any) -> None:
     for index, leaf in enumerate(_trees.leaves(tree)):
         if isinstance(leaf, Tensor) and leaf.is_complex():
             raise RuntimeError(
-                f"{transform}: Expected all {role}s to be real but received complex tensor at flattened {role} idx: {index}"
+                f"{transform}: Expected all {role}s to be real but received complex tensor "
+                f"at flattened {role} idx: {index}"
             )
 
 

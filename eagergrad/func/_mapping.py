@@ -104,7 +104,9 @@ class Mapped:
 
     def __call__(self, batches: Sequence[Any], start: int) -> list[Any]:
         # Forward mode and the checker must see real tensors. Autocast, which has a `cache_key`, need not.
-        must_loop = any(not isinstance(each, _StandIns) and not hasattr(each, "cache_key") for each in state.interceptors)
+        must_loop = any(
+            not isinstance(each, _StandIns) and not hasattr(each, "cache_key") for each in state.interceptors
+        )
         results = None
         if not must_loop or not len(batches[0]):
             with contextlib.suppress(ValueNeededError):
@@ -163,7 +165,9 @@ class _Trace:
     def example(self, index: jax.Array, arrays: Sequence[jax.Array]) -> Any:
         with _ExampleScope(self.mapped, index) as scope:
             stand_ins = _StandIns(scope)
-            examples = [wrap(array, batch.device, owned=False) for array, batch in zip(arrays, self.batches, strict=True)]
+            examples = [
+                wrap(array, batch.device, owned=False) for array, batch in zip(arrays, self.batches, strict=True)
+            ]
             for batch, example in zip(self.batches, examples, strict=True):
                 if batch.requires_grad and is_recording():
                     stand_ins.add(batch, example)
@@ -232,7 +236,9 @@ class Vmap(Function):
         ctx.trace, outputs = finished
         ctx.values = [wrap(host.export(output), output.device, owned=False) for output in outputs]
         ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*(each for each, tracked in zip(outputs, ctx.trace.tracked, strict=True) if not tracked))
+        ctx.mark_non_differentiable(
+            *(each for each, tracked in zip(outputs, ctx.trace.tracked, strict=True) if not tracked)
+        )
         return tuple(outputs)
 
     @staticmethod

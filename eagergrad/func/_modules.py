@@ -16,7 +16,9 @@ _ABSENT = object()
 def _merged(given: Any) -> dict[str, Any]:
     parts = [given] if isinstance(given, Mapping) else given
     if not isinstance(parts, Sequence) or not all(isinstance(part, Mapping) for part in parts):
-        raise ValueError(f"Expected parameter_and_buffer_dicts to be a dict, or a list/tuple of dicts, but got {type(given)}")
+        raise ValueError(
+            f"Expected parameter_and_buffer_dicts to be a dict, or a list/tuple of dicts, but got {type(given)}"
+        )
     merged: dict[str, Any] = {}
     for part in parts:
         if shared := sorted(merged.keys() & part.keys()):
@@ -68,7 +70,9 @@ def functional_call(
     values = _with_ties(own, given) if tie_weights else given
     if strict and values.keys() != own.keys():
         problems = {"Unexpected": values.keys() - own.keys(), "Missing": own.keys() - values.keys()}
-        lines = [f"\n\t{kind} key(s): {', '.join(map(repr, sorted(names)))}." for kind, names in problems.items() if names]
+        lines = [
+            f"\n\t{kind} key(s): {', '.join(map(repr, sorted(names)))}." for kind, names in problems.items() if names
+        ]
         raise RuntimeError(f"Error(s) in reparametrizing for {module._get_name()}:{''.join(lines)}")
     places = {name: _table(module, name) for name in values}
     originals = [(table, attribute, table.get(attribute, _ABSENT)) for table, attribute in places.values()]

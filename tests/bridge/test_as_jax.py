@@ -104,7 +104,11 @@ def test_values_can_be_read_under_grad_but_not_under_jit():
 
 
 def test_randomness_takes_a_key():
-    f, ones, state = as_jax(lambda x: checkpoint(F.dropout, x, use_reentrant=False)), jnp.ones(64), torch.get_rng_state()
+    f, ones, state = (
+        as_jax(lambda x: checkpoint(F.dropout, x, use_reentrant=False)),
+        jnp.ones(64),
+        torch.get_rng_state(),
+    )
     with pytest.raises(RuntimeError, match="explicit key"):
         f(ones)
     keys = jax.random.split(jax.random.key(0))

@@ -52,7 +52,9 @@ def test_mixing_devices_raises_but_a_cpu_scalar_joins_any():
     assert x.tolist() == [1, 1] and holders(scale.grad) == [0]
 
 
-@pytest.mark.parametrize(("name", "phrase"), [("tpu", r"jax\[tpu\]"), ("cuda:7", r"jax\[cuda|ordinal"), ("cpu:4", "ordinal")])
+@pytest.mark.parametrize(
+    ("name", "phrase"), [("tpu", r"jax\[tpu\]"), ("cuda:7", r"jax\[cuda|ordinal"), ("cpu:4", "ordinal")]
+)
 def test_an_absent_device_names_the_remedy(name, phrase):
     with pytest.raises(RuntimeError, match=phrase):
         torch.ones(1).to(name)
@@ -93,7 +95,10 @@ def test_to_a_sharding_is_differentiable(mesh):
 
 
 def test_a_sharded_tensor_prints_and_saves():
-    x, file = torch.arange(2.0).to(NamedSharding(jax.sharding.Mesh(jax.devices()[2:], ("rows",)), P("rows"))), io.BytesIO()
+    x, file = (
+        torch.arange(2.0).to(NamedSharding(jax.sharding.Mesh(jax.devices()[2:], ("rows",)), P("rows"))),
+        io.BytesIO(),
+    )
     torch.save(x * 2, file)
     assert repr(x) == "tensor([0., 1.])" and torch.load(io.BytesIO(file.getvalue())).tolist() == [0, 2]
 
