@@ -15,6 +15,7 @@ from eagergrad._autograd import primitives, rules
 from eagergrad._autograd.op import Op
 from eagergrad._core.host import ValueNeededError
 from eagergrad._core.trace import TraceScope
+from eagergrad._ops.sparse import parts
 from eagergrad._samples import listing, table
 
 pytestmark = [pytest.mark.op_table, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -33,8 +34,8 @@ def declared_ops():
 
 # Found while tests are collected, before any of them has made ops of its own.
 DIFFERENTIABLE = [op for op in declared_ops() if has_a_gradient(op)]
-# No call reaches these: they make up the backward pass of views, which the second-order checks differentiate.
-BACKWARD_ONLY = {primitives.RELAYOUT, primitives.SPLICE}
+# These are recorded only by the backward passes of views and sparse tensors, so only second-order checks reach them.
+BACKWARD_ONLY = {primitives.RELAYOUT, primitives.SPLICE, parts.PICK, parts.ADD_AT}
 
 
 def run_without_compiling(case):
@@ -52,7 +53,7 @@ def test_every_differentiable_op_is_reached_by_a_row(monkeypatch):
     reached, call = set(), Op.__call__
 
     def noting(op, *operands, **options):
-        if any(getattr(operand, "requires_grad", False) for operand in operands):
+        if eg.is_grad_enabled() and any(getattr(operand, "requires_grad", False) for operand in operands):
             reached.add(op)
         return call(op, *operands, **options)
 

@@ -49,6 +49,14 @@ def _quoted(names: list[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
+def _title(family: str) -> str:
+    """What the module says that it holds samples of."""
+    subject = (
+        (inspect.getdoc(getattr(_samples, family)) or family).partition(". ")[0].removeprefix("Samples of ").rstrip(".")
+    )
+    return subject[0].upper() + subject[1:]
+
+
 def page() -> str:
     spellings, listed, sections = _spellings(), set(), [_INTRODUCTION]
     for family, rows in _samples.table().items():
@@ -58,7 +66,7 @@ def page() -> str:
                 listed |= {name, *spellings.get(id(_find(name)), ())}
                 lines.append(_line(name, spellings))
         if lines:
-            title = family.replace("_", " ").capitalize()
+            title = _title(family)
             sections.append(
                 "\n".join([f"## {title}", "", "| Op | Methods | What it gives |", "|---|---|---|", *lines, ""])
             )

@@ -1,13 +1,22 @@
 """Samples of conversions to and from sparse tensors."""
 
-from eagergrad._samples.rows import Row, call, normal
+from collections.abc import Callable
+from typing import Any
+
+from eagergrad._samples.rows import Row, call, normal, values
+
+
+def _densely(torch: Any, function: Callable[..., Any], *args: Any) -> Any:
+    return function(*args).to_dense()
+
 
 ROWS = [
-    Row("Tensor.to_sparse", call(normal(2, 3)), via=lambda torch, convert, x: convert(x).to_dense(), traceable=False),
     Row(
         "Tensor.sparse_mask",
         call(normal(2, 3), normal(2, 3, grad=False)),
         via=lambda torch, sparse_mask, x, mask: sparse_mask(x.to_sparse(), mask.relu().to_sparse()).to_dense(),
         traceable=False,
     ),
+    Row("Tensor.to_sparse", call(normal(2, 3)), via=_densely, traceable=False),
+    Row("sparse_coo_tensor", call(values([[2, 0, 2]]), normal(3, 2), (3, 2)), via=_densely, traceable=False),
 ]
