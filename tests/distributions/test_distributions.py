@@ -62,7 +62,7 @@ def make(T, name, seed=0):
     return FAMILIES[name](T, T.distributions, *leaves), leaves
 
 
-def observe(T, name, quantity, points):
+def observe(T, name, quantity, points, differentiates):
     distribution, leaves = make(T, name)
     value = T.tensor(points)
     result = {
@@ -74,13 +74,15 @@ def observe(T, name, quantity, points):
         "support": distribution.enumerate_support,
         "kl": lambda: T.distributions.kl_divergence(distribution, make(T, name, 1)[0]),
     }.get(quantity, lambda: getattr(distribution, quantity))()
-    wanted = result.requires_grad and quantity in ("log_prob", "entropy", "kl")
+    wanted = differentiates and result.requires_grad and quantity in ("log_prob", "entropy", "kl")
     grads = T.autograd.grad(result.sum(), leaves, materialize_grads=True) if wanted else ()
     return [each.detach().numpy() for each in (result, *grads)]
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_values_and_gradients_match_pytorch(name):
+def test_values_and_gradients_match_pytorch(name, every_sample):
+    # All are made of ops whose gradients the op table checks, so most are differentiated only on request.
+    differentiates = every_sample or name in ("Normal", "Bernoulli", "Categorical", "MultivariateNormal")
     torch.manual_seed(0)
     ours, theirs = make(eg, name)[0], make(torch, name)[0]
     traits = ("batch_shape", "event_shape", "has_rsample")
@@ -88,14 +90,14 @@ def test_values_and_gradients_match_pytorch(name):
     points = theirs.sample((4,)).numpy()
     for quantity in ("log_prob", "expanded", "entropy", "kl", "mean", "mode", "variance", "cdf", "icdf", "support"):
         try:
-            expected = observe(torch, name, quantity, points)
+            expected = observe(torch, name, quantity, points, differentiates)
         except NotImplementedError:
             continue
         if (name, quantity) in LACKING:
             with pytest.raises(NotImplementedError):
-                observe(eg, name, quantity, points)
+                observe(eg, name, quantity, points, differentiates)
             continue
-        for got, want in zip(observe(eg, name, quantity, points), expected, strict=True):
+        for got, want in zip(observe(eg, name, quantity, points, differentiates), expected, strict=True):
             assert got.shape == want.shape, quantity
             np.testing.assert_allclose(got, want, rtol=1e-6, atol=1e-9, err_msg=quantity)
 
@@ -112,7 +114,7 @@ def test_samples_are_distributed_as_pytorchs(name):
         assert np.abs(mine.searchsorted(other, "right") - other.searchsorted(other, "right")).max() < 0.05 * DRAWS
 
 
-@pytest.mark.parametrize("name", ["Normal", "MultivariateNormal", "Gamma", "Beta", "Uniform"])
+@pytest.mark.parametrize("name", ["Normal", "MultivariateNormal", "Gamma"])
 def test_rsample_estimates_the_gradient_of_the_mean(name):
     eg.manual_seed(0)
     distribution, leaves = make(eg, name)

@@ -108,13 +108,15 @@ def outputs(T, module, inputs):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("name", "args", "kwargs", "inputs"), LAYERS)
-def test_a_layer_matches_pytorchs(name, args, kwargs, inputs):
+def test_a_layer_matches_pytorchs(name, args, kwargs, inputs, every_sample):
     theirs, ours = (getattr(T.nn, name)(*args, **kwargs).double() for T in (torch, eg))
     assert repr(ours) == repr(theirs)
     if name.startswith("Lazy"):
         theirs(*map(torch.tensor, arrays(inputs)))
     assert list(ours.state_dict()) == list(theirs.state_dict())
     ours.load_state_dict(passed_to(eg, torch, theirs.state_dict()))
+    if name.endswith("3d") and not every_sample:  # they share `forward` with the other ranks, and compile slowly
+        return
     for got, expected in zip(outputs(eg, ours, inputs), outputs(torch, theirs, inputs), strict=True):
         assert got.shape == expected.shape
         np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-9)

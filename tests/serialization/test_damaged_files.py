@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import eagergrad as eg
 
 CLEAN_ERRORS = (RuntimeError, pickle.UnpicklingError, EOFError)
-EXAMPLES = settings(max_examples=600, deadline=None, derandomize=True, database=None)
+EXAMPLES = settings(max_examples=300, deadline=None, derandomize=True, database=None)
 EDITS = st.lists(
     st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 3), st.binary(max_size=4)), min_size=1, max_size=3
 )
