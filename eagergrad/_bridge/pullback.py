@@ -105,10 +105,9 @@ class Pullback:
 
     def __call__(self, residuals: Sequence[Any], seeds: Cotangents) -> list[jax.Array | None]:
         given = tuple(number for number in self._live if seeds[number] is not None)
+        parts = [self._live]
         if given != self._live and len(self._live) <= _MAX_SEPARATE_OUTPUTS:
             parts = [(number,) for number in given]
-        else:
-            parts = [self._live]
         totals: list[Any] = [None] * self._leaf_count
         for part in parts:
             program = self._programs[part]

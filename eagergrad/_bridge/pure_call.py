@@ -38,7 +38,7 @@ class Template:
 
     def fill(self, values: Sequence[Any]) -> Any:
         supply = iter(values)
-        return self._structure.unflatten([next(supply) if leaf is _HOLE else leaf for leaf in self._kept])
+        return jax.tree.unflatten(self._structure, [next(supply) if leaf is _HOLE else leaf for leaf in self._kept])
 
     @property
     def key(self) -> tuple[Any, ...]:

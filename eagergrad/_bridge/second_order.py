@@ -35,8 +35,13 @@ def _refuse(primals: Any, tangents: Any) -> Any:
     )
 
 
+def _shielded(function: Any) -> Any:
+    """`scan` silently drops custom rules when it hoists constants out of a loop, but leaves a checkpoint whole."""
+    return jax.checkpoint(function, prevent_cse=False)
+
+
 def refusing_derivatives(tree: Any) -> Any:
-    return jax.tree.map(lambda array: _undifferentiable(array) if _is_floating(array) else array, tree)
+    return jax.tree.map(lambda array: _shielded(_undifferentiable)(array) if _is_floating(array) else array, tree)
 
 
 def _is_floating(array: Any) -> bool:
@@ -69,7 +74,7 @@ def _with_tangents(values: Sequence[Any], record: _Recording, arrays: Any, conte
             found = dict(zip(live, transposed([tangents[1][number] for number in varied])[0], strict=True))
         return values, [found[number] if number in found else _zero(value) for number, value in enumerate(values)]
 
-    return known(list(values), list(arrays), context)
+    return _shielded(known)(list(values), list(arrays), context)
 
 
 def _zero(value: Any) -> Any:

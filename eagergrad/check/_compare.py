@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -57,12 +57,11 @@ def distance(ours: Array, theirs: Array) -> Array:
     return np.where(same, 0, np.where(np.isnan(gap), np.inf, gap))
 
 
-class Difference(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Difference:
     """The worst element. Without an index, the shapes differ."""
 
     index: tuple[int, ...] | None
-    wrong: int
-    size: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,13 +107,13 @@ class Tolerance:
 
     def difference(self, ours: Array, theirs: Array) -> Difference | None:
         if ours.shape != theirs.shape:
-            return Difference(None, ours.size, ours.size)
+            return Difference(None)
         gap = distance(ours, theirs)
         wrong = ours != theirs if ours.dtype.kind in "biu" else gap > self.allowed(theirs)
         if not wrong.any():
             return None
         worst = np.unravel_index(np.argmax(np.where(wrong, gap, -1)), ours.shape)
-        return Difference(tuple(map(int, worst)), int(wrong.sum()), ours.size)
+        return Difference(tuple(map(int, worst)))
 
     def differences(self, ours: Mapping[str, Array], theirs: Mapping[str, Array]) -> dict[str, Difference]:
         found = {name: self.difference(array, theirs[name]) for name, array in ours.items()}

@@ -151,4 +151,4 @@ class FiniteDifferences:
             positions = max(np.array_split(positions, 2), key=error_within)
         indices = [tuple(map(int, np.unravel_index(position, claimed.shape))) for position in positions]
         index = max(indices, key=lambda at: float(distance(claimed[at], np.asarray(self.element(name, at)))))
-        return Difference(index, 0, claimed.size)
+        return Difference(index)

@@ -6,6 +6,7 @@ Whatever it misses makes PyTorch raise, since the two kinds of tensor do not mix
 
 from __future__ import annotations
 
+import abc
 import functools
 import importlib
 import sys
@@ -122,8 +123,9 @@ class _Translator:
             for name, member in vars(sys.modules.get(f"eagergrad{path}", types)).items():
                 if member is value and hasattr(theirs := importlib.import_module(f"torch{path}"), name):
                     yield getattr(theirs, name)
-        if getattr(eagergrad.Tensor, value.__name__, None) is value:
-            yield getattr(self.torch.Tensor, value.__name__)
+        name = value.__name__
+        if getattr(eagergrad.Tensor, name, None) is value:
+            yield getattr(self.torch.Tensor, name)
 
     def _function(self, function: Any) -> Any:
         namespace = dict(function.__globals__)
@@ -136,7 +138,7 @@ class _Translator:
         return copy
 
     def _class(self, cls: Any) -> Any:
-        if type(cls) not in (type, type(Function)):  # an enum, say
+        if type(cls) not in (type, abc.ABCMeta, type(Function)):  # an enum, say
             return cls
         copy = self._keep(cls, types.new_class(cls.__name__, self(cls.__bases__)))
         for name, member in vars(cls).items():
@@ -145,8 +147,8 @@ class _Translator:
         return copy
 
     def _instance(self, value: Any) -> Any:
-        cls = self(type(value))
-        if type(cls) is not type:
+        cls: Any = self(type(value))
+        if type(cls) not in (type, abc.ABCMeta):
             return value
         copy = self._keep(value, cls.__new__(cls))
         if isinstance(copy, self.torch.nn.Module):

@@ -77,6 +77,13 @@ def test_second_derivatives_are_the_tapes_too(second):
     close(second(lambda x: f(x) ** 2)(X), second(lambda x: (x**3 * jax.lax.stop_gradient(x)).sum() ** 2)(X))
 
 
+def test_a_second_derivative_through_scan():
+    def curvature(cell):
+        return jax.grad(jax.grad(lambda w: jax.lax.scan(lambda h, x: (cell(h, x, w), None), 0.0, X)[0]))(0.1)
+
+    close(curvature(as_jax(lambda h, x, w: (h + x * w).tanh())), curvature(lambda h, x, w: jnp.tanh(h + x * w)))
+
+
 def test_a_third_derivative_is_refused():
     with pytest.raises(NotImplementedError, match="two orders"):
         jax.grad(jax.grad(jax.grad(as_jax(torch.sin))))(1.0)
