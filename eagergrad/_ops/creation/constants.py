@@ -28,7 +28,7 @@ __all__ = [
     "scalar_tensor", "zeros", "zeros_like",
 ]  # fmt: skip
 
-EYE = Op("eye", lambda *, shape, dtype, device: jnp.eye(*shape, dtype=dtype._numpy))
+EYE = Op("eye", lambda *, shape, dtype, device: jnp.eye(shape[0], shape[1], dtype=dtype._numpy))
 
 
 def _number(name: str, value: Any) -> tuple[type, Any]:

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
+from eagergrad._backend import dtypes
 from eagergrad._core import host
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.linalg import matrices
@@ -147,7 +148,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
 
     fixed, (rows, columns) = input.detach().expand(*solution.shape[:-2], -1, -1), input.shape[-2:]
     real = input.dtype.to_real()
-    rank = fixed.new_empty(0, dtype=int) if driver == "gels" else matrix_rank(fixed, rtol=rtol)
+    rank = fixed.new_empty(0, dtype=dtypes.int64) if driver == "gels" else matrix_rank(fixed, rtol=rtol)
     singular_values = svdvals(fixed) if driver in ("gelsd", "gelss") else fixed.new_empty(0, dtype=real)
     if rows > columns and driver != "gelsy" and (driver == "gels" or (host.download(rank) == columns).all()):
         residuals = (input @ solution - sides).abs().square().sum(-2)

@@ -98,11 +98,11 @@ def adjoint(x: jax.Array) -> jax.Array:
 
 
 def identity_like(x: Any) -> jax.Array:
-    return jnp.broadcast_to(jnp.eye(*x.shape[-2:], dtype=x.dtype), x.shape)
+    return jnp.broadcast_to(jnp.eye(x.shape[-2], x.shape[-1], dtype=x.dtype), x.shape)
 
 
 def on_diagonal(x: Any) -> jax.Array:
-    return jnp.eye(*x.shape[-2:], dtype=bool)
+    return jnp.eye(x.shape[-2], x.shape[-1], dtype=bool)
 
 
 def diagonal_of(x: jax.Array) -> jax.Array:

@@ -47,7 +47,7 @@ def _declare(name: str, product: Kernel, left: Kernel, right: Kernel, promote: p
             input = jnp.where(beta == 0, jnp.zeros_like(input), input * beta)
         return input + _scaled(result, alpha)
 
-    grads = {
+    grads: dict[str, Kernel] = {
         "input": lambda grad, beta: _scaled_grad(grad, beta),
         "a": lambda grad, a_like, b, alpha: _scaled_grad(left(grad, a_like, b), alpha),
         "b": lambda grad, a, b_like, alpha: _scaled_grad(right(grad, a, b_like), alpha),

@@ -27,7 +27,8 @@ __all__ = [
     "add", "addcdiv", "addcmul", "lerp", "mul", "multiply", "neg", "negative", "positive", "rsub", "sub", "subtract",
 ]  # fmt: skip
 
-Operands, Options = Sequence[Participant], Mapping[str, Any]
+Operands = Sequence[Participant]
+Options = Mapping[str, Any]
 
 
 def _subtractable(name: str, participants: Operands, options: Options) -> dtypes.dtype:

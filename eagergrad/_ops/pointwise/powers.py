@@ -32,7 +32,7 @@ def _integer_power(a: jax.Array, b: jax.Array) -> jax.Array:
         return a | ~b
     a, b = jnp.broadcast_arrays(a, b)
 
-    def square_and_multiply(state: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+    def square_and_multiply(state: tuple[Any, ...]) -> tuple[Any, Any, Any]:
         result, base, bits = state
         return jnp.where(bits & 1, result * base, result), base * base, bits >> 1
 
@@ -112,7 +112,7 @@ def _declare_power(name: str, of_tensor: promotion.Policy, of_number: promotion.
     """The ops for an exponent that is a tensor, and for one that is a number."""
     kink = Kink("a power of 0 has zero derivatives where JAX has NaN", lambda a: a == 0)
     shared: dict[str, Any] = {"pointwise": True, "kink": kink}
-    grads = {"a": _base_grad, "b": _exponent_grad}
+    grads: dict[str, Any] = {"a": _base_grad, "b": _exponent_grad}
     number_grads = {"a": lambda grad, a, b: jnp.where(b == 0, 0, grad * conj(_monomial_slope(a, b)))}
     node = node_by_operand(0, "PowBackward1", "PowBackward2")
     return (

@@ -124,7 +124,7 @@ LOGSUMEXP = Op("logsumexp", _logsumexp, grads={"x": _logsumexp_grad}, promote=pr
 TRACE = Op(
     "trace",
     _trace,
-    grads={"x": lambda grad, x_like: jnp.where(jnp.eye(*x_like.shape, dtype=bool), grad, 0)},
+    grads={"x": lambda grad, x_like: jnp.where(jnp.eye(x_like.shape[0], x_like.shape[1], dtype=bool), grad, 0)},
     promote=promotion.accumulating,
 )
 ANY, ALL = _logical("any", jnp.any), _logical("all", jnp.all)
