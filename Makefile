@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint test-ops fuzz benchmark docs
+.PHONY: run test lint test-ops fuzz gpt2 benchmark docs
 
 # Each extra is installed on first use, so that `make run` needs no PyTorch.
 $(VENV)/installed-%: pyproject.toml
@@ -27,6 +27,9 @@ test-ops: $(VENV)/installed-test
 
 fuzz: $(VENV)/installed-test
 	EAGERGRAD_FUZZ_PROGRAMS=20000 $(BIN)/python -m pytest --quiet tests/fuzz
+
+gpt2: $(VENV)/installed-test
+	$(BIN)/python tests/compare_gpt2.py
 
 benchmark: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

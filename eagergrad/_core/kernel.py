@@ -181,7 +181,8 @@ class Kernel:
         if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
         plan = Plan(self, specs, options, arguments, **writing)
-        if local.scope is None:
+        # One line runs the backward kernels of a whole model, and their shapes come from the forward pass anyway.
+        if local.scope is None and not self.name.endswith("backward"):
             operands = [spec for spec in specs if isinstance(spec, Spec)]
             recompilation.note(self.name, tuple(spec.shape for spec in (*operands, *plan.outputs)))
         cache.insert(key, plan)
