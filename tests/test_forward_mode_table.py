@@ -40,6 +40,14 @@ def tangents_of(form, case):
         return [case.framework.zeros_like(value) if tangent is None else tangent for value, tangent in pairs]
 
 
+def differences_of(form, case, step=1e-6):
+    def at(distance):
+        moves = zip(case.leaves, case.cotangents(case.leaves, seed=2), strict=True)
+        return form(case, case.with_leaves([(x + distance * move).detach().requires_grad_() for x, move in moves]))
+
+    return [(ahead - behind) / (2 * step) for ahead, behind in zip(at(step), at(-step), strict=True)]
+
+
 def test_tangents_match_pytorch(row, every_sample):
     has_in_place = row.via is None and hasattr(torch.Tensor, f"{row.name.removeprefix('Tensor.')}_")
     for sample in smooth_samples(row, every_sample):
@@ -50,4 +58,9 @@ def test_tangents_match_pytorch(row, every_sample):
             except (RuntimeError, TypeError, AttributeError):
                 continue  # PyTorch has no forward mode for this call; test_op_table.py checks ours against backward
             tolerance = tolerance_of(*expected, *theirs.leaves, *theirs())
-            assert_same(tangents_of(form, ours), expected, f"tangents of {form.__name__}", tolerance)
+            found, what = tangents_of(form, ours), f"tangents of {form.__name__}"
+            try:
+                assert_same(found, expected, what, tolerance)
+            except AssertionError:
+                # Some of PyTorch's are wrong, as through the gradient of `det`. Differences of its values decide.
+                assert_same(found, differences_of(form, theirs), what, max(tolerance, 1e-5))
