@@ -18,7 +18,7 @@ class Parameter(Tensor):
             raise TypeError(f"Parameter(): argument 'data' must be Tensor, not {type(data).__name__}")
         return Tensor._make_subclass(cls, eagergrad.empty(0) if data is None else data, requires_grad)
 
-    def __repr__(self, *, tensor_contents: str | None = None) -> str:
+    def __repr__(self, *, tensor_contents: str | None = None) -> str:  # type: ignore[override]
         plain = Tensor._make_subclass(Tensor, self, self.requires_grad)
         return f"Parameter containing:\n{plain.__repr__(tensor_contents=tensor_contents)}"
 
@@ -53,7 +53,7 @@ class _Uninitialized:
         return f"<{type(self).__name__}>"
 
 
-class UninitializedParameter(_Uninitialized, Parameter):
+class UninitializedParameter(_Uninitialized, Parameter):  # type: ignore[misc]
     """A lazy module's parameter."""
 
     cls_to_become = Parameter
@@ -62,7 +62,7 @@ class UninitializedParameter(_Uninitialized, Parameter):
         return Tensor._make_subclass(cls, eagergrad.empty(0, device=device, dtype=dtype), requires_grad)
 
 
-class UninitializedBuffer(_Uninitialized, Tensor):
+class UninitializedBuffer(_Uninitialized, Tensor):  # type: ignore[misc]
     """A lazy module's buffer."""
 
     cls_to_become = Tensor

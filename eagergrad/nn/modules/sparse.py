@@ -85,8 +85,9 @@ class Embedding(_Table):
         sparse: bool = False,
     ) -> Self:
         """A layer whose weight shares the values of this matrix."""
-        options: Any = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*_table_shape(embeddings), *options, _weight=embeddings, _freeze=freeze)
+        rows, width = _table_shape(embeddings)
+        options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
+        return cls(rows, width, *options, _weight=embeddings, _freeze=freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -138,8 +139,9 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """A layer whose weight shares the values of this matrix."""
-        options: Any = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
-        layer = cls(*_table_shape(embeddings), *options, embeddings, include_last_offset, padding_idx)
+        rows, width = _table_shape(embeddings)
+        options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
+        layer = cls(rows, width, *options, embeddings, include_last_offset, padding_idx)
         return layer.requires_grad_(not freeze)
 
     def forward(self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None) -> Tensor:
