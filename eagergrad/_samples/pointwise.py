@@ -100,7 +100,7 @@ _TRANSCENDENTAL = [
     *map(_analytic, ("exp", "exp2", "expm1", "sigmoid", "cos", "sin", "cosh", "sinh", "tanh", "atan", "asinh")),
     *(_analytic(name, 0.2, 3) for name in ("log", "log1p", "log2", "log10")),
     *(_analytic(name, -0.9, 0.9) for name in ("tan", "acos", "asin", "atanh", "sinc")),
-    _analytic("acosh", 1.1, 3),
+    _analytic("acosh", 1.1, 3, special(values([-2 + 0j, 0.5 + 0j, 2 + 0j], grad=False))),
     *map(_real, ("deg2rad", "rad2deg")),
     _real("logit", 0.1, 0.9, special(values([0.0, 0.2, 0.5, 0.9, 2.0]), 0.2)),
     _binary("logaddexp", call(_COMPLEX, values([7j, 1 - 9j, -2 + 4j]))),

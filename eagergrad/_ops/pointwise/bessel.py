@@ -73,8 +73,10 @@ def _integral(integrand: Callable[[jax.Array], jax.Array], end: jax.Array) -> ja
 
 
 def _first_kind(order: int, x: jax.Array) -> jax.Array:
-    size = jnp.abs(x)
-    near = _integral(lambda t: jnp.cos(order * t - size[..., None] * jnp.sin(t)), jnp.full_like(x, math.pi)) / math.pi
+    size, wave = jnp.abs(x), jnp.sin if order else jnp.cos
+    near = (
+        _integral(lambda t: wave(order * t) * wave(size[..., None] * jnp.sin(t)), jnp.full_like(x, math.pi)) / math.pi
+    )
     return jnp.where(size < _FAR, near, _far_field(order, size)[0]) * jnp.sign(x) ** order
 
 

@@ -106,7 +106,7 @@ def _logit(x: jax.Array, eps: jax.Array | None) -> jax.Array:
 
 def _logit_grad(grad: jax.Array, x: jax.Array, eps: jax.Array | None) -> jax.Array:
     if eps is None:
-        return jnp.where((x < 0) | (x > 1), jnp.nan, grad / jnp.where(x == 0, 0, x * (1 - x)))
+        return jnp.where((x < 0) | (x > 1), jnp.nan, grad / (x * (1 - x)))
     is_clamped = (x < eps) | (x > 1 - eps)
     return jnp.where(is_clamped, 0, grad / jnp.where(is_clamped, 1, x * (1 - x)))
 

@@ -23,6 +23,14 @@ __all__ = [
 _SINC_SLOPE_SERIES = [(-1) ** n * 2 * n / math.factorial(2 * n + 1) for n in range(7, 0, -1)]
 
 
+def _acosh(x: jax.Array) -> jax.Array:
+    if not jnp.iscomplexobj(x):
+        return jnp.acosh(x)
+    # JAX's derivative of a complex `acosh` has the wrong sign in the left half-plane; that of `acos` is right.
+    turned, side = jnp.acos(x), jnp.where(jnp.signbit(x.imag), -1, 1).astype(x.real.dtype)
+    return jax.lax.complex(-side * turned.imag, side * turned.real)
+
+
 def _acosh_grad(grad: jax.Array, x: jax.Array) -> jax.Array:
     # For complex numbers one root of the product would land on the wrong branch.
     return grad * conj(rsqrt(x + 1) * rsqrt(x - 1) if jnp.iscomplexobj(x) else rsqrt(x * x - 1))
@@ -58,7 +66,7 @@ tanh = unary("tanh", "The hyperbolic tangent.", jnp.tanh, lambda grad, out: grad
 arccos = acos = unary("acos", "The inverse cosine.", jnp.acos, lambda grad, x: -grad * conj(rsqrt(1 - x * x)))
 arcsin = asin = unary("asin", "The inverse sine.", jnp.asin, lambda grad, x: grad * conj(rsqrt(1 - x * x)))
 arctan = atan = unary("atan", "The inverse tangent.", jnp.atan, lambda grad, x: grad / conj(1 + x * x))
-arccosh = acosh = unary("acosh", "The inverse of `cosh`.", jnp.acosh, _acosh_grad)
+arccosh = acosh = unary("acosh", "The inverse of `cosh`.", _acosh, _acosh_grad)
 arcsinh = asinh = unary("asinh", "The inverse of `sinh`.", jnp.asinh, lambda grad, x: grad * conj(rsqrt(1 + x * x)))
 arctanh = atanh = unary("atanh", "The inverse of `tanh`.", jnp.atanh, lambda grad, x: grad / conj(1 - x * x))
 arctan2 = atan2 = of_tensors(
