@@ -24,6 +24,7 @@ lint: $(VENV)/installed-dev
 
 test-ops: $(VENV)/installed-test
 	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample -m op_table
+	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample tests/nn tests/distributions
 
 fuzz: $(VENV)/installed-test
 	EAGERGRAD_FUZZ_PROGRAMS=20000 $(BIN)/python -m pytest --quiet tests/fuzz

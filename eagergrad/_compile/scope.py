@@ -19,7 +19,7 @@ from eagergrad._compile.errors import StateChanged, Uncompilable
 from eagergrad._compile.inputs import Inputs, first_positions
 from eagergrad._core import random
 from eagergrad._core.tensor import TensorBase
-from eagergrad._core.trace import TraceScope
+from eagergrad._core.trace import TraceScope, local
 
 # While a step is traced, a generator counts its draws from here. A lower count means that the step reseeded it.
 TRACED_DRAWS = 2**62
@@ -116,6 +116,14 @@ class StepScope(TraceScope):
         finally:
             engine.observers.remove(notice)
             state.saved_tensor_hooks = hooks
+
+
+def is_compiling() -> bool:
+    """Whether `compile` is tracing the calling code."""
+    scope = local.scope
+    while scope is not None and not isinstance(scope, StepScope):
+        scope = scope.outer
+    return scope is not None
 
 
 @contextlib.contextmanager

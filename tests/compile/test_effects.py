@@ -181,3 +181,22 @@ def test_a_compiled_module_stands_for_its_module():
     compiled.note = "set on the module"
     assert (model.training, model.note) == (False, "set on the module")
     assert copy.deepcopy(compiled)(data(4, 3)).tolist() == compiled(data(4, 3)).tolist()
+
+
+def test_code_can_ask_whether_it_is_being_compiled():
+    def step(x):
+        return x + eg.compiler.is_compiling()
+
+    assert (step(eg.zeros(1)).item(), eg.compiler.compile(step)(eg.zeros(1)).item()) == (0, 1)
+
+
+def test_code_written_for_torchscript_runs_as_python():
+    @eg.jit.ignore(drop=True)
+    @eg.jit.ignore
+    @eg.jit.script
+    def double(x: eg.types.Number | eg.Tensor):
+        return eg.jit.annotate(eg.Tensor, x) * (3 if eg.jit.is_scripting() or eg.jit.is_tracing() else 2)
+
+    assert double(eg.ones(1)).item() == 2
+    with pytest.raises(AttributeError, match="eagergrad lacks it"):
+        eg.jit.trace(double, eg.ones(1))

@@ -16,7 +16,19 @@ from eagergrad._backend import cache
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.trace import TraceScope
 
-NAMES = ["bool", "uint8", "int8", "int32", "int64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+NAMES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+]
 
 
 def test_promotion_matches_pytorch_for_tensors_0_dim_tensors_and_numbers():

@@ -1,0 +1,9 @@
+"""`compile`, and what code asks about it."""
+
+from eagergrad import _lazy
+from eagergrad._compile import compile
+from eagergrad._compile.scope import is_compiling
+
+__all__ = ["compile", "is_compiling"]
+
+__getattr__ = _lazy.attribute_loader(__name__)
