@@ -147,7 +147,11 @@ def _sweep(arguments: argparse.Namespace, out: TextIO) -> dict[str, Any]:
     tolerance = Tolerance(arguments.rtol, arguments.atol)
     sweep = Sweep(device, tolerance, arguments.order, arguments.seed, arguments.every_sample)
     for row in _with_progress(rows_matching(arguments.only or [])):
-        sweep.check(row)
+        try:
+            sweep.check(row)
+        except KeyboardInterrupt:  # it takes minutes, so say what it has found so far
+            sweep.errors[row.name] = "interrupted; the ops from here on were not checked"
+            break
     if not arguments.json:
         print(sweep, file=out)
     return sweep.as_dict()

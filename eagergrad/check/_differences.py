@@ -40,7 +40,9 @@ class FiniteDifferences:
     def __init__(self, run: Run, order: int, tolerance: Tolerance) -> None:
         self.run, self.order, self.claimed = run, order, run.results[order]
         self.rtol, self.atol = max(tolerance.rtol or 0, _RTOL), tolerance.atol or 0
-        self.seeds = run.probe.cotangents if order == 1 else run.probe.weights or {}
+        # An output without history, such as a running mean, is a constant by intent, however its values move.
+        tracked = {name: seed for name, seed in run.probe.cotangents.items() if run.roots.get(name) is not None}
+        self.seeds = tracked if order == 1 else run.probe.weights or {}
         self.point = {name: widened(to_host(leaf)) for name, leaf in run.subject.leaves.items()} | run.probe.moved
         self.point |= {cotangent_name(name): values for name, values in run.probe.cotangents.items()}
         self.centre = run.results[order - 1]
@@ -107,7 +109,7 @@ class FiniteDifferences:
     def disagreeing(self) -> list[str]:
         """The tensors whose gradient is wrong. If none is, and some cannot be judged, that is raised."""
         if not self.seeds:
-            raise Unavailable("no output is floating-point")
+            raise Unavailable("no output requires grad")
         first = next(iter(self.claimed))
         again = self._evaluate(first, self.point[first])
         if any(

@@ -78,7 +78,7 @@ class Recorder:
         finally:
             self.depth -= 1
         floating = [each for each in as_tuple(returned) if isinstance(each, TensorBase) and each.dtype._differentiable]
-        self.dtypes.update(each.dtype for each in floating)
+        self.dtypes.update(each.dtype for each in (*operands, *floating) if isinstance(each, TensorBase))
         if is_tracked and floating and not self.depth and (op is DETACH or not is_recording()):
             self.note_cut("detach" if op is DETACH else "no_grad")
         if is_tracked and is_recording() and op is not DETACH:

@@ -156,6 +156,7 @@ class Run:
                 returned = subject.fn(*subject.inputs)
                 scope.watching = False
             outputs = dict(flatten(returned, TensorBase, "output"))
+            self.recorder.dtypes.update(output.dtype for output in outputs.values())
             self.roots: dict[str, Edge | None] = {name: history.gradient_edge(each) for name, each in outputs.items()}
             self.results: Results = [{name: to_host(output) for name, output in outputs.items()}]
             self.probe = probe or self._draw_probe([name for name in outputs if outputs[name].dtype._differentiable])

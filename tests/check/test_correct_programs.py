@@ -109,6 +109,14 @@ def test_infinite_outputs_and_gradients_that_are_only_noise():
     assert unusual(check.gradients(fn, (smooth(), smooth()))) == {}
 
 
+def test_outputs_without_history_and_constants_in_a_coarser_dtype():
+    def fn(x):
+        mean = torch.zeros(3, dtype=x.dtype)
+        return F.batch_norm(x, mean, mean + 1, training=True), mean, torch.kaiser_window(5)
+
+    assert unusual(check.gradients(fn, (smooth().double(),))) == {}
+
+
 def test_complex_gradients_are_converted_and_the_convention_is_noted():
     z = torch.tensor([3 + 4j, 1 - 2j], requires_grad=True)
     report = check.gradients(lambda z: (z * z.conj()).real + z.exp(), (z,), lambda z: jnp.abs(z) ** 2 + jnp.exp(z))
