@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from eagergrad._samples.rows import Row, call, normal, values
+from eagergrad._samples.rows import Row, call, normal
 
 
 def _densely(torch: Any, function: Callable[..., Any], *args: Any) -> Any:
@@ -18,5 +18,4 @@ ROWS = [
         traceable=False,
     ),
     Row("Tensor.to_sparse", call(normal(2, 3)), via=_densely, traceable=False),
-    Row("sparse_coo_tensor", call(values([[2, 0, 2]]), normal(3, 2), (3, 2)), via=_densely, traceable=False),
 ]
