@@ -136,7 +136,7 @@ def test_matches_pytorch(body):
         (lambda t, x: t.vmap(t.add)(x, 1), "cannot vmap over non-Tensor"),
         (lambda t, x: t.vmap(t.sin, out_dims=None)(x), "when out_dim is None"),
         (lambda t, x: t.vmap(t.rand_like)(x), "randomness error mode"),
-        (lambda t, x: t.vmap(data(t).add_)(x), "inplace arithmetic"),
+        (lambda t, x: t.vmap(lambda row: x.add_(row))(data(t, 2, 3)), "inplace arithmetic"),
         (lambda t, x: t.vmap(lambda i: x[i[None]])(t.tensor([0, 3])), "out of bounds"),
         (lambda t, x: t.func.functional_call(model_of(t), {}, x, strict=True), "Missing key"),
     ],
