@@ -89,7 +89,7 @@ def test_to_a_sharding_is_differentiable(mesh):
     (slope,) = torch.autograd.grad(y.pow(3).sum(), x, create_graph=True)
     slope.sum().backward()
     assert y.jax().sharding == rows and y.to(rows) is y and holders(x.grad) == [0] and x.grad.tolist() == [0, 6, 12, 18]
-    assert holders(y.to("cpu:2")) == [2] and holders(y.to(jax.sharding.SingleDeviceSharding(jax.devices()[0]))) == [0]
+    assert holders(y.to("cpu:2")) == [2] and holders(y.to(x.jax().sharding)) == [0]
     with pytest.raises(RuntimeError, match=r"size \[3\] cannot be sharded"):
         x[:3].to(rows)
 

@@ -136,7 +136,6 @@ def test_matches_pytorch(body):
         (lambda t, x: t.vmap(t.add)(x, 1), "cannot vmap over non-Tensor"),
         (lambda t, x: t.vmap(t.sin, out_dims=None)(x), "when out_dim is None"),
         (lambda t, x: t.vmap(t.rand_like)(x), "randomness error mode"),
-        (lambda t, x: t.vmap(lambda row: x.add_(row))(data(t, 2, 3)), "inplace arithmetic"),
         (lambda t, x: t.vmap(lambda i: x[i[None]])(t.tensor([0, 3])), "out of bounds"),
         (lambda t, x: t.func.functional_call(model_of(t), {}, x, strict=True), "Missing key"),
     ],
@@ -162,3 +161,10 @@ def test_vmap_randomness(reads_a_value):
     same, different = (eg.vmap(draw, randomness=mode)(eg.zeros(2)).tolist() for mode in ("same", "different"))
     assert same[0] == same[1] and different[0] != different[1]
     assert eg.vmap(draw, randomness="same")(eg.zeros(2)).tolist() != same
+
+
+def test_vmap_refuses_a_write_to_a_tensor_that_is_not_mapped():
+    total = eg.zeros(3)
+    with pytest.raises(RuntimeError, match="inplace arithmetic"):
+        eg.vmap(total.add_)(eg.ones(2, 3))
+    assert total.tolist() == [0, 0, 0] and total._version == 0
