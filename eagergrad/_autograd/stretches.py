@@ -79,12 +79,13 @@ def run(
         node = order[index]
         if node._hooks is not None:
             break
-        if type(node) is AccumulateGrad:
+        kind: Any = type(node)
+        if kind is AccumulateGrad:
             if not _can_wait(node):
                 break
             sinks.append(node)
             continue
-        describe, first = describer_of(type(node)), (node, 0)
+        describe, first = describer_of(kind), (node, 0)
         if describe is None or node in captured or (first not in slots and first not in pending):
             break
         count = len(operands)
@@ -113,7 +114,7 @@ def _is_complete(wiring: Sequence[Any], next_step: Any) -> bool:
     return len(wiring) >= _USUAL and (next_step == wiring[0][0] or len(wiring) >= _LONGEST)
 
 
-def _can_wait(sink: AccumulateGrad) -> bool:
+def _can_wait(sink: Any) -> bool:
     """Whether it will neither run the user's code nor raise."""
     leaf = sink.variable
     meta, expected = leaf._meta, sink._input_metadata[0]
@@ -124,7 +125,8 @@ def _can_wait(sink: AccumulateGrad) -> bool:
 
 def _slots_of(edges: Sequence[Edge | None], types: Sequence[Any], slots: dict[Edge, int]) -> tuple[Any, ...] | None:
     """Where each gradient goes; or None, with `slots` as it was, if one would not pass validation."""
-    count, gives = len(slots), []
+    count = len(slots)
+    gives: list[int | None] = []
     for position, edge in enumerate(edges):
         if edge is None or types[position] is None:
             gives.append(None)

@@ -65,7 +65,7 @@ class Dispatcher(Transparent):
             self._copies_views, plan = False, None
         if plan is None:  # an assumption did not hold, and has been dropped
             return self(*args, **kwargs)
-        if type(plan) is Program:
+        if isinstance(plan, Program):
             try:
                 return plan(inputs)
             except Uncompilable as error:  # raised before the launch

@@ -76,7 +76,7 @@ class Catalogue:
 
 
 def _container_builder(value: Any, builder: Callable[[Any], Builder]) -> Builder:
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, tuple | list):
         items, gather = [builder(item) for item in value], getattr(kind, "_make", kind)
         return lambda tensors: gather([item(tensors) for item in items])

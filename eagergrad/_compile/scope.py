@@ -139,7 +139,7 @@ def python_state_frozen(inputs: Inputs, numbers: Sequence[jax.Array]) -> Iterato
         for (group, name), value in zip(slots, lifted, strict=True):
             group[name] = value
         lifted = [group[name] for group, name in slots]  # two watches may have found one optimiser
-        output = stack.enter_context(contextlib.redirect_stdout(_HeldOutput()))  # type: ignore[type-var]
+        output = stack.enter_context(contextlib.redirect_stdout(_HeldOutput()))
         yield
         if output.was_written:
             raise Uncompilable("it prints, which a compiled program would do only once")
