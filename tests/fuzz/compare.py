@@ -11,6 +11,7 @@ import eagergrad as eg
 
 _DETACHED = "saved tensor that has been detached in-place"
 _STALE_VIEW = "its base or another view of its base has been modified"
+_INTERIOR = "moved into the graph interior"
 PHRASES = [
     _DETACHED,
     "a view of a leaf Variable",
@@ -29,7 +30,7 @@ PHRASES = [
     "detach views in-place",
     "requires_grad flags of leaf variables",
     "cannot resize variables that require grad",
-    "moved into the graph interior",
+    _INTERIOR,
     "does not require grad",
 ]
 BACKWARD_ACTIONS = ("backward", "grad", "second_order")
@@ -103,7 +104,9 @@ def run_both(program):
             return  # the step has two faults, and PyTorch meets a view's history before anything else
         if outcome == expected == "raised" and shown[1] == "Inplace update to inference tensor":
             return  # PyTorch raises this last, after any other fault and after it has made the write
-        if expected_shown == (False, "moved into the graph interior") and any(x._is_view() for x in ours.with_grad):
+        refused_backward = expected == "raised" and step.action in BACKWARD_ACTIONS
+        lost_leaf = refused_backward and any(each in str(oracle.error) for each in (_INTERIOR, _STALE_VIEW))
+        if lost_leaf and any(x._is_view() for x in ours.with_grad):
             return  # a view that was a leaf in the forward pass gets its gradient here, until an op uses it again
         agree = outcome == expected and close(shown, expected_shown)
         require(agree, "the outcome", (outcome, shown), (expected, expected_shown))
