@@ -66,6 +66,9 @@ def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
 def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
     """The one accumulator that all live graphs share, unless the leaf has changed its type since."""
     meta = leaf._meta
+    node = meta.accumulator and meta.accumulator()
+    if node is not None and node._leaf_type is leaf._spec.type:
+        return node
     with _lock:
         node = meta.accumulator and meta.accumulator()
         if node is None or node._leaf_type is not leaf._spec.type:

@@ -6,16 +6,23 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
+
 from eagergrad._autograd import history, leaves, primitives
 from eagergrad._autograd.engine import GraphTask
 from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core.spec import TensorType
-from eagergrad._core.tensor import TensorBase
+from eagergrad._core.tensor import TensorBase, lazy_copy
+from eagergrad._core.trace import local
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
+
+# A one for each type of scalar output, so that starting a pass launches nothing.
+_seeds: dict[TensorType, Any] = {}
 
 
 class GradientEdge(NamedTuple):
@@ -183,7 +190,13 @@ def _implicit_seed(type: TensorType) -> Any:
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     if type.dtype.is_complex:
         raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {type.dtype}")
-    return primitives.full(type, 1)
+    seed = _seeds.get(type)
+    if seed is None or local.scope is not None or state.interceptors:
+        seed = primitives.full(type, 1)
+        if local.scope is not None or state.interceptors or isinstance(seed._storage.array, jax.core.Tracer):
+            return seed
+        _seeds[type] = seed
+    return lazy_copy(seed, seed._spec)
 
 
 def _check_seed(index: int, seed: Any, expected: TensorType) -> None:

@@ -6,7 +6,7 @@ import weakref
 from typing import Any
 
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulator_of
-from eagergrad._autograd.meta import AutogradMeta, Creation, ViewMeta, ensure_meta, requires_grad
+from eagergrad._autograd.meta import ORDINARY, AutogradMeta, Creation, ViewMeta, ensure_meta, requires_grad
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.view_nodes import AsStridedBackward0, CopySlices, Placement
 from eagergrad._core import trace
@@ -38,15 +38,17 @@ def grad_fn(tensor: TensorBase) -> Node | None:
 
 def set_history(tensor: TensorBase, node: Node | None, output_nr: int = 0) -> None:
     """Give the tensor a new `grad_fn`. `retain_grad` follows the tensor, while hooks stay with its old value."""
-    meta = ensure_meta(tensor)
-    trace.before_change(tensor, meta, "grad_fn", "output_nr")
+    meta, scope = tensor._meta or ensure_meta(tensor), trace.local.scope
+    if scope is not None:
+        scope.before_change(tensor, meta, "grad_fn", "output_nr")
     if meta.retains_grad and meta.grad_fn is not None:
         meta.grad_fn._ensure_hooks().retained.pop(meta.output_nr, None)
     meta.grad_fn, meta.output_nr = node, output_nr
     if meta.retains_grad and node is not None:
         node._ensure_hooks().retained[output_nr] = weakref.ref(tensor)
     if isinstance(meta, ViewMeta) and tensor._counter is not None:
-        trace.before_change(tensor, meta, "version")
+        if scope is not None:
+            scope.before_change(tensor, meta, "version")
         meta.version, meta.preview = tensor._counter.value, None
 
 
@@ -97,7 +99,7 @@ def _rebuilt_node(view: TensorBase, meta: ViewMeta) -> Node | None:
 def check_rebuildable(meta: ViewMeta, written: str) -> None:
     """Refuse a write that would make a view's history wrong. `written` says what was written."""
     creation = meta.creation
-    if creation is Creation.ORDINARY:
+    if creation is ORDINARY:
         return
     mode = "inference" if creation is Creation.INFERENCE else "no_grad"
     context = "in normal mode" if creation is Creation.INFERENCE else "with grad mode enabled"

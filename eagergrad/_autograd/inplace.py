@@ -14,7 +14,7 @@ import numpy as np
 from eagergrad._autograd import anomaly, history, op_node, primitives, rebinding, rules
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording, no_grad
-from eagergrad._core import geometry, trace
+from eagergrad._core import geometry
 from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.plan import check_castable
 from eagergrad._core.spec import Spec
@@ -82,7 +82,7 @@ def _out_is_not_differentiable(name: str) -> RuntimeError:
 
 def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Any:
     target = operands[0]
-    tracked = target.dtype._differentiable and is_recording()
+    tracked = target._spec.dtype._differentiable and is_recording()
     tracked = tracked and (
         requires_grad(target) or any(requires_grad(operands[p]) for p in op.differentiable_positions(len(operands)))
     )
@@ -97,11 +97,11 @@ def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> 
 
     edges = op_node.collect_edges(op, operands)
     assert edges is not None
-    needed = tuple([edge is not None for edge in edges])
-    positions, before = rules.saves(op, needed).operands, list(operands)
+    needed = tuple(map(bool, edges))
+    positions, before = rules.saves(op, needed).operands, operands
     if positions and positions[0] == 0:  # the derivative needs the value that is about to be overwritten
         with no_grad():
-            before[0] = primitives.clone(target)
+            before = (primitives.clone(target), *operands[1:])
     saved = op_node.save_operands(positions, before, edges)
     plan, residuals = op.run_into(1, operands, options)
     bump_version(target, op.name + "_")
@@ -116,8 +116,9 @@ def update(kernel: Kernel, targets: Sequence[Any], *operands: Any, **options: An
     The kernel's first operands are the targets, and its first results are their new values.
     """
     for target in targets:
-        check_writable(target, tracked=False)
-        _check_distinct_elements(target._spec)
+        if target._counter is None or not target._spec.whole:
+            check_writable(target, tracked=False)
+            _check_distinct_elements(target._spec)
     _, results = kernel.run_into(len(targets), (*targets, *operands), options)
     for target in targets:
         bump_version(target, kernel.name)
@@ -127,7 +128,8 @@ def update(kernel: Kernel, targets: Sequence[Any], *operands: Any, **options: An
 def bump_version(tensor: TensorBase, writer: str) -> None:
     counter = tensor._counter
     if counter is not None:
-        trace.before_change(tensor, counter, "value")
+        if local.scope is not None:
+            local.scope.before_change(tensor, counter, "value")
         counter.value += 1
         counter.writer = writer
         counter.site = anomaly.user_line() if anomaly.enabled else None
@@ -145,7 +147,7 @@ def check_writable(target: TensorBase, tracked: bool) -> None:
         return
     if meta.base is not None:
         history.check_rebuildable(meta, written="is being")
-        if meta.requires_grad and history.grad_fn(meta.base) is None:
+        if history.grad_fn(meta.base) is None and meta.requires_grad:
             raise RuntimeError("a view of a leaf Variable that requires grad is being used in an in-place operation.")
         if target._storage is not meta.base._storage:
             raise RuntimeError(
@@ -190,12 +192,12 @@ def overlapping_write() -> RuntimeError:
     )
 
 
+def _is_expanded(spec: Spec) -> bool:
+    return any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True))
+
+
 def _check_distinct_elements(spec: Spec) -> None:
-    if (
-        not spec.whole
-        and spec.numel
-        and any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True))
-    ):
+    if 0 in spec.strides and spec.numel and _is_expanded(spec):
         raise overlapping_write()
 
 
@@ -203,7 +205,7 @@ def _check_distinct_elements(spec: Spec) -> None:
 def overlaps_itself(spec: Spec) -> bool:
     if spec.sparse or not spec.numel or not geometry.may_overlap_itself(spec.shape, spec.strides):
         return False
-    if any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True)):
+    if _is_expanded(spec):
         return True
     return len(np.unique(positions_in_storage(spec))) < spec.numel
 
@@ -217,8 +219,9 @@ def positions_in_storage(spec: Spec) -> np.ndarray[Any, Any]:
 def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
     target = operands[0]
     spec = target._spec
-    if any(isinstance(each, TensorBase) and each._spec.sparse for each in operands):
-        raise SparseOperandError(f"Could not run '{op.name}_' on a sparse tensor. Use Tensor.to_dense() first.")
+    for each in operands:
+        if isinstance(each, TensorBase) and each._spec.sparse:
+            raise SparseOperandError(f"Could not run '{op.name}_' on a sparse tensor. Use Tensor.to_dense() first.")
     if op not in primitives.FILLS:
         _check_distinct_elements(spec)
     base = target._meta and target._meta.base

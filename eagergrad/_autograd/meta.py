@@ -44,9 +44,12 @@ class Creation(enum.Enum):
     INFERENCE = enum.auto()
 
 
+ORDINARY = Creation.ORDINARY  # every view reads it, and looking up an enum's member is slow
+
+
 class ViewMeta(AutogradMeta):
     version = 0  # of the shared counter, when `grad_fn` was built
-    creation = Creation.ORDINARY
+    creation = ORDINARY
     preview: Node | None = None  # the node that a stale view would get now, built for someone looking
 
     @property

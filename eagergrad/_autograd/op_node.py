@@ -25,6 +25,7 @@ class Recipe:
     def __init__(self, backward: rules.Backward) -> None:
         op, signature, result_types, needed = self.backward = backward
         self.needed, self.saves = needed, rules.saves(op, needed)
+        self.saved_operands, self.saved_results = self.saves
         self.input_metadata = result_types[: len(result_types) - len(op.residuals)]
         self.attached = [
             number for number, type in enumerate(self.input_metadata) if op.is_differentiable(number, type)
@@ -52,7 +53,7 @@ class Recipe:
 
         # An op like any other, so under create_graph it is recorded, and JAX differentiates it to any order.
         node = f"{name.rstrip('0123456789')}Backward0"
-        self.gradient_op = type(op)(f"{op.name}_backward", gradients, grads={"values": rules.derived}, node=node)
+        self.gradient_op = type(op)(f"{op.name}_backward", gradients, grads={"values": rules.derived}, node=node, cpu_options=op.cpu_options)
 
     @functools.lru_cache(maxsize=1024)  # noqa: B019 (recipes are small, and cached anyway)
     def narrowed(self, needed: tuple[bool, ...]) -> tuple[Recipe, list[int]]:
@@ -160,28 +161,30 @@ def recipe_for(op: Op, plan: Plan, needed: tuple[bool, ...], written: Sequence[T
 
 
 def save_operands(positions: Sequence[int], operands: Sequence[Any], edges: Sequence[Edge | None]) -> list[Any]:
-    return [
-        SavedTensor(operands[position], edges[position])
-        if isinstance(operands[position], TensorBase)
-        else operands[position]
-        for position in positions
-    ]
+    saved = []
+    for position in positions:
+        operand = operands[position]
+        saved.append(SavedTensor(operand, edges[position]) if isinstance(operand, TensorBase) else operand)
+    return saved
 
 
 def make_node(recipe: Recipe, edges: Sequence[Edge | None], saved: list[Any], results: Sequence[Any]) -> OpNode:
     """`saved` holds the operands already; the results join them here."""
     node = recipe.node_class(edges, recipe.input_metadata)
-    node._recipe, node._saved = recipe, saved
-    for number in recipe.saves.results:
+    node._recipe = recipe
+    node._saved = saved
+    for number in recipe.saved_results:
         saved.append(SavedTensor(results[number], None, number if number in recipe.attached else None))
     return node
 
 
 def record(op: Op, plan: Plan, operands: Sequence[Any], edges: list[Edge | None], results: list[Any]) -> None:
     """Put an out-of-place call on the tape."""
-    recipe = recipe_for(op, plan, tuple([edge is not None for edge in edges]))
+    needed = tuple(map(bool, edges))
+    recipe = plan.recipes.get(needed) or recipe_for(op, plan, needed)
     if recipe.attached:
-        node = make_node(recipe, edges, save_operands(recipe.saves.operands, operands, edges), results)
+        positions = recipe.saved_operands
+        node = make_node(recipe, edges, save_operands(positions, operands, edges) if positions else [], results)
         for number in recipe.attached:
             meta = results[number]._meta = AutogradMeta()
             meta.grad_fn = node

@@ -24,7 +24,7 @@ class Placement(NamedTuple):
 
     @staticmethod
     def of(view: TensorBase, base: TensorBase) -> Placement:
-        stored, dtype = base._spec.stored, base.dtype
+        stored, dtype = base._spec.stored, base._spec.dtype
         if view._spec.stored is stored and stored.dtype is dtype and view._storage.array.shape == stored.shape:
             return Placement(view._spec, view._offset, base._spec, base._offset)
         # The storage has grown, has been replaced, or holds another dtype.
@@ -66,7 +66,7 @@ class AsStridedBackward0(Node):
     __module__ = "builtins"
 
     def __init__(self, edge: Edge | None, placement: Placement) -> None:
-        super().__init__((edge,), (placement.view.type,))
+        Node.__init__(self, (edge,), (placement.view.type,))
         self._placement = placement
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
@@ -76,7 +76,7 @@ class AsStridedBackward0(Node):
 class CopySlices(Node):
     """A base's history after a write through a view: `inner` handles the window, and the rest passes through."""
 
-    __slots__ = ("_inner", "_placement", "_position")
+    __slots__ = ("_freed", "_inner", "_placement", "_position")
     __module__ = "builtins"
 
     def __init__(self, inner: Node, position: int, base_edge: Edge | None, placement: Placement) -> None:

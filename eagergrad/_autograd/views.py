@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from eagergrad._autograd import history, primitives
-from eagergrad._autograd.meta import Creation, ViewMeta
+from eagergrad._autograd.meta import ORDINARY, Creation, ViewMeta
 from eagergrad._autograd.modes import intercept, state
 from eagergrad._autograd.node import Edge, Node, node_class
 from eagergrad._autograd.view_nodes import AsStridedBackward0, Placement
@@ -45,7 +45,7 @@ class View:
             return self.sparse_rule(source, *arguments)
         except AttributeError:
             raise not_a_tensor(self.name, source) from None
-        view = _alias(source, spec, offset, Creation.ORDINARY)
+        view = _alias(source, spec, offset, ORDINARY)
         if source._meta is not None and _is_recorded(source):
             view._meta.grad_fn = self.make_node(history.gradient_edge(source), source, view, arguments)
         return view
@@ -133,7 +133,7 @@ def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> A
         meta.base = source
     else:
         meta.base = inherited.base
-        if creation is Creation.ORDINARY or inherited.creation is Creation.INFERENCE:
+        if creation is ORDINARY or inherited.creation is Creation.INFERENCE:
             creation = inherited.creation
     meta.creation = creation
     meta.version = counter.value

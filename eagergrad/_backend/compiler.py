@@ -14,6 +14,10 @@ Options = tuple[tuple[str, Any], ...]
 
 # By default XLA drops optimisation barriers before it fuses, and then rounds a product and a sum only once.
 KEEP_BARRIERS: Options = (("xla_disable_hlo_passes", "cse_barrier_expander"),)
+# The library that XLA hands work to is its fastest at matrix products, but up to four times slower at convolutions.
+OWN_CONVOLUTIONS: Options = (
+    ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"),
+)
 
 
 @functools.cache

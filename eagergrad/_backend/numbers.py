@@ -49,7 +49,7 @@ class DeviceNumbers:
         kind = type(number)
         if kind is not float and kind is not int:
             return number
-        key = number if number or math.copysign(1, number) > 0 else _NEGATIVE_ZERO
+        key = number if number or kind is int or math.copysign(1, number) > 0 else _NEGATIVE_ZERO
         array = self._arrays.get(key)
         if array is None:
             array = self._upload(number)

@@ -13,7 +13,7 @@ import numpy as np
 from eagergrad._autograd import leaves, rebinding
 from eagergrad._autograd.meta import ensure_meta
 from eagergrad._autograd.sharding import shard_like
-from eagergrad._backend import devices, numbers, value_checks
+from eagergrad._backend import compiler, devices, numbers, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs
@@ -50,7 +50,7 @@ class Program:
         placed: dict[str, Any] = (
             {} if placement is None else {"out_shardings": jax.sharding.make_single_device_sharding(placement)}
         )
-        self._jitted = jax.jit(step, donate_argnums=range(len(recording.written)), **placed)
+        self._jitted = compiler.jit(step, recording.cpu_options, recording.device, donate_argnums=range(len(recording.written)), **placed)
 
     def __call__(self, inputs: Inputs) -> Any:
         recording = self.recording

@@ -17,13 +17,16 @@ from eagergrad._backend.scopes import x64
 from eagergrad._core import layouts
 from eagergrad._core.plan import Plan
 from eagergrad._core.spec import Spec
-from eagergrad._core.storage import Storage, VersionCounter
-from eagergrad._core.tensor import TensorBase, make, wrap
+from eagergrad._core.storage import Storage
+from eagergrad._core.tensor import TensorBase, fresh_tensors, wrap
 from eagergrad._core.trace import local
 
 _plans = cache.entries
 _NUMBER_KINDS = numbers.KINDS
 _Tracer = jax.core.Tracer
+_is_tracer_type = functools.cache(lambda kind: issubclass(kind, _Tracer))
+# Making a 64-bit scope costs as much as entering it, so launches hand theirs on.
+_idle_scopes: list[Any] = []
 
 
 class Kernel:
@@ -91,18 +94,20 @@ class Kernel:
         key: list[Any] = [self, settings.current]
         arguments: list[Any] = []
         for operand in operands:
-            if isinstance(operand, TensorBase):
+            kind = type(operand)
+            if kind in _NUMBER_KINDS:
+                key.append(kind)
+                arguments.append(operand)
+            elif operand is None:
+                key.append(None)
+            elif isinstance(operand, TensorBase):
                 spec = operand._spec
                 key.append(spec)
                 arguments.append(operand._storage.array if scope is None else scope.read(operand))
                 if spec.needs_offset:
                     arguments.append(operand._offset)
-            elif operand is None:
-                key.append(None)
             else:
-                kind = type(operand)
-                if kind not in _NUMBER_KINDS:
-                    kind, operand = self._as_number(operand)
+                kind, operand = self._as_number(operand)
                 key.append(kind)
                 arguments.append(operand)
         if options:
@@ -111,11 +116,18 @@ class Kernel:
         if plan is None:
             plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options, arguments)
         plan.used = True
-        with x64(True):
+        if scope is not None:
+            scope.cpu_options.update(self.cpu_options)
+        try:
+            wide = _idle_scopes.pop()
+        except IndexError:
+            wide = x64(True)
+        with wide:
             arrays = plan.jitted(*(plan.prepare(arguments) if plan.number_slots or plan.strays else arguments))
+        _idle_scopes.append(wide)
         if plan.failures:
             arrays = _checked(plan, arrays)
-        return plan, _fresh_tensors(plan, arrays)
+        return plan, fresh_tensors(arrays, plan.outputs)
 
     def run_into(self, targets: int, operands: Sequence[Any], options: dict[str, Any]) -> tuple[Plan, list[Any]]:
         """Write the first `targets` results into the first `targets` operands, and return the rest.
@@ -155,7 +167,7 @@ class Kernel:
 
         # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
         donate = scope is None and not (self.overwrites and specs[0].whole)
-        donate = donate and not any(isinstance(argument, _Tracer) for argument in arguments)
+        donate = donate and not any(map(_is_tracer_type, set(map(type, arguments))))
         key = (self, settings.current, targets, donate, *specs, *homes, *options.items())
         plan = _plans.get(key)
         if plan is None:
@@ -169,7 +181,7 @@ class Kernel:
         arrays = _launch_and_store(self, plan, arguments, written, in_scope=scope is not None)
         if plan.failures:
             arrays = _checked(plan, arrays)
-        return plan, _fresh_tensors(plan, arrays)
+        return plan, fresh_tensors(arrays, plan.outputs) if arrays else []
 
     def _as_number(self, operand: object) -> tuple[type, Any]:
         number = numbers.normalize(operand)
@@ -205,19 +217,26 @@ def _launch_and_store(
 ) -> Sequence[jax.Array]:
     returned: list[Any] = []
     try:
-        with x64(True):
+        wide = _idle_scopes.pop()
+    except IndexError:
+        wide = x64(True)
+    try:
+        with wide:
             # The result lands in `returned` without passing through the interpreter, so a Ctrl-C
             # cannot fall between the donation of the old arrays and the capture of the new.
             returned.extend(itertools.starmap(plan.jitted, (plan.prepare(arguments),)))
     finally:
         if returned:
-            for storage, array in zip(written, returned[0], strict=False):
-                if not in_scope and isinstance(array, _Tracer) and not isinstance(storage.array, _Tracer):
+            arrays = returned[0]
+            is_traced = not in_scope and any(map(_is_tracer_type, set(map(type, arrays))))
+            for slot, storage in enumerate(written):
+                if is_traced and isinstance(arrays[slot], _Tracer) and not isinstance(storage.array, _Tracer):
                     raise RuntimeError(
                         f"{kernel.name}_ would leave a JAX tracer in a tensor that may outlive the trace. "
                         "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."
                     )
-                storage.replace(array, not in_scope)
+                storage.replace(arrays[slot], not in_scope)
+    _idle_scopes.append(wide)
     return returned[0][len(written) :]
 
 
@@ -238,11 +257,3 @@ def _checked(plan: Plan, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
     else:
         value_checks.defer(flag, plan.failures)
     return results
-
-
-def _fresh_tensors(plan: Plan, arrays: Sequence[jax.Array]) -> list[Any]:
-    inference = local.inference
-    tensors = []
-    for array, spec in zip(arrays, plan.outputs):  # noqa: B905 (the keyword alone costs as much as a tensor)
-        tensors.append(make(Storage(array, True), spec, 0, None if inference else VersionCounter()))
-    return tensors

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import jax
 from eagergrad._backend import devices, dtypes
 from eagergrad._core.geometry import Size, wrap_dim
 from eagergrad._core.spec import Spec, Window, fresh_spec, tensor_type
-from eagergrad._core.storage import Storage, VersionCounter
+from eagergrad._core.storage import Storage, VersionCounter, serial_numbers
 from eagergrad._core.trace import local
 
 
@@ -93,6 +94,24 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
     tensor._counter = counter
     tensor._meta = None
     return tensor
+
+
+def fresh_tensors(arrays: Sequence[jax.Array], specs: Sequence[Spec]) -> list[Any]:
+    """Tensors that own a kernel's outputs. Every op ends here, so it spells out `Storage` and `make`."""
+    inference = local.inference
+    tensors = []
+    for index, spec in enumerate(specs):
+        tensor = _allocate(_tensor_class)
+        storage = tensor._storage = _allocate(Storage)
+        storage.array = arrays[index]
+        storage.owned = True
+        storage.born = next(serial_numbers)
+        tensor._spec = spec
+        tensor._offset = 0
+        tensor._counter = None if inference else VersionCounter()
+        tensor._meta = None
+        tensors.append(tensor)
+    return tensors
 
 
 def new_counter() -> VersionCounter | None:

@@ -34,6 +34,7 @@ class TraceScope:
         self.read_storages: dict[Storage, None] = {}
         self.written_storages: dict[Storage, None] = {}
         self.flags: list[tuple[jax.Array, Sequence[Failure]]] = []
+        self.cpu_options: dict[str, Any] = {}  # that the kernels traced so far would be compiled with
         self._undo: dict[tuple[int, str], tuple[object, Any]] = {}
 
     def __enter__(self) -> Self:

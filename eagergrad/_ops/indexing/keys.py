@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # A step is an int, a slice as a hashable (start, stop, step), None or an Ellipsis.
 Steps = tuple[Any, ...]
 WHOLE = (None, None, None)
+_PLAIN_BOUNDS = frozenset({int, type(None)})
 # A shorter list that holds anything but numbers stands for a tuple, as it once did in NumPy.
 _MAX_LIST_AS_TUPLE = 32
 
@@ -110,12 +111,10 @@ def _index_tensor(data: Any, x: Tensor) -> Tensor:
 
 
 def _classify(item: Any, x: Tensor) -> Any:
-    """A step, a bool, or a tensor for an advanced index."""
+    """What is neither an int nor a slice, as a step, a bool, or a tensor for an advanced index."""
     kind = type(item)
-    if kind is int or kind is bool or item is None or item is ...:
+    if kind is bool or item is None or item is ...:
         return item
-    if kind is slice:
-        return _bound(item.start), _bound(item.stop), _bound(item.step)
     if kind is np.bool_:
         return bool(item)
     if isinstance(item, np.ndarray | jax.Array | Sequence):
@@ -149,8 +148,17 @@ def _dims_taken(item: Any) -> int:
 
 def parse(x: Tensor, key: Any) -> tuple[Steps, Picks]:
     """The basic steps, and the advanced indices by the dim of the view that those give."""
-    items = [_classify(item, x) for item in _items(key)]
-    if not any(isinstance(item, TensorBase | bool) for item in items):
+    items, is_basic = [], True
+    for item in (key,) if type(key) is slice else _items(key):
+        if type(item) is slice:
+            item = item.start, item.stop, item.step
+            if not _PLAIN_BOUNDS.issuperset(map(type, item)):
+                item = tuple(map(_bound, item))
+        elif type(item) is not int:
+            item = _classify(item, x)
+            is_basic = is_basic and not isinstance(item, TensorBase | bool)
+        items.append(item)
+    if is_basic:
         return tuple(items), {}
     unnamed = x.ndim - sum(map(_dims_taken, items))
     if unnamed < 0:

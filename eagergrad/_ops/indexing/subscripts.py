@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, inplace, primitives
-from eagergrad._autograd.meta import Creation, requires_grad
+from eagergrad._autograd.meta import ORDINARY, requires_grad
 from eagergrad._autograd.modes import is_recording, state
 from eagergrad._autograd.view_nodes import AsStridedBackward0, SelfAssignment
 from eagergrad._backend import dtypes, numbers
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def _part(x: Tensor, steps: Steps) -> Tensor:
-    is_whole = not (steps and type(steps[0]) is int) and not keys.acting_steps(x.shape, steps)
+    is_whole = not (steps and type(steps[0]) is int) and not keys.acting_steps(x._spec.shape, steps)
     return x if is_whole else BASIC(x, steps)
 
 
@@ -48,9 +48,9 @@ def setitem(x: Tensor, key: Any, value: Any) -> None:
         if is_tensor and value.device is not x.device:
             value = copying.to(value, x.device)
         picks.put(part, picked, _without_leading_ones(value) if is_tensor else value, accumulate=False)
-    elif not is_tensor or (part._spec.ndim and not value._spec.ndim and value.device is x.device):
+    elif not is_tensor or (not value._spec.ndim and part._spec.ndim and value.device is x.device):
         primitives.FILL(part, value, out=inplace.IN_PLACE)
-    elif value.shape != part.shape:
+    elif value._spec.shape != part._spec.shape:
         value = _without_leading_ones(value)
         permuting.expanded(value._window, part.shape)  # refuses shapes that do not broadcast
         copying.copy_(part, value)
@@ -84,15 +84,15 @@ def _skip_self_assignment(part: Tensor, value: Tensor) -> bool:
     """`x[a:b] += v` ends by copying the view onto itself, which needs no kernel in either pass."""
     if value._storage is not part._storage or value._spec is not part._spec or value._offset != part._offset:
         return False
-    meta, base = value._meta, part._base
+    meta, base = value._meta, part._meta and part._meta.base
     if meta is None or base is None or meta.base is not base or state.interceptors:
         return False
     tracked = is_recording() and (requires_grad(part) or requires_grad(value))
     # The gradient may bypass the value's node only if that leads straight to the base, and nothing watches it.
     node = meta.grad_fn
     if tracked and not (
-        meta.creation is Creation.ORDINARY
-        and meta.version == value._version
+        meta.creation is ORDINARY
+        and meta.version == value._counter.value  # type: ignore[union-attr]
         and type(node) is AsStridedBackward0
         and node._hooks is None
         and node._edges[0] == history.gradient_edge(base)

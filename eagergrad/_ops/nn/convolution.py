@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend import compiler
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -180,12 +181,14 @@ CONVOLUTION = Op(
     _convolution,
     grads={("x", "weight"): _convolution_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
+    cpu_options=compiler.OWN_CONVOLUTIONS,
 )
 TRANSPOSED_CONVOLUTION = Op(
     "conv_transpose",
     _transposed,
     grads={("x", "weight"): _transposed_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
+    cpu_options=compiler.OWN_CONVOLUTIONS,
     node="ConvolutionBackward0",
 )
 
