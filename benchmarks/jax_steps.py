@@ -173,7 +173,7 @@ def _adamw(rate, count, parameter, grad, mean, square):
 
 def _compiler_options(problem):
     """This XLA's library fusions slow convolutions down on a CPU, where it has them at all."""
-    options = {"xla_cpu_experimental_ynn_fusion_type": ""}
+    options = {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"}
     if problem.kind != "convnet" or problem.device != "cpu":
         return {}
     try:

@@ -50,6 +50,7 @@ class Op(Kernel):
         self.node = node or f"{name.title().replace('_', '')}Backward0"
         self.result_names = (*outputs, *self.residuals)
         self.constants, self.optional_grads, self.kink = constants, optional_grads, kink
+        self.rule_at = functools.cache(self._rule_at)
         self.differentiable_positions = functools.cache(self._differentiable_positions)
 
     def __call__(self, *operands: Any, out: Any = None, **options: Any) -> Any:
@@ -76,7 +77,7 @@ class Op(Kernel):
         """Whether JAX derives any of its gradients, so that `jax.vjp` is no independent check of them."""
         return derived in self.rules.values()
 
-    def rule_at(self, position: int) -> Rule | None:
+    def _rule_at(self, position: int) -> Rule | None:
         name = self.operand_name(position)
         return next((rule for names, rule in self.rules.items() if name in names), None)
 

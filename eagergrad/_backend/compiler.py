@@ -15,8 +15,9 @@ Options = tuple[tuple[str, Any], ...]
 # By default XLA drops optimisation barriers before it fuses, and then rounds a product and a sum only once.
 KEEP_BARRIERS: Options = (("xla_disable_hlo_passes", "cse_barrier_expander"),)
 # The library that XLA hands work to is its fastest at matrix products, but up to four times slower at convolutions.
-OWN_CONVOLUTIONS: Options = (
+FOR_CONVOLUTIONS: Options = (
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"),
+    *KEEP_BARRIERS,  # for the norms in the same program
 )
 
 
@@ -30,13 +31,18 @@ def _is_accepted(option: tuple[str, Any]) -> bool:
     return True
 
 
+def accepted(cpu_options: Options, device: devices.device) -> dict[str, Any]:
+    """Those that this XLA knows, and that apply to the device."""
+    return dict(filter(_is_accepted, cpu_options)) if device.type == "cpu" else {}
+
+
 def jit(function: Callable[..., Any], cpu_options: Options, device: devices.device, **settings: Any) -> Any:
-    """`jax.jit`, with those of the options that this XLA knows, wherever they can apply."""
+    """`jax.jit`, with the options unless it is called inside another trace."""
     plain = jax.jit(function, **settings)
-    accepted = dict(filter(_is_accepted, cpu_options)) if device.type == "cpu" else {}
-    if not accepted:
+    options = accepted(cpu_options, device)
+    if not options:
         return plain
-    tuned = jax.jit(function, compiler_options=accepted, **settings)
+    tuned = jax.jit(function, compiler_options=options, **settings)
 
     def call(*arguments: Any) -> Any:
         try:

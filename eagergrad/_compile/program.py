@@ -50,7 +50,12 @@ class Program:
         placed: dict[str, Any] = (
             {} if placement is None else {"out_shardings": jax.sharding.make_single_device_sharding(placement)}
         )
-        self._jitted = compiler.jit(step, recording.cpu_options, recording.device, donate_argnums=range(len(recording.written)), **placed)
+        self._jitted = jax.jit(
+            step,
+            compiler_options=compiler.accepted(recording.cpu_options, recording.device),
+            donate_argnums=range(len(recording.written)),
+            **placed,
+        )
 
     def __call__(self, inputs: Inputs) -> Any:
         recording = self.recording

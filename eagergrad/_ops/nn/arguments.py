@@ -11,11 +11,13 @@ import jax.numpy as jnp
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
-from eagergrad._backend import dtypes, promotion
+from eagergrad._backend import compiler, dtypes, promotion
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._core.layouts import memory_format
 from eagergrad._core.spec import Spec
+from eagergrad._core.tensor import TensorBase
+from eagergrad._core.trace import local
 
 Sizes = int | Sequence[int]
 
@@ -81,6 +83,20 @@ def _image_strides(deciders: Sequence[Spec], shape: Shape) -> Shape:
     if any(spec.ndim == len(shape) and _looks_channels_last(spec) for spec in deciders):
         return layouts.format_strides(shape, _CHANNELS_LAST.get(len(shape), memory_format.contiguous_format))
     return geometry.contiguous_strides(shape)
+
+
+def runs_channels_last(image: TensorBase) -> bool:
+    """Whether to compute on a batch of images with its channels last, as convolutions do.
+
+    That is so if it is stored that way, or if it is part of a traced program that convolves: the
+    transpositions between neighbouring kernels then cancel.
+    """
+    spec, scope = image._spec, local.scope
+    if spec.ndim < 4:
+        return False
+    if scope is not None and scope.cpu_options.items() >= set(compiler.FOR_CONVOLUTIONS):
+        return True
+    return not spec.contiguous and spec.strides[1] == 1
 
 
 def like_image(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any]) -> Shape:

@@ -15,7 +15,7 @@ from eagergrad._core.kernel import Kernel
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, widened
+from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, runs_channels_last, widened
 from eagergrad._ops.nn.standardizing import Split, affine, check_dtypes, standardize, standardize_grads
 
 if TYPE_CHECKING:
@@ -37,21 +37,47 @@ def _check_sizes(channels: int, **vectors: Any) -> None:
             raise RuntimeError(f"{name} should contain {channels} elements not {vector.size}")
 
 
-def _training(x: jax.Array, weight: Any, bias: Any, *, across_batch: bool, eps: float) -> tuple[jax.Array, ...]:
+def _as_rows(x: jax.Array) -> jax.Array:
+    """A matrix with a column for each channel. Without the barrier, XLA transposes anew for each of its readers."""
+    return lax.optimization_barrier(jnp.moveaxis(x, 1, -1).reshape(-1, x.shape[1]))
+
+
+def _from_rows(rows: jax.Array, like: jax.Array) -> jax.Array:
+    return jnp.moveaxis(rows.reshape(len(like), *like.shape[2:], like.shape[1]), -1, 1)
+
+
+def _training(
+    x: jax.Array, weight: Any, bias: Any, *, across_batch: bool, eps: float, by_rows: bool = False
+) -> tuple[jax.Array, ...]:
     split = _by_channel(x, across_batch)
     if split.count == 1:
         subject = "value per channel" if across_batch else "spatial element"
         raise ArgumentError(f"Expected more than 1 {subject} when training, got input size {list(x.shape)}")
     _check_sizes(x.shape[1], weight=weight, bias=bias)
     check_dtypes("batch_norm", x, weight, bias)
+    if by_rows:
+        rows, *others = _training(_as_rows(x), weight, bias, across_batch=True, eps=eps)
+        return _from_rows(rows, x), *others
     out, mean, rstd, variance = standardize(x, weight, bias, split, eps)
     unbiased = variance * (split.count / (split.count - 1))
     return out, jnp.stack([mean.mean(0).ravel(), unbiased.mean(0).ravel()]), mean, rstd
 
 
 def _training_grads(
-    grad: jax.Array, x: jax.Array, weight: Any, bias_like: Any, mean: jax.Array, rstd: jax.Array, across_batch: bool
+    grad: jax.Array,
+    x: jax.Array,
+    weight: Any,
+    bias_like: Any,
+    mean: jax.Array,
+    rstd: jax.Array,
+    across_batch: bool,
+    by_rows: bool,
 ) -> tuple[Any, Any, Any]:
+    if by_rows:
+        rows, weight_grad, bias_grad = _training_grads(
+            _as_rows(grad), _as_rows(x), weight, bias_like, mean, rstd, True, False
+        )
+        return _from_rows(rows, x), weight_grad, bias_grad
     return standardize_grads(grad, x, weight, bias_like, mean, rstd, _by_channel(x, across_batch))
 
 
@@ -128,17 +154,18 @@ def _normalize(
         check_tensors("batch_norm", input=input)
     if input._spec.shape == (0,):  # it has no dim of channels, but PyTorch takes it
         return input.clone()
+    by_rows = across_batch and input._spec.numel > 0 and runs_channels_last(input)
     if mean is None or variance is None:
         if not training:
             raise RuntimeError(f"running_{'mean' if mean is None else 'var'} must be defined in evaluation mode")
         if mean is not variance:
             raise ValueError("running_mean and running_var must either both be None or neither be None")
-        return BATCH_NORM(input, weight, bias, across_batch=across_batch, eps=eps)[0]
+        return BATCH_NORM(input, weight, bias, across_batch=across_batch, eps=eps, by_rows=by_rows)[0]
     if mean._meta is not None or variance._meta is not None:
         check_constant("batch_norm", running_mean=mean, running_var=variance)
     if not training:
         return RUNNING_BATCH_NORM(input, weight, bias, mean, variance, eps=eps)
-    out, statistics = BATCH_NORM(input, weight, bias, across_batch=across_batch, eps=eps)
+    out, statistics = BATCH_NORM(input, weight, bias, across_batch=across_batch, eps=eps, by_rows=by_rows)
     if input._spec.numel:
         inplace.update(_BLEND, (mean, variance), statistics, momentum)
     return out

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from eagergrad._autograd.op import Op
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
+
+# With few input channels, as in a first layer, XLA's convolution is up to four times slower than a matrix product.
+_SMALL_PATCH = 32
 
 
 class Slide(NamedTuple):
@@ -51,10 +56,26 @@ def _convolve(image: jax.Array, filters: jax.Array, *arguments: Any, **options: 
     return jnp.moveaxis(lax.conv_general_dilated(image, filters, *arguments, **options), -1, 1)
 
 
+def _by_patches(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide, margins: Any) -> jax.Array:
+    """A convolution as a matrix product, with a column for each window."""
+    padded = lax.pad(wide, jnp.zeros((), wide.dtype), [(0, 0, 0)] * 2 + [(*margin, 0) for margin in margins])
+    extents = [(count - 1) * stride + 1 for count, stride in zip(narrow, slide.stride, strict=True)]
+    taps = []
+    for place in np.ndindex(weight.shape[2:]):
+        start = np.multiply(place, slide.dilation)
+        limit = (*wide.shape[:2], *(start + extents).tolist())
+        taps.append(lax.slice(padded, (0, 0, *start.tolist()), limit, (1, 1, *slide.stride)))
+    patches = jnp.stack(taps, 2).reshape(len(wide), -1, math.prod(narrow))
+    filters = jnp.broadcast_to(weight.reshape(len(weight), -1), (len(wide), len(weight), patches.shape[1]))
+    return (filters @ patches).reshape(len(wide), len(weight), *narrow)
+
+
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:
     if not wide.size:
         return jnp.zeros((wide.shape[0], weight.shape[0], *narrow), wide.dtype)
     margins = slide.margins(wide.shape[2:], narrow, weight.shape[2:])
+    if slide.groups == 1 and 0 < math.prod(weight.shape[1:]) <= _SMALL_PATCH:
+        return _by_patches(wide, weight, narrow, slide, margins)
     return _convolve(wide, weight, slide.stride, margins, rhs_dilation=slide.dilation, feature_group_count=slide.groups)
 
 
@@ -181,14 +202,14 @@ CONVOLUTION = Op(
     _convolution,
     grads={("x", "weight"): _convolution_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
-    cpu_options=compiler.OWN_CONVOLUTIONS,
+    cpu_options=compiler.FOR_CONVOLUTIONS,
 )
 TRANSPOSED_CONVOLUTION = Op(
     "conv_transpose",
     _transposed,
     grads={("x", "weight"): _transposed_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
-    cpu_options=compiler.OWN_CONVOLUTIONS,
+    cpu_options=compiler.FOR_CONVOLUTIONS,
     node="ConvolutionBackward0",
 )
 
