@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._backend import compiler, devices, dtypes, numbers, promotion, value_checks
+from eagergrad._backend import compiler, devices, dtypes, heap, numbers, promotion, value_checks
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.scopes import kernel_tracing, x64
 from eagergrad._core import access
@@ -71,6 +71,8 @@ class Plan:
         with x64(True):
             self.jitted.eval_shape(*self.prepare(list(arguments)))
         self.outputs, self.failures = program.outputs, program.failures
+        if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
+            heap.retain_freed_memory()
 
     def prepare(self, arguments: list[Any]) -> list[Any]:
         """Put every argument on the kernel's device. Call inside the 64-bit scope."""

@@ -1,0 +1,62 @@
+"""Kernels that choose among lowerings give PyTorch's results by each of them."""
+
+import numpy as np
+import pytest
+import torch
+
+import eagergrad as eg
+from eagergrad._backend import heap
+
+
+def gradients(framework, function, shapes, *, channels_last=False, compiled=False):
+    rng = np.random.default_rng(0)
+    x, *others = (framework.tensor(rng.standard_normal(shape)) for shape in shapes)
+    if channels_last:
+        x = x.movedim(1, -1).contiguous().movedim(-1, 1)
+    leaves = [each.requires_grad_() for each in (x, *others)]
+
+    def derivatives():
+        out = function(framework.nn.functional, *leaves)
+        first = framework.autograd.grad(out.sin().sum(), leaves, create_graph=True)
+        second = framework.autograd.grad(first[0].square().sum(), leaves)
+        return [each.detach() for each in (out, *first, *second)]
+
+    return [each.numpy() for each in (eg.compile(derivatives, fullgraph=True) if compiled else derivatives)()]
+
+
+def assert_as_pytorch(function, shapes, compiled=False, **options):
+    expected = gradients(torch, function, shapes, **options)
+    for found, wanted in zip(gradients(eg, function, shapes, compiled=compiled, **options), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("channels", [2, 8], ids=["by_patches", "by_xla"])
+def test_convolution(channels):
+    shapes = (2, channels, 8, 9), (3, channels, 3, 2)
+    assert_as_pytorch(lambda F, x, w: F.conv2d(x, w, stride=(2, 3), padding=(2, 0), dilation=(1, 2)), shapes)
+
+
+BLOCKS = {
+    "tiled": (4, lambda F, x: F.max_pool2d(x, 2)),
+    "overlapping": (4, lambda F, x: F.max_pool2d(x, 3, 2, padding=1, ceil_mode=True)),
+    "volume": (5, lambda F, x: F.max_pool3d(x, 2, padding=1)),
+}
+
+
+@pytest.mark.parametrize("ndim, pool", BLOCKS.values(), ids=BLOCKS)
+def test_channels_last_norm_and_pooling(ndim, pool):
+    shapes = (2, 3, 5, 4, 3)[:ndim], (3,), (3,)
+    assert_as_pytorch(lambda F, x, w, b: pool(F, F.batch_norm(x, None, None, w, b, True)), shapes, channels_last=True)
+
+
+def test_a_compiled_convnet():
+    def block(F, x, filters, weight, bias):
+        return F.max_pool2d(F.batch_norm(F.conv2d(x, filters), None, None, weight, bias, True).relu(), 2)
+
+    assert_as_pytorch(block, [(2, 4, 7, 6), (3, 4, 3, 3), (3,), (3,)], compiled=True)
+
+
+@pytest.mark.parametrize("name, value", [("MALLOC_ARENA_MAX", "2"), ("GLIBC_TUNABLES", "glibc.malloc.top_pad=0")])
+def test_the_users_own_malloc_settings_are_left_alone(name, value, monkeypatch):
+    monkeypatch.setenv(name, value)
+    assert not heap.retain_freed_memory.__wrapped__()
