@@ -1,5 +1,6 @@
 """What a step's time hides: dispatch, compilation and memory. Every figure comes from a fresh process."""
 
+import contextlib
 import dataclasses
 import resource
 import statistics
@@ -36,9 +37,27 @@ def _rows(by_peer):
     }
 
 
+def _alternating(names, function, device):
+    """`_rows` of a quick measurement, which the peers take turns to repeat."""
+    rounds = {peer: [] for peer in names}
+    with contextlib.ExitStack() as stack:
+        processes = {peer: stack.enter_context(Process()) for peer in names}
+        for peer, process in [*processes.items()] * 7:
+            try:
+                rounds[peer].append(process(function, peer, device))
+            except Missing as reason:
+                rounds[peer].append(str(reason))
+
+    def median(found):
+        reasons = [each for each in found if isinstance(each, str)]
+        return reasons[0] if reasons else {key: statistics.median(each[key] for each in found) for key in found[0]}
+
+    return _rows({peer: median(found) for peer, found in rounds.items()})
+
+
 def _microseconds(run, count, prepare=lambda: None):
     times = []
-    for _ in range(10):
+    for _ in range(4):
         prepared = prepare()
         began = time.perf_counter()
         run(prepared)
@@ -73,7 +92,7 @@ def _overheads(peer, device):
 
 def overhead(device):
     """Microseconds for each multiplication in a chain, on 8 elements."""
-    return _rows(_each((PYTORCH, EAGER, peers.JIT), _overheads, device))
+    return _alternating((PYTORCH, EAGER, peers.JIT), _overheads, device)
 
 
 def _window_costs(peer, device):
@@ -96,7 +115,7 @@ def _window_costs(peer, device):
 
 def windows(device):
     """Microseconds for an awaited access to part of a matrix with 4000 columns."""
-    return _rows(_each((PYTORCH, EAGER), _window_costs, device))
+    return _alternating((PYTORCH, EAGER), _window_costs, device)
 
 
 def _first_step(peer, problem):
