@@ -58,7 +58,7 @@ def _convolve(image: jax.Array, filters: jax.Array, *arguments: Any, **options: 
 
 def _by_patches(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide, margins: Any) -> jax.Array:
     """A convolution as a matrix product, with a column for each window."""
-    padded = lax.pad(wide, jnp.zeros((), wide.dtype), [(0, 0, 0)] * 2 + [(*margin, 0) for margin in margins])
+    padded = lax.pad(wide, jnp.zeros((), wide.dtype), [(0, 0, 0)] * 2 + [(low, high, 0) for low, high in margins])
     extents = [(count - 1) * stride + 1 for count, stride in zip(narrow, slide.stride, strict=True)]
     taps = []
     for place in np.ndindex(weight.shape[2:]):
