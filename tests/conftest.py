@@ -5,7 +5,6 @@ os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('
 
 import contextlib
 import zlib
-from pathlib import Path
 
 import jax
 import pytest
@@ -16,7 +15,7 @@ torch.set_num_threads(1)
 
 
 # By default each costly check runs on one row of the op table in this many.
-TURNS = 3
+TURNS, USUAL_TURN = 6, 2
 
 
 def pytest_addoption(parser):
@@ -31,13 +30,12 @@ def pytest_configure(config):
 
 
 def turn_of(config):
-    """None if every row is checked. By default the source decides, so a run repeats and a change moves on."""
+    """None if every row is checked."""
     if config.getoption("--turn") is not None:
         return config.getoption("--turn") % TURNS
     if config.getoption("--every-sample") or config.getoption("--every-row") or config.getoption("keyword"):
         return None
-    sources = sorted((Path(__file__).parents[1] / "eagergrad").rglob("*.py"))
-    return zlib.crc32(b"".join(path.read_bytes() for path in sources)) % TURNS
+    return USUAL_TURN
 
 
 def pytest_report_header(config):

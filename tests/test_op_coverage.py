@@ -33,7 +33,8 @@ def declared_ops():
 
 
 # Found while tests are collected, before any of them has made ops of its own.
-DIFFERENTIABLE = [op for op in declared_ops() if has_a_gradient(op)]
+# A distribution's sampler has no values to put in a row: its tests check the gradient's expectation.
+DIFFERENTIABLE = [op for op in declared_ops() if has_a_gradient(op) and "distributions" not in op.forward.__module__]
 # These are recorded only by the backward passes of views and sparse tensors, so only second-order checks reach them.
 BACKWARD_ONLY = {primitives.RELAYOUT, primitives.SPLICE, parts.PICK, parts.ADD_AT}
 
