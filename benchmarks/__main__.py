@@ -48,15 +48,20 @@ def main():
     others = {
         "overhead": ("Microseconds per op", lambda: costs.overhead(device)),
         "windows": ("Microseconds per access", lambda: costs.windows(device)),
-        "first-step": ("Seconds for the first step", lambda: costs.first_step(chosen)),
+        "first-step": ("Seconds for the first three steps", lambda: costs.first_step(chosen)),
         "shapes": ("A new shape at every step", lambda: costs.changing_shapes(device, given.shapes)),
         "memory": ("Peak MB above start-up", lambda: costs.memory(small["transformer"])),
         "growth": ("Growth of the time per step", lambda: steps.growth(growing, given.rounds)),
     }
-    tables |= {title: measure() for part, (title, measure) in others.items() if part in given.parts}
     subtitle = report.write(given.out, about, tables)
     if reference is not None and len(given.peers) > 1:
         report.chart(reference, relative, subtitle, given.out / "chart.png")
+    for part, (title, measure) in others.items():
+        if part in given.parts:
+            tables[title] = measure()
+            report.write(given.out, about, tables)  # after each part, so that an interrupted run keeps them
+            print(f"measured {part}", flush=True)
+    print((given.out / "results.md").read_text())
 
 
 if __name__ == "__main__":

@@ -118,27 +118,33 @@ def windows(device):
     return _alternating((PYTORCH, EAGER), _window_costs, device)
 
 
-def _first_step(peer, problem):
+def _first_steps(peer, problem):
     step, wait = peers.trainer(peer, problem)
     began = time.perf_counter()
-    step()
+    for _ in range(3):  # a compiled step may run eagerly first, while its optimiser makes its state
+        step()
     wait()
     return time.perf_counter() - began
 
 
+def _cold_and_cached(peer, problem):
+    with tempfile.TemporaryDirectory() as folder:
+        cache = {
+            "JAX_COMPILATION_CACHE_DIR": folder,
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+            "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
+        }
+        return {label: _each((peer,), _first_steps, problem, **cache)[peer] for label in (peer, f"{peer}, cached")}
+
+
 def first_step(problems):
-    """Seconds for the first step: with nothing cached, and with the kernels that an earlier process left on disk."""
-    table = {}
-    for name, problem in problems.items():
-        with tempfile.TemporaryDirectory() as folder:
-            cache = {
-                "JAX_COMPILATION_CACHE_DIR": folder,
-                "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-                "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
-            }
-            table[name] = _each((PYTORCH, EAGER, COMPILED), _first_step, problem, **cache)
-            table[name][f"{EAGER}, cached"] = _each((EAGER,), _first_step, problem, **cache)[EAGER]
-    return table
+    """Seconds for the first three steps: cold, and with the kernels that an earlier process left on disk."""
+    return {
+        name: _each((PYTORCH,), _first_steps, problem)
+        | _cold_and_cached(EAGER, problem)
+        | _cold_and_cached(COMPILED, problem)
+        for name, problem in problems.items()
+    }
 
 
 def _peak_megabytes(peer, device):

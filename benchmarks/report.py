@@ -92,5 +92,4 @@ def write(folder, about, tables):
     text = "\n".join([f"{subtitle}\n", *(markdown(title, table) for title, table in tables.items())])
     (folder / "results.md").write_text(text)
     (folder / "results.json").write_text(json.dumps({"environment": about, "tables": tables}, indent=1))
-    print(text)
     return subtitle
