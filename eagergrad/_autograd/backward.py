@@ -190,10 +190,12 @@ def _implicit_seed(type: TensorType) -> Any:
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     if type.dtype.is_complex:
         raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {type.dtype}")
+    if local.scope is not None or state.interceptors:
+        return primitives.full(type, 1)
     seed = _seeds.get(type)
-    if seed is None or local.scope is not None or state.interceptors:
+    if seed is None:
         seed = primitives.full(type, 1)
-        if local.scope is not None or state.interceptors or isinstance(seed._storage.array, jax.core.Tracer):
+        if isinstance(seed._storage.array, jax.core.Tracer):
             return seed
         _seeds[type] = seed
     return lazy_copy(seed, seed._spec)
