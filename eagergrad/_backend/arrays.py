@@ -37,7 +37,7 @@ def divide(numerator: Any, denominator: Any) -> jax.Array:
 
 
 def argmax(array: jax.Array, axis: int) -> jax.Array:
-    """`jnp.argmax` fails to lower under a user's 32-bit `jax.jit`; this does not."""
+    """The first largest element's place; a NaN beats all. Unlike `jnp.argmax`, it lowers under a 32-bit `jax.jit`."""
     return _place_of(lax.argmax, jnp.max, array, axis)
 
 
@@ -47,5 +47,6 @@ def argmin(array: jax.Array, axis: int) -> jax.Array:
 
 def _place_of(search: Any, extreme: Any, array: jax.Array, axis: int) -> jax.Array:
     if array.dtype.itemsize == 8:  # that `jit` would narrow the search's initial value
-        search, array = lax.argmax, (array == extreme(array, axis, keepdims=True)) | (array != array)
+        is_nan, is_best = jnp.isnan(array), array == extreme(lax.stop_gradient(array), axis, keepdims=True)
+        search, array = lax.argmax, jnp.where(is_nan.any(axis, keepdims=True), is_nan, is_best)
     return search(array, axis % array.ndim, jnp.int32).astype(jnp.int64)

@@ -11,7 +11,7 @@ from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
-from eagergrad._backend import promotion, value_checks
+from eagergrad._backend import arrays, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
@@ -22,7 +22,6 @@ from eagergrad._ops.creation.arguments import Request
 from eagergrad._ops.creation.samplers import Sampler
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.pointwise.declaring import no_derivative
-from eagergrad._ops.reductions.dims import first_extreme
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -80,7 +79,7 @@ def _multinomial(weights: jax.Array, key: Any, *, count: int, replacement: bool)
         chosen = _with_replacement(rows, key, count)
     else:  # a race of exponential clocks, whose rates are the weights
         scores = jnp.log(rows) - jnp.log(noise.exponential(key, rows.shape, rows.dtype))
-        chosen = first_extreme(scores, 1, largest=True) if count == 1 else lax.top_k(scores, count)[1]
+        chosen = arrays.argmax(scores, 1) if count == 1 else lax.top_k(scores, count)[1]
     return chosen.astype(jnp.int64).reshape(*weights.shape[:-1], count)
 
 

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from eagergrad._autograd.op import Op
-from eagergrad._backend import arrays
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -105,16 +104,6 @@ def lanes(x: jax.Array, dim: int) -> tuple[jax.Array, int]:
 def positions(x: Any, axis: int) -> jax.Array:
     """Each element's index along an axis."""
     return lax.broadcasted_iota(jnp.int32, x.shape, axis)
-
-
-def first_extreme(x: jax.Array, axis: int, *, largest: bool) -> jax.Array:
-    """The index of each lane's first largest or smallest element. A NaN beats every number."""
-    if x.dtype.itemsize < 8:
-        return (arrays.argmax if largest else arrays.argmin)(x, axis)
-    # With a 64-bit operand even those fail to lower under a user's 32-bit `jax.jit`.
-    x = lax.stop_gradient(x)
-    best = (jnp.max if largest else jnp.min)(x, axis, keepdims=True)
-    return arrays.argmax(jnp.where(jnp.isnan(x).any(axis, keepdims=True), jnp.isnan(x), x == best), axis)
 
 
 def check_nonempty(name: str, x: jax.Array, dim: Dims, error: type[Exception] = RuntimeError) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -12,6 +11,7 @@ import jax.numpy as jnp
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
+from eagergrad._backend import arrays
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.pointwise.declaring import times_mask
@@ -22,7 +22,6 @@ from eagergrad._ops.reductions.dims import (
     check_nonempty,
     check_real,
     drop,
-    first_extreme,
     lanes,
     one_dim,
     reduce_by,
@@ -107,13 +106,12 @@ def _forms(name: str, reduce: Callable[..., jax.Array], find: Callable[..., jax.
     return _Forms(overall, picks_one(name, find), pairwise, named_result(name, "values", "indices"))
 
 
-_first_largest, _first_smallest = (functools.partial(first_extreme, largest=each) for each in (True, False))
-_MAX = _forms("max", jnp.max, _first_largest, "maximum")
-_MIN = _forms("min", jnp.min, _first_smallest, "minimum")
+_MAX = _forms("max", jnp.max, arrays.argmax, "maximum")
+_MIN = _forms("min", jnp.min, arrays.argmin, "minimum")
 AMAX = Op("amax", _extreme("amax", jnp.max), grads={"x": _amax_grad})
 AMIN = Op("amin", _extreme("amin", jnp.min), grads={"x": _amax_grad})
 AMINMAX = Op("aminmax", _aminmax, grads={"x": _aminmax_grad}, outputs=("min", "max"), optional_grads=True)
-ARGMAX, ARGMIN = _position("argmax", _first_largest), _position("argmin", _first_smallest)
+ARGMAX, ARGMIN = _position("argmax", arrays.argmax), _position("argmin", arrays.argmin)
 _AMINMAX_RESULT = named_result("aminmax", "min", "max")
 
 
