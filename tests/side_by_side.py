@@ -1,5 +1,6 @@
 """Run one test body in PyTorch and in eagergrad, and compare what it yields."""
 
+import contextlib
 import functools
 import inspect
 import math
@@ -21,7 +22,8 @@ def matches_pytorch(body):
     @functools.wraps(body)
     def test(*args, **kwargs):
         try:
-            expected = _observe(body, torch, args, kwargs)
+            with _uninitialised_memory_poisoned():
+                expected = _observe(body, torch, args, kwargs)
         except (Exception, pytest.fail.Exception) as error:
             raise AssertionError(f"The test fails in PyTorch itself: {error!r}") from error
         seen = _observe(body, eg, args, kwargs)
@@ -58,6 +60,16 @@ def geometry(tensor):
 
 def node_name(tensor):
     return type(tensor.grad_fn).__name__
+
+
+@contextlib.contextmanager
+def _uninitialised_memory_poisoned():
+    """Have PyTorch fill it with NaN, so that a test which compares it fails always, and not one run in ten."""
+    torch._C._set_deterministic_algorithms(True, warn_only=True)  # the public setter imports PyTorch's compiler
+    try:
+        yield
+    finally:
+        torch._C._set_deterministic_algorithms(False)
 
 
 def _observe(body, framework, args, kwargs):

@@ -146,7 +146,8 @@ def test_changing_geometry_in_place_keeps_the_gradient(torch, code):
 def test_resize_and_set(torch):
     x, other = sample(torch, 2, 3, grad=False), sample(torch, 4, grad=False)
     alias = x[0]
-    yield geometry(x.resize_(2, 2)), x, geometry(x.resize_(3, 3)), x.view(-1)[:6], x._version
+    yield geometry(x.resize_(2, 2)), x
+    yield geometry(x.resize_(3, 3)), x.view(-1)[:6], x._version  # the new elements are uninitialised
     x.zero_()
     yield alias, geometry(x.resize_as_(other)), x.untyped_storage().nbytes()
     yield x.set_(other).is_set_to(other), x.set_(other.untyped_storage(), 1, (2,), (2,)), x.storage().tolist()
