@@ -15,7 +15,7 @@ from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
-from eagergrad._core import host, trace
+from eagergrad._core import batches, host, trace
 
 _task_ids = itertools.count()
 _PASSES_PER_STACK = 30  # nested backward passes take ten or more Python frames each
@@ -66,10 +66,14 @@ class GraphTask:
         outer = state.task, state.grad_enabled
         state.task, state.grad_enabled = self, create_graph
         try:
+            if not create_graph:
+                batches.flush()
             self._walk(validate(None, self.roots, grads))
             self.running = None
             for callback in self.callbacks:  # a callback may queue another
                 callback()
+            if self.depth == 1 and not create_graph and trace.local.scope is None:
+                batches.end_step()
         except Exception:
             if anomaly.enabled and self.running is not None:
                 anomaly.warn_about(self.running)

@@ -60,15 +60,14 @@ class Op(Kernel):
         try:
             if out is not None:
                 return inplace.call_into(self, operands, options, out)
-            plan, results = self.run(operands, options)
+            edges = op_node.collect_edges(self, operands) if state.grad_enabled and not local.inference else None
+            plan, results = self.run(operands, options, edges is not None)
         except SparseOperandError:
             if self.name not in sparse_rules:
                 raise
             return sparse_rules[self.name](*operands, out=out, **options)
-        if state.grad_enabled:
-            edges = op_node.collect_edges(self, operands)
-            if edges is not None and not local.inference:
-                op_node.record(self, plan, operands, edges, results)
+        if edges is not None:
+            op_node.record(self, plan, operands, edges, results)
         outputs = len(results) - len(self.residuals)
         return results[0] if outputs == 1 else tuple(results[:outputs])
 

@@ -8,8 +8,8 @@ from typing import Any
 from eagergrad._autograd import anomaly, history, primitives
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, no_grad, state
 from eagergrad._autograd.node import Edge, Node
-from eagergrad._core.storage import Storage, VersionCounter
-from eagergrad._core.tensor import TensorBase, make, shallow_copy, stored_array
+from eagergrad._core.storage import VersionCounter
+from eagergrad._core.tensor import TensorBase, make, shallow_copy, shared_storage
 
 
 class saved_tensors_hooks:
@@ -38,9 +38,7 @@ def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
     if tensor._spec.sparse:
         with no_grad():
             return primitives.clone(tensor)
-    array = stored_array(tensor)
-    tensor._storage.owned = False
-    return make(Storage(array, False), tensor._spec, tensor._offset, counter)
+    return make(shared_storage(tensor), tensor._spec, tensor._offset, counter)
 
 
 class SavedTensor(TensorBase):

@@ -16,10 +16,8 @@ from eagergrad._autograd.op_node import OpNode, Recipe
 from eagergrad._autograd.saved import SavedTensor
 from eagergrad._autograd.view_nodes import AsStridedBackward0, CopySlices, Placement, SelfAssignment
 from eagergrad._autograd.views import ViewNode, _relative
+from eagergrad._core.plan import SMALL
 from eagergrad._core.spec import Spec, TensorType
-
-# Above this many elements a launch is no longer what a node costs, and gradients should be freed one by one.
-_SMALL = 2**16
 
 Needed = tuple[bool, ...] | None
 # A step, and for each edge the type of the gradient that it gives, or None.
@@ -91,7 +89,7 @@ def _take_offsets(view: Spec, base: Spec, operands: Iterator[Any]) -> list[Any]:
 def _rules(recipe: Recipe) -> Rules | None:
     op, signature, result_types, _ = recipe.backward
     types = [each for each in (*signature.operands, *result_types) if isinstance(each, TensorType)]
-    is_suited = all(each.shape.numel() <= _SMALL for each in types) and not recipe.elsewhere and not op.cpu_options
+    is_suited = all(each.numel <= SMALL for each in types) and not recipe.elsewhere and not op.cpu_options
     return Rules(recipe) if is_suited else None
 
 
@@ -119,7 +117,7 @@ def _describe_op(node: OpNode, needed: Needed, operands: list[Any]) -> Described
 
 def _describe_placement(placement: Placement, operands: list[Any]) -> Described:
     view, _, base, _ = placement
-    if view.numel > _SMALL or base.numel > _SMALL:
+    if view.numel > SMALL or base.numel > SMALL:
         return None
     _give_offsets(placement, operands)
     return Unview(view, base), (base.type,)
@@ -127,7 +125,7 @@ def _describe_placement(placement: Placement, operands: list[Any]) -> Described:
 
 def _describe_write(node: CopySlices, needed: Needed, operands: list[Any]) -> Described:
     placement, inner = node._placement, node._inner
-    if node._freed or placement.base.numel > _SMALL or not isinstance(inner, OpNode):
+    if node._freed or placement.base.numel > SMALL or not isinstance(inner, OpNode):
         return None
     _give_offsets(placement, operands)
     described = _describe_op(inner, needed, operands)

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from eagergrad._backend import devices
+from eagergrad._backend.scopes import x64
 
 Number = bool | int | float | complex
 KINDS = frozenset((bool, int, float, complex))
@@ -34,9 +35,10 @@ def normalize(value: object) -> tuple[type, Any] | None:
 class DeviceNumbers:
     """Numbers of one type, kept on one device: passing such an array costs a tenth of passing the number."""
 
-    __slots__ = ("_arrays", "_upload")
+    __slots__ = ("_arrays", "_upload", "kind")
 
-    def __init__(self, device: devices.device) -> None:
+    def __init__(self, device: devices.device, kind: type) -> None:
+        self.kind = kind
         self._arrays: dict[object, jax.Array] = {}
         target = devices.placement(device)
         placed: dict[str, Any] = (
@@ -45,14 +47,14 @@ class DeviceNumbers:
         self._upload = jax.jit(lambda number: number, **placed)  # several times faster than device_put
 
     def get(self, number: Any) -> jax.Array:
-        """Call inside the 64-bit scope."""
         kind = type(number)
         if kind is not float and kind is not int:
             return number
         key = number if number or kind is int or math.copysign(1, number) > 0 else _NEGATIVE_ZERO
         array = self._arrays.get(key)
         if array is None:
-            array = self._upload(number)
+            with x64(True):
+                array = self._upload(number)
             if not isinstance(array, jax.core.Tracer):
                 if len(self._arrays) >= _CAPACITY:
                     self._arrays.clear()
@@ -63,4 +65,4 @@ class DeviceNumbers:
 @functools.cache
 def on_device(device: devices.device, kind: type) -> DeviceNumbers:
     """One table per type, because 1 and 1.0 are the same key."""
-    return DeviceNumbers(device)
+    return DeviceNumbers(device, kind)

@@ -19,6 +19,7 @@ from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs
 from eagergrad._compile.recording import Recording
 from eagergrad._compile.results import build_tensors
+from eagergrad._core import batches
 from eagergrad._core.kernel import private_copy
 from eagergrad._core.spec import fresh_spec
 from eagergrad._core.tensor import make, wrap
@@ -88,6 +89,7 @@ class Program:
 
     def _launch(self, inputs: Inputs) -> Sequence[jax.Array]:
         recording, storages = self.recording, inputs.storages
+        batches.flush()
         arguments = [storages[position].array for position in self._used]
         for slot, position in enumerate(recording.written):
             if not storages[position].owned:

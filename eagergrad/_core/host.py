@@ -10,7 +10,9 @@ import numpy as np
 
 from eagergrad._backend import devices, value_checks
 from eagergrad._backend.scopes import x64
+from eagergrad._core import batches
 from eagergrad._core.kernel import Kernel
+from eagergrad._core.storage import lent
 from eagergrad._core.tensor import TensorBase, stored_array, wrap
 from eagergrad._core.trace import local
 
@@ -43,6 +45,15 @@ def export(tensor: TensorBase) -> jax.Array:
     array = logical_array(tensor)
     if array is tensor._storage.array:
         tensor._storage.owned = False
+        batches.flush()
+        lend(array)
+    return array
+
+
+def lend(array: jax.Array) -> jax.Array:
+    """Note that the user holds this array too, so that no launch which reads it is left waiting."""
+    if not isinstance(array, jax.core.Tracer):
+        lent[id(array)] = array
     return array
 
 

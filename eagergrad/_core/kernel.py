@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,8 +13,8 @@ import jax.numpy as jnp
 from eagergrad._backend import cache, compiler, devices, numbers, recompilation, settings, value_checks
 from eagergrad._backend.promotion import Policy
 from eagergrad._backend.scopes import x64
-from eagergrad._core import layouts
-from eagergrad._core.plan import Plan
+from eagergrad._core import batches, layouts
+from eagergrad._core.plan import SMALL, Plan
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors, wrap
@@ -25,8 +24,6 @@ _plans = cache.entries
 _NUMBER_KINDS = numbers.KINDS
 _Tracer = jax.core.Tracer
 _is_tracer_type = functools.cache(lambda kind: issubclass(kind, _Tracer))
-# Making a 64-bit scope costs as much as entering it, so launches hand theirs on.
-_idle_scopes: list[Any] = []
 
 
 class Kernel:
@@ -88,61 +85,62 @@ class Kernel:
         """Operands past the last name belong to it: it is a `*args` parameter."""
         return self.operand_names[min(position, len(self.operand_names) - 1)]
 
-    def run(self, operands: Sequence[Any], options: dict[str, Any]) -> tuple[Plan, list[Any]]:
-        """Compute the results as new tensors. Nothing is recorded."""
+    def run(self, operands: Sequence[Any], options: dict[str, Any], recorded: bool = False) -> tuple[Plan, list[Any]]:
+        """Compute the results as new tensors. The tape is the caller's job, but a `recorded` call may open a batch."""
         scope = local.scope
         key: list[Any] = [self, settings.current]
-        arguments: list[Any] = []
+        sources: list[Any] = []
         for operand in operands:
-            kind = type(operand)
-            if kind in _NUMBER_KINDS:
-                key.append(kind)
-                arguments.append(operand)
-            elif operand is None:
-                key.append(None)
-            elif isinstance(operand, TensorBase):
+            if isinstance(operand, TensorBase):
                 spec = operand._spec
                 key.append(spec)
-                arguments.append(operand._storage.array if scope is None else scope.read(operand))
+                sources.append(operand._storage if scope is None else scope.read(operand))
                 if spec.needs_offset:
-                    arguments.append(operand._offset)
+                    sources.append(operand._offset)
+            elif operand is None:
+                key.append(None)
             else:
-                kind, operand = self._as_number(operand)
+                kind = type(operand)
+                if kind not in _NUMBER_KINDS:
+                    kind, operand = self._as_number(operand)
                 key.append(kind)
-                arguments.append(operand)
+                sources.append(operand)
         if options:
             key += options.items()
         plan = _plans.get(tuple(key))
         if plan is None:
-            plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options, arguments)
+            plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options, sources)
         plan.used = True
+        arrays: Any = None
         if scope is not None:
             scope.cpu_options.update(self.cpu_options)
-        try:
-            wide = _idle_scopes.pop()
-        except IndexError:
-            wide = x64(True)
-        with wide:
-            arrays = plan.jitted(*(plan.prepare(arguments) if plan.number_slots or plan.strays else arguments))
-        _idle_scopes.append(wide)
+        elif plan.can_wait and (batches.current is not None or (recorded and not plan.failures)):
+            arrays = batches.defer(plan, sources)
+        if arrays is None:
+            arrays = plan.launch(sources)
+        elif plan.failures:
+            arrays = [promise.result() for promise in arrays]
         if plan.failures:
             arrays = _checked(plan, arrays)
         return plan, fresh_tensors(arrays, plan.outputs)
 
-    def run_into(self, targets: int, operands: Sequence[Any], options: dict[str, Any]) -> tuple[Plan, list[Any]]:
+    def run_into(
+        self, targets: int, operands: Sequence[Any], options: dict[str, Any], recorded: bool = False
+    ) -> tuple[Plan, list[Any]]:
         """Write the first `targets` results into the first `targets` operands, and return the rest.
 
-        The old buffers are donated, so a write costs only its window. Versions are the caller's job.
+        The old buffers are donated, so a write costs only its window. A `recorded` write to a small
+        storage waits in a batch instead. Versions are the caller's job.
         """
         scope = local.scope
         written: dict[Storage, int] = {}
-        arguments: list[Any] = []
+        sources: list[Any] = []
         for target in operands[:targets]:
             if target._storage not in written:
                 written[target._storage] = len(written)
                 if scope is not None:
                     scope.before_write(target)
-                arguments.append(target._storage.array if scope is None else scope.read(target))
+                sources.append(target._storage if scope is None else scope.read(target))
         specs: list[Any] = []
         homes: list[int | None] = []
         for operand in operands:
@@ -152,9 +150,9 @@ class Kernel:
                 specs.append(spec)
                 home = written.get(operand._storage)  # XLA refuses a donated buffer that is passed twice
                 if home is None:
-                    arguments.append(operand._storage.array if scope is None else scope.read(operand))
+                    sources.append(operand._storage if scope is None else scope.read(operand))
                 if spec.needs_offset:
-                    arguments.append(operand._offset)
+                    sources.append(operand._offset)
             elif operand is None:
                 specs.append(None)
             else:
@@ -162,25 +160,34 @@ class Kernel:
                 if kind not in _NUMBER_KINDS:
                     kind, operand = self._as_number(operand)
                 specs.append(kind)
-                arguments.append(operand)
+                sources.append(operand)
             homes.append(home)
 
-        # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
-        donate = scope is None and not (self.overwrites and specs[0].whole)
-        donate = donate and not any(map(_is_tracer_type, set(map(type, arguments))))
+        waits = recorded and scope is None and specs[0].stored.numel <= SMALL
+        donate = not waits and scope is None and not (self.overwrites and specs[0].whole)
+        if donate:
+            batches.flush()
+            sources = [source.array if type(source) is Storage else source for source in sources]
+            # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
+            donate = not any(map(_is_tracer_type, set(map(type, sources))))
         key = (self, settings.current, targets, donate, *specs, *homes, *options.items())
         plan = _plans.get(key)
         if plan is None:
-            plan = self._plan(key, specs, options, arguments, targets=targets, homes=homes, donate=donate)
+            plan = self._plan(key, specs, options, sources, targets=targets, homes=homes, donate=donate)
         plan.used = True
-        if donate:
-            # Copying first, rather than compiling a second program, keeps a loop from compiling on its second step.
-            for storage, slot in written.items():
-                if not storage.owned:
-                    arguments[slot] = private_copy(storage, plan.signature.device)
-        arrays = _launch_and_store(self, plan, arguments, written, in_scope=scope is not None)
-        if plan.failures:
-            arrays = _checked(plan, arrays)
+        arrays: Any = batches.defer(plan, sources) if waits and plan.can_wait and not plan.failures else None
+        if arrays is not None:
+            for storage in written:
+                storage.held, storage.owned = arrays.pop(0), True
+        else:
+            if donate:
+                # Copying first, rather than compiling a second program, keeps a loop from compiling on its second step.
+                for storage, slot in written.items():
+                    if not storage.owned:
+                        sources[slot] = private_copy(storage, plan.signature.device)
+            arrays = _launch_and_store(self, plan, sources, written, in_scope=scope is not None)
+            if plan.failures:
+                arrays = _checked(plan, arrays)
         return plan, fresh_tensors(arrays, plan.outputs) if arrays else []
 
     def _as_number(self, operand: object) -> tuple[type, Any]:
@@ -189,10 +196,10 @@ class Kernel:
             raise TypeError(f"{self.name}(): expected a Tensor or a number, but got {type(operand).__name__}")
         return number
 
-    def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], arguments: Any, **writing: Any) -> Plan:
+    def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], sources: Any, **writing: Any) -> Plan:
         if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
-        plan = Plan(self, specs, options, arguments, **writing)
+        plan = Plan(self, specs, options, sources, **writing)
         # One line runs the backward kernels of a whole model, and their shapes come from the forward pass anyway.
         if local.scope is None and not self.name.endswith("backward"):
             operands = [spec for spec in specs if isinstance(spec, Spec)]
@@ -213,18 +220,11 @@ def private_copy(storage: Storage, device: devices.device) -> jax.Array:
 
 
 def _launch_and_store(
-    kernel: Kernel, plan: Plan, arguments: list[Any], written: dict[Storage, int], *, in_scope: bool
+    kernel: Kernel, plan: Plan, sources: list[Any], written: dict[Storage, int], *, in_scope: bool
 ) -> Sequence[jax.Array]:
     returned: list[Any] = []
     try:
-        wide = _idle_scopes.pop()
-    except IndexError:
-        wide = x64(True)
-    try:
-        with wide:
-            # The result lands in `returned` without passing through the interpreter, so a Ctrl-C
-            # cannot fall between the donation of the old arrays and the capture of the new.
-            returned.extend(itertools.starmap(plan.jitted, (plan.prepare(arguments),)))
+        plan.launch(sources, returned)
     finally:
         if returned:
             arrays = returned[0]
@@ -236,7 +236,6 @@ def _launch_and_store(
                         "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."
                     )
                 storage.replace(arrays[slot], not in_scope)
-    _idle_scopes.append(wide)
     return returned[0][len(written) :]
 
 

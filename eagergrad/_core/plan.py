@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,11 +15,19 @@ from eagergrad._backend.scopes import kernel_tracing, x64
 from eagergrad._core import access
 from eagergrad._core.signature import signature_of
 from eagergrad._core.spec import Spec, fresh_spec, tensor_type
+from eagergrad._core.storage import Promise, Storage
 
 if TYPE_CHECKING:
     from eagergrad._core.kernel import Kernel
 
 OperandSpec = Spec | type | None
+
+# Above this many elements a launch is no longer what an op costs.
+SMALL = 2**16
+# A launch that waits keeps the storages that it reads alive, so they must not be huge.
+_MOST_KEPT = 2**22
+# Making a 64-bit scope costs as much as entering it, so launches hand theirs on.
+_idle_scopes: list[Any] = []
 
 
 class ArgumentError(ValueError):
@@ -35,7 +44,8 @@ class Plan:
     """
 
     __slots__ = (
-        "__weakref__", "failures", "jitted", "number_slots", "outputs", "recipes", "signature", "strays", "used",
+        "__weakref__", "can_wait", "failures", "jitted", "member", "number_slots", "outputs",
+        "recipes", "signature", "stored", "strays", "used",
     )  # fmt: skip
 
     def __init__(
@@ -43,7 +53,7 @@ class Plan:
         kernel: Kernel,
         operands: Sequence[OperandSpec],
         options: dict[str, Any],
-        arguments: Sequence[Any],
+        sources: Sequence[Any],
         *,
         targets: int = 0,
         homes: Sequence[int | None] | None = None,
@@ -51,11 +61,14 @@ class Plan:
     ) -> None:
         self.used = False
         self.recipes: dict[Any, Any] = {}  # belongs to autograd
+        self.member: Any = None  # belongs to batches
         types = [each.type if isinstance(each, Spec) else each for each in operands]
         self.signature = signature_of(kernel, types, options)
         program = _Program(self.signature, operands, targets, homes or [None] * len(operands))
         device = self.signature.device
-        self.number_slots = [(slot, numbers.on_device(device, kind).get) for slot, kind in program.number_slots]
+        self.number_slots = [(slot, numbers.on_device(device, kind)) for slot, kind in program.number_slots]
+        # The type of each argument that is a stored array, by its slot.
+        self.stored = {slot: spec.stored for slot, spec in (*program.written_slots, *program.array_slots)}
         self.strays = [slot for slot, spec in program.array_slots if spec.device is not device]
 
         settings: dict[str, Any] = {"donate_argnums": range(program.written)} if donate else {}
@@ -69,17 +82,52 @@ class Plan:
         run.__name__ = kernel.name
         self.jitted = compiler.jit(run, kernel.cpu_options, device, **settings)
         with x64(True):
-            self.jitted.eval_shape(*self.prepare(list(arguments)))
+            self.jitted.eval_shape(*self._stand_ins(sources))
         self.outputs, self.failures = program.outputs, program.failures
         if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
+        self.can_wait = not (donate or self.strays or kernel.cpu_options) and all(
+            spec.numel <= SMALL and spec.stored.numel <= _MOST_KEPT
+            for spec in (*operands, *self.outputs)
+            if isinstance(spec, Spec)
+        )
 
-    def prepare(self, arguments: list[Any]) -> list[Any]:
-        """Put every argument on the kernel's device. Call inside the 64-bit scope."""
-        for slot, on_device in self.number_slots:
-            arguments[slot] = on_device(arguments[slot])
-        for slot in self.strays:
-            arguments[slot] = jax.device_put(arguments[slot], devices.to_jax(self.signature.device))
+    def launch(self, sources: list[Any], returned: list[Any] | None = None) -> Any:
+        """Call the program. `sources` may have storages in place of arrays, and is used up.
+
+        The results also land in `returned` without passing through the interpreter, so a Ctrl-C cannot
+        fall between the donation of old arrays and the capture of the new.
+        """
+        for slot in self.stored:
+            source = sources[slot]
+            if type(source) is Storage:
+                held = source.held
+                sources[slot] = held.result() if type(held) is Promise else held
+        for slot, table in self.number_slots:
+            sources[slot] = table.get(sources[slot])
+        try:
+            wide = _idle_scopes.pop()
+        except IndexError:
+            wide = x64(True)
+        with wide:
+            for slot in self.strays:
+                sources[slot] = jax.device_put(sources[slot], devices.to_jax(self.signature.device))
+            if returned is None:
+                returned = [self.jitted(*sources)]
+            else:
+                returned.extend(itertools.starmap(self.jitted, (sources,)))
+        _idle_scopes.append(wide)
+        return returned[0]
+
+    def _stand_ins(self, sources: Sequence[Any]) -> list[Any]:
+        """Arguments to trace with. Asking for a promised array would end its batch."""
+        arguments = list(sources)
+        for slot, stored in self.stored.items():
+            held = sources[slot].held if type(sources[slot]) is Storage else sources[slot]
+            is_at_hand = type(held) is not Promise and slot not in self.strays
+            arguments[slot] = held if is_at_hand else jax.ShapeDtypeStruct(held.shape, stored.dtype._numpy)
+        for slot, table in self.number_slots:
+            arguments[slot] = table.get(sources[slot])
         return arguments
 
 
@@ -89,6 +137,7 @@ class _Program:
     def __init__(self, signature: Any, operands: Sequence[OperandSpec], targets: int, homes: Sequence[Any]) -> None:
         self.signature, self.operands, self.targets, self.homes = signature, operands, targets, homes
         self.written = len(set(homes) - {None})
+        self.written_slots: list[tuple[int, Spec]] = []
         self.array_slots: list[tuple[int, Spec]] = []
         self.number_slots: list[tuple[int, type]] = []
         self.slots: list[tuple[int | None, int | None]] = []  # of each operand's value and offset
@@ -100,6 +149,8 @@ class _Program:
                 if home is None:
                     value_slot = self._next_slot()
                     self.array_slots.append((value_slot, spec))
+                else:
+                    self.written_slots.append((home, spec))
                 if spec.needs_offset:
                     offset_slot = self._next_slot()
                     self.number_slots.append((offset_slot, int))

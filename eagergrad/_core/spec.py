@@ -32,10 +32,11 @@ def _intern(cls: type, *fields: Any) -> Any:
 class TensorType:
     """Shape, dtype and device: what a gradient must share with its tensor."""
 
-    __slots__ = ("__weakref__", "device", "dtype", "shape")
+    __slots__ = ("__weakref__", "device", "dtype", "numel", "shape")
 
     def __init__(self, shape: Shape, dtype: dtype, device: device) -> None:
         self.shape, self.dtype, self.device = Size(shape), dtype, device
+        self.numel = math.prod(shape)
 
 
 def tensor_type(shape: Shape, dtype: dtype, device: device) -> TensorType:

@@ -10,7 +10,7 @@ import jax
 from eagergrad._backend import devices, dtypes
 from eagergrad._core.geometry import Size, wrap_dim
 from eagergrad._core.spec import Spec, Window, fresh_spec, tensor_type
-from eagergrad._core.storage import Storage, VersionCounter, serial_numbers
+from eagergrad._core.storage import Promise, Storage, VersionCounter, serial_numbers
 from eagergrad._core.trace import local
 
 
@@ -96,14 +96,14 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
     return tensor
 
 
-def fresh_tensors(arrays: Sequence[jax.Array], specs: Sequence[Spec]) -> list[Any]:
+def fresh_tensors(arrays: Sequence[jax.Array | Promise], specs: Sequence[Spec]) -> list[Any]:
     """Tensors that own a kernel's outputs. Every op ends here, so it spells out `Storage` and `make`."""
     inference = local.inference
     tensors = []
     for index, spec in enumerate(specs):
         tensor = _allocate(_tensor_class)
         storage = tensor._storage = _allocate(Storage)
-        storage.array = arrays[index]
+        storage.held = arrays[index]
         storage.owned = True
         storage.born = next(serial_numbers)
         tensor._spec = spec
@@ -135,8 +135,14 @@ def stored_array(tensor: TensorBase) -> jax.Array:
     return tensor._storage.array if scope is None else scope.read(tensor)
 
 
+def shared_storage(tensor: TensorBase) -> Storage:
+    """A new storage with the values that the tensor's has now. Neither may donate them."""
+    storage, scope = tensor._storage, local.scope
+    held = storage.held if scope is None else scope.read(tensor)
+    storage.owned = False
+    return Storage(held, False)
+
+
 def lazy_copy(tensor: TensorBase, spec: Spec) -> Any:
     """An independent copy of a whole storage, without a kernel: both keep the array until one is written."""
-    array = stored_array(tensor)
-    tensor._storage.owned = False
-    return make(Storage(array, False), spec, 0, new_counter())
+    return make(shared_storage(tensor), spec, 0, new_counter())

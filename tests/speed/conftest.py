@@ -9,7 +9,7 @@ def launches(monkeypatch):
     names = []
 
     def counted(method):
-        return lambda kernel, *arguments: names.append(kernel.name) or method(kernel, *arguments)
+        return lambda kernel, *args, **kwargs: names.append(kernel.name) or method(kernel, *args, **kwargs)
 
     monkeypatch.setattr(Kernel, "run", counted(Kernel.run))
     monkeypatch.setattr(Kernel, "run_into", counted(Kernel.run_into))

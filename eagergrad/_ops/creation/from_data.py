@@ -141,7 +141,7 @@ def from_jax(array: jax.Array) -> Tensor:
     """A tensor on a JAX array, without a copy. Later writes to the tensor leave the array alone."""
     if not isinstance(array, jax.Array):
         raise TypeError(f"from_jax(): expected a jax.Array, but got {type(array).__name__}")
-    return wrap(devices.from_users_mesh(array), devices.of_array(array), owned=False)
+    return wrap(host.lend(devices.from_users_mesh(array)), devices.of_array(array), owned=False)
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
