@@ -1,4 +1,4 @@
-"""Run a stretch of small, hook-free nodes as one program, which saves a launch per node.
+"""Run a stretch of hook-free nodes as one program, which saves a launch per node.
 
 This is only ever a shortcut. A node that would raise, or that anything watches, ends the stretch and
 runs alone, and barriers between the steps keep XLA from changing their arithmetic.
@@ -14,7 +14,7 @@ from jax import lax
 
 from eagergrad._autograd.accumulate import AccumulateGrad
 from eagergrad._autograd.node import Edge, Node
-from eagergrad._autograd.steps import Needed, describer_of
+from eagergrad._autograd.steps import Needed, Step, describer_of
 from eagergrad._backend import compiler
 from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.tensor import TensorBase
@@ -23,13 +23,15 @@ SHORTEST = 6
 # Past the usual length, a stretch ends where its first step comes round again. The stretches of a
 # loop are then alike, and share one program.
 _USUAL, _LONGEST = 32, 64
+# What a stretch's nodes have saved is freed only at its end, so the sum of their sizes is bounded too.
+_MOST_ELEMENTS = 2**23
 # A process compiles this many nodes at first sight, so that a loop compiles nothing after its first step.
 # Graphs that keep changing would use that up for nothing: from then on, a stretch has to earn its program.
 _ALLOWANCE = 1024
 _SIGHTINGS_TO_EARN = 200
 
 # For each node: its step, the slots of the gradients that it takes, and the slot of each that it gives.
-Wiring = tuple[tuple[Any, tuple[int, ...], tuple[int | None, ...]], ...]
+Wiring = tuple[tuple[Step, tuple[int, ...], tuple[int | None, ...]], ...]
 
 
 class _Program:
@@ -49,11 +51,12 @@ class _Program:
                 grads = step([slots[slot] for slot in takes], operands)
                 for slot, grad in zip(gives, grads, strict=True):
                     if slot is not None:
-                        grad = lax.optimization_barrier(grad)
+                        grad = grad if step.only_moves else lax.optimization_barrier(grad)
                         slots[slot] = grad if slots[slot] is None else lax.optimization_barrier(slots[slot] + grad)
             return [slots[slot] for slot in exits]
 
-        self.kernel = Kernel("backward", stretch, cpu_options=compiler.KEEP_BARRIERS)
+        options = dict(option for step, _, _ in wiring for option in step.cpu_options) | dict(compiler.KEEP_BARRIERS)
+        self.kernel = Kernel("backward", stretch, cpu_options=tuple(options.items()))
         self.wait = 0 if len(wiring) <= _Program.allowance else _SIGHTINGS_TO_EARN
         _Program.allowance -= 0 if self.wait else len(wiring)
 
@@ -74,7 +77,7 @@ def run(
     wiring: list[Any] = []
     operands: list[Any] = []
     slots: dict[Edge, int] = {}
-    device = None
+    device, size = None, 0
     for index in range(start, len(order)):
         node = order[index]
         if node._hooks is not None:
@@ -85,33 +88,35 @@ def run(
                 break
             sinks.append(node)
             continue
-        describe, first = describer_of(kind), (node, 0)
-        if describe is None or node in captured or (first not in slots and first not in pending):
+        describe, slot = describer_of(kind), slots.get((node, 0))
+        if describe is None or node in captured or (slot is None and (node, 0) not in pending):
             break
         count = len(operands)
-        described = describe(node, needed_by and needed_by(node), operands)
+        step = describe(node, needed_by and needed_by(node), operands)
         types: Any = node._input_metadata
         device = device or types[0].device
-        if described is None or types[0].device is not device or _is_complete(wiring, described[0]):
-            del operands[count:]
-            break
-        gives = _slots_of(node._edges, described[1], slots)
+        gives = None
+        if step is not None and types[0].device is device:
+            size += step.size
+            is_long = len(wiring) >= _USUAL or size > _MOST_ELEMENTS // 2
+            if not (is_long and _is_complete(wiring, size, step)):
+                gives = _slots_of(node._edges, step.gives, slots)
         if gives is None:
             del operands[count:]
             break
-        if len(types) == 1:
-            takes: tuple[int, ...] = (slots.setdefault(first, len(slots)),)
+        if slot is not None and len(types) == 1:
+            wiring.append((step, (slot,), gives))
         else:
             takes = tuple([slots.setdefault((node, number), len(slots)) for number in range(len(types))])
-        wiring.append((described[0], takes, gives))
+            wiring.append((step, takes, gives))
         nodes.append(node)
     if len(nodes) >= SHORTEST and _launch(tuple(wiring), list(slots), operands, pending, sinks):
         return nodes, sinks
     return (), order[start : start + (len(nodes) + len(sinks) or 1)]
 
 
-def _is_complete(wiring: Sequence[Any], next_step: Any) -> bool:
-    return len(wiring) >= _USUAL and (next_step == wiring[0][0] or len(wiring) >= _LONGEST)
+def _is_complete(wiring: Sequence[Any], size: int, next_step: Step) -> bool:
+    return size > _MOST_ELEMENTS or len(wiring) >= _LONGEST or (len(wiring) >= SHORTEST and next_step is wiring[0][0])
 
 
 def _can_wait(sink: Any) -> bool:

@@ -69,12 +69,12 @@ class StorageView(View):
 class MultiView:
     """Several views with one node, as from `split`.
 
-    `transform` gives a sequence of windows. `backward(grads, source_type, *arguments)` joins their
-    gradients, some of which may be None, with differentiable ops.
+    `transform` gives a sequence of windows, and its last argument is a dim. The op `join` puts their
+    gradients together along that dim.
     """
 
-    def __init__(self, name: str, transform: Callable[..., Any], backward: Callable[..., Any], node: str) -> None:
-        self.name, self.transform, self.backward, self.node = name, transform, backward, node
+    def __init__(self, name: str, transform: Callable[..., Any], join: Any, node: str) -> None:
+        self.name, self.transform, self.join, self.node = name, transform, join, node
 
     def __call__(self, source: TensorBase, *arguments: Any) -> tuple[Any, ...]:
         if state.interceptors:
@@ -161,10 +161,10 @@ class MultiViewNode(Node):
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if all(grad is None for grad in grads):
             return [None]
-        op, source_type, arguments = self._call
-        return [
-            op.backward([grad if grad is None else primitives.dense(grad) for grad in grads], source_type, *arguments)
-        ]
+        op, _, arguments = self._call
+        pairs: Any = zip(grads, self._input_metadata, strict=True)
+        parts = [primitives.full(type, 0) if grad is None else primitives.dense(grad) for grad, type in pairs]
+        return [op.join(*parts, dim=arguments[-1])]
 
 
 def placement_in_source(op: View, source_type: TensorType, arguments: tuple[Any, ...]) -> Placement:

@@ -12,11 +12,11 @@ from eagergrad._autograd.views import MultiView
 from eagergrad._backend import dtypes
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape, wrap_dim
-from eagergrad._core.spec import TensorType, Window, tensor_type
+from eagergrad._core.spec import Window
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.shaping.joining import CAT
-from eagergrad._ops.views.slicing import SLICE, replaced, selected, sliced
+from eagergrad._ops.views.slicing import SLICE, selected, sliced
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -37,27 +37,13 @@ def _pieces(window: Window, sizes: Shape, dim: int) -> list[Window]:
     return [sliced(window, dim, end - size, end) for size, end in zip(sizes, itertools.accumulate(sizes), strict=True)]
 
 
-def _or_zeros(grad: Any, source: TensorType, shape: Shape) -> Any:
-    return primitives.full(tensor_type(shape, source.dtype, source.device), 0) if grad is None else grad
-
-
-def _join_pieces(grads: Sequence[Any], source: TensorType, sizes: Shape, dim: int) -> Any:
-    shapes = [replaced(source.shape, dim, size) for size in sizes]
-    return CAT(*(_or_zeros(grad, source, shape) for grad, shape in zip(grads, shapes, strict=True)), dim=dim)
-
-
 def _rows(window: Window, dim: int) -> list[Window]:
     return [selected(window, dim, index) for index in range(window.shape[dim])]
 
 
-def _join_rows(grads: Sequence[Any], source: TensorType, dim: int) -> Any:
-    shape = (*source.shape[:dim], *source.shape[dim + 1 :])
-    return primitives.STACK(*(_or_zeros(grad, source, shape) for grad in grads), dim=dim)
-
-
-SPLIT = MultiView("split", _pieces, _join_pieces, "SplitBackward0")
-SPLIT_WITH_SIZES = MultiView("split_with_sizes", _pieces, _join_pieces, "SplitWithSizesBackward0")
-UNBIND = MultiView("unbind", _rows, _join_rows, "UnbindBackward0")
+SPLIT = MultiView("split", _pieces, CAT, "SplitBackward0")
+SPLIT_WITH_SIZES = MultiView("split_with_sizes", _pieces, CAT, "SplitWithSizesBackward0")
+UNBIND = MultiView("unbind", _rows, primitives.STACK, "UnbindBackward0")
 
 
 def _dim_to_split(name: str, input: Tensor, dim: int) -> int:
