@@ -65,9 +65,9 @@ def _by_patches(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide,
         start = np.multiply(place, slide.dilation)
         limit = (*wide.shape[:2], *(start + extents).tolist())
         taps.append(lax.slice(padded, (0, 0, *start.tolist()), limit, (1, 1, *slide.stride)))
-    patches = jnp.stack(taps, 2).reshape(len(wide), -1, math.prod(narrow))
-    filters = jnp.broadcast_to(weight.reshape(len(weight), -1), (len(wide), len(weight), patches.shape[1]))
-    return (filters @ patches).reshape(len(wide), len(weight), *narrow)
+    # One wide product beats a batch of them, even with the transposes.
+    patches = jnp.stack([tap.swapaxes(0, 1) for tap in taps], 1).reshape(-1, len(wide) * math.prod(narrow))
+    return (weight.reshape(len(weight), -1) @ patches).reshape(len(weight), len(wide), *narrow).swapaxes(0, 1)
 
 
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:

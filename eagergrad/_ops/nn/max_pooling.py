@@ -81,19 +81,29 @@ def _by_slices_grad(
     places, rank = np.arange(math.prod(windows.size), dtype=np.int8), windows.rank
     if windows.size != windows.stride or max(windows.dilation) > 1:
         return windows.add_taps([jnp.where(winner == place, grad, 0) for place in places], x_like.shape)
-    # The windows tile the input, so one select and a reshape do it.
-    # With all outer dims as one, XLA vectorises the select: five times faster.
-    inner, rows = (
-        tuple(range(-1, -2 * rank, -2)),
-        (math.prod(grad.shape[: 1 - rank or None]), *grad.shape[grad.ndim + 1 - rank :]),
-    )
-    tile = np.expand_dims(places.reshape(windows.size), tuple(range(0, 2 * rank, 2)))
-    tiles = jnp.where(
-        jnp.expand_dims(winner.reshape(rows), inner) == tile, jnp.expand_dims(grad.reshape(rows), inner), 0
-    )
+    # The windows tile the input. With all outer dims as one, XLA vectorises the selects: five times faster.
+    rows = (math.prod(grad.shape[: 1 - rank or None]), *grad.shape[grad.ndim + 1 - rank :])
+    tile = _interleaved if windows.size[-1] > 1 else _selected
+    tiles = tile(grad.reshape(rows), winner.reshape(rows), places.reshape(windows.size))
     covered = [count * size for count, size in zip(grad.shape[-rank:], windows.size, strict=True)]
     crop = [(-low, -high, 0) for low, high in windows.margins(x_like.shape)]
     return pad_last(tiles.reshape(*grad.shape[:-rank], *covered), 0, crop)
+
+
+def _selected(grad: jax.Array, winner: jax.Array, places: Any) -> jax.Array:
+    """Each element as a window, with a new axis after each of its own, that is zero but for the winner's place."""
+    outer, inner = (tuple(range(first, 2 * grad.ndim, 2)) for first in (0, 1))
+    is_winner = jnp.expand_dims(winner, inner) == np.expand_dims(places, outer)
+    return jnp.where(is_winner, jnp.expand_dims(grad, inner), 0)
+
+
+def _interleaved(grad: jax.Array, winner: jax.Array, places: Any) -> jax.Array:
+    """The same elements as `_selected` gives, four times faster where its innermost axis would be a window's."""
+    if not places.ndim:
+        return jnp.where(winner == places, grad, 0)
+    axis = grad.ndim - places.ndim
+    stacked = jnp.stack([_interleaved(grad, winner, part) for part in places], axis + 1)
+    return jax.lax.collapse(stacked, axis, axis + 2)
 
 
 def planes(x: jax.Array, rank: int) -> jax.Array:
