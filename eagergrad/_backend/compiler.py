@@ -52,5 +52,5 @@ def jit(function: Callable[..., Any], cpu_options: Options, device: devices.devi
                 raise
         return plain(*arguments)
 
-    call.eval_shape = plain.eval_shape  # type: ignore[attr-defined]
+    call.trace = plain.trace  # type: ignore[attr-defined]
     return call

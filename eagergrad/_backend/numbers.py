@@ -35,10 +35,10 @@ def normalize(value: object) -> tuple[type, Any] | None:
 class DeviceNumbers:
     """Numbers of one type, kept on one device: passing such an array costs a tenth of passing the number."""
 
-    __slots__ = ("_arrays", "_upload", "kind")
+    __slots__ = ("_arrays", "_upload", "type")
 
     def __init__(self, device: devices.device, kind: type) -> None:
-        self.kind = kind
+        self.type = jax.ShapeDtypeStruct((), np.dtype(kind), weak_type=kind is not bool)
         self._arrays: dict[object, jax.Array] = {}
         target = devices.placement(device)
         placed: dict[str, Any] = (

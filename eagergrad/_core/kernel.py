@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._backend import cache, compiler, devices, numbers, recompilation, settings, value_checks
+from eagergrad._backend import cache, compiler, devices, executables, numbers, recompilation, settings, value_checks
 from eagergrad._backend.promotion import Policy
 from eagergrad._backend.scopes import x64
 from eagergrad._core import batches, layouts
@@ -23,7 +23,6 @@ from eagergrad._core.trace import local
 _plans = cache.entries
 _NUMBER_KINDS = numbers.KINDS
 _Tracer = jax.core.Tracer
-_is_tracer_type = functools.cache(lambda kind: issubclass(kind, _Tracer))
 
 
 class Kernel:
@@ -109,15 +108,16 @@ class Kernel:
             key += options.items()
         plan = _plans.get(tuple(key))
         if plan is None:
-            plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options, sources)
+            plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options)
         plan.used = True
         arrays: Any = None
+        is_plain = scope is None and executables.are_callable()
         if scope is not None:
             scope.cpu_options.update(self.cpu_options)
-        elif plan.can_wait and (batches.current is not None or (recorded and not plan.failures)):
+        elif is_plain and plan.can_wait and (batches.current is not None or (recorded and not plan.failures)):
             arrays = batches.defer(plan, sources)
         if arrays is None:
-            arrays = plan.launch(sources)
+            arrays = plan.launch(sources, is_plain, [])
         elif plan.failures:
             arrays = [promise.result() for promise in arrays]
         if plan.failures:
@@ -163,17 +163,17 @@ class Kernel:
                 sources.append(operand)
             homes.append(home)
 
-        waits = recorded and scope is None and specs[0].stored.numel <= SMALL
+        is_plain = scope is None and executables.are_callable()
+        waits = recorded and is_plain and specs[0].stored.numel <= SMALL
         donate = not waits and scope is None and not (self.overwrites and specs[0].whole)
         if donate:
             batches.flush()
-            sources = [source.array if type(source) is Storage else source for source in sources]
             # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
-            donate = not any(map(_is_tracer_type, set(map(type, sources))))
+            donate = is_plain or not any(isinstance(getattr(each, "held", each), _Tracer) for each in sources)
         key = (self, settings.current, targets, donate, *specs, *homes, *options.items())
         plan = _plans.get(key)
         if plan is None:
-            plan = self._plan(key, specs, options, sources, targets=targets, homes=homes, donate=donate)
+            plan = self._plan(key, specs, options, targets=targets, homes=homes, donate=donate)
         plan.used = True
         arrays: Any = batches.defer(plan, sources) if waits and plan.can_wait and not plan.failures else None
         if arrays is not None:
@@ -185,7 +185,7 @@ class Kernel:
                 for storage, slot in written.items():
                     if not storage.owned:
                         sources[slot] = private_copy(storage, plan.signature.device)
-            arrays = _launch_and_store(self, plan, sources, written, in_scope=scope is not None)
+            arrays = _launch_and_store(self, plan, sources, written, is_plain, in_scope=scope is not None)
             if plan.failures:
                 arrays = _checked(plan, arrays)
         return plan, fresh_tensors(arrays, plan.outputs) if arrays else []
@@ -196,10 +196,10 @@ class Kernel:
             raise TypeError(f"{self.name}(): expected a Tensor or a number, but got {type(operand).__name__}")
         return number
 
-    def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], sources: Any, **writing: Any) -> Plan:
+    def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], **writing: Any) -> Plan:
         if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
-        plan = Plan(self, specs, options, sources, **writing)
+        plan = Plan(self, specs, options, **writing)
         # One line runs the backward kernels of a whole model, and their shapes come from the forward pass anyway.
         if local.scope is None and not self.name.endswith("backward"):
             operands = [spec for spec in specs if isinstance(spec, Spec)]
@@ -220,15 +220,15 @@ def private_copy(storage: Storage, device: devices.device) -> jax.Array:
 
 
 def _launch_and_store(
-    kernel: Kernel, plan: Plan, sources: list[Any], written: dict[Storage, int], *, in_scope: bool
+    kernel: Kernel, plan: Plan, sources: list[Any], written: dict[Storage, int], is_plain: bool, *, in_scope: bool
 ) -> Sequence[jax.Array]:
     returned: list[Any] = []
     try:
-        plan.launch(sources, returned)
+        plan.launch(sources, is_plain, returned)
     finally:
         if returned:
             arrays = returned[0]
-            is_traced = not in_scope and any(map(_is_tracer_type, set(map(type, arrays))))
+            is_traced = not (is_plain or in_scope)
             for slot, storage in enumerate(written):
                 if is_traced and isinstance(arrays[slot], _Tracer) and not isinstance(storage.array, _Tracer):
                     raise RuntimeError(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._backend import compiler, devices, dtypes, heap, numbers, promotion, value_checks
+from eagergrad._backend import compiler, devices, dtypes, executables, heap, numbers, promotion, value_checks
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.scopes import kernel_tracing, x64
 from eagergrad._core import access
@@ -28,6 +28,7 @@ SMALL = 2**16
 _MOST_KEPT = 2**22
 # Making a 64-bit scope costs as much as entering it, so launches hand theirs on.
 _idle_scopes: list[Any] = []
+_serial_numbers = itertools.count()
 
 
 class ArgumentError(ValueError):
@@ -44,8 +45,10 @@ class Plan:
     """
 
     __slots__ = (
-        "__weakref__", "can_wait", "failures", "jitted", "member", "number_slots", "outputs",
-        "recipes", "signature", "stored", "strays", "used",
+        "__weakref__", "_donated", "_executable", "_jaxpr", "_jitted", "can_wait", "device", "expected", "failures",
+        "has_waited",
+        "number_slots", "outputs", "recipes", "result_shapes", "serial", "signature", "stored", "strays", "types",
+        "used",
     )  # fmt: skip
 
     def __init__(
@@ -53,26 +56,35 @@ class Plan:
         kernel: Kernel,
         operands: Sequence[OperandSpec],
         options: dict[str, Any],
-        sources: Sequence[Any],
         *,
         targets: int = 0,
         homes: Sequence[int | None] | None = None,
         donate: bool = False,
     ) -> None:
-        self.used = False
+        self.used = self.has_waited = False
+        self.serial = next(_serial_numbers)
         self.recipes: dict[Any, Any] = {}  # belongs to autograd
-        self.member: Any = None  # belongs to batches
         types = [each.type if isinstance(each, Spec) else each for each in operands]
         self.signature = signature_of(kernel, types, options)
         program = _Program(self.signature, operands, targets, homes or [None] * len(operands))
-        device = self.signature.device
+        device = self.device = self.signature.device
         self.number_slots = [(slot, numbers.on_device(device, kind)) for slot, kind in program.number_slots]
-        # The type of each argument that is a stored array, by its slot.
         self.stored = {slot: spec.stored for slot, spec in (*program.written_slots, *program.array_slots)}
         self.strays = [slot for slot, spec in program.array_slots if spec.device is not device]
+        self._donated = list(range(program.written)) if donate else []
+        self._executable: Any = None
 
-        settings: dict[str, Any] = {"donate_argnums": range(program.written)} if donate else {}
-        if not program.array_slots and not targets and devices.placement(device) is not None:
+        # For each argument: its type; and the stored array's shape, or the table that puts the number on the device.
+        self.types: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
+        self.expected: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
+        for slot, stored in self.stored.items():
+            self.types[slot] = jax.ShapeDtypeStruct(tuple(stored.shape), stored.dtype._numpy)
+            self.expected[slot] = tuple(stored.shape)
+        for slot, table in self.number_slots:
+            self.types[slot], self.expected[slot] = table.type, table
+
+        settings: dict[str, Any] = {"donate_argnums": self._donated} if donate else {}
+        if not self.stored and devices.placement(device) is not None:
             settings["out_shardings"] = jax.sharding.make_single_device_sharding(devices.placement(device))
 
         # A fresh closure, held by this plan alone: JAX frees the executable only when the function dies.
@@ -80,23 +92,41 @@ class Plan:
             return program.run(flat)
 
         run.__name__ = kernel.name
-        self.jitted = compiler.jit(run, kernel.cpu_options, device, **settings)
+        self._jitted = compiler.jit(run, kernel.cpu_options, device, **settings)
         with x64(True):
-            self.jitted.eval_shape(*self._stand_ins(sources))
+            self._jaxpr = self._jitted.trace(*self.types).jaxpr
         self.outputs, self.failures = program.outputs, program.failures
+        self.result_shapes = [each.shape for each in self._jaxpr.out_avals]
         if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
-        self.can_wait = not (donate or self.strays or kernel.cpu_options) and all(
+        self.can_wait = not (donate or self.strays or kernel.cpu_options or self._jaxpr.effects) and all(
             spec.numel <= SMALL and spec.stored.numel <= _MOST_KEPT
             for spec in (*operands, *self.outputs)
             if isinstance(spec, Spec)
         )
 
-    def launch(self, sources: list[Any], returned: list[Any] | None = None) -> Any:
+    def evaluate(self, *arguments: Any) -> list[jax.Array]:
+        """The program as part of another one that is being traced, on arguments of the `types`."""
+        return jax.core.eval_jaxpr(self._jaxpr.jaxpr, self._jaxpr.consts, *arguments)
+
+    def compile(self) -> None:
+        if self._executable is not None:
+            return
+        kernel = self.signature.kernel
+
+        def run(*arguments: Any) -> list[jax.Array]:
+            return self.evaluate(*arguments)
+
+        run.__name__ = kernel.name
+        self._executable = executables.build(
+            run, self.types, self.device, kernel.cpu_options, donate_argnums=self._donated
+        )
+
+    def launch(self, sources: list[Any], is_plain: bool, returned: list[Any]) -> Any:
         """Call the program. `sources` may have storages in place of arrays, and is used up.
 
-        The results also land in `returned` without passing through the interpreter, so a Ctrl-C cannot
-        fall between the donation of old arrays and the capture of the new.
+        `is_plain` says that nothing is traced or sharded. The results also land in `returned`, without passing
+        through the interpreter, so a Ctrl-C cannot fall between the donation of old arrays and their capture.
         """
         for slot in self.stored:
             source = sources[slot]
@@ -105,30 +135,24 @@ class Plan:
                 sources[slot] = held.result() if type(held) is Promise else held
         for slot, table in self.number_slots:
             sources[slot] = table.get(sources[slot])
+        if is_plain and self._executable is None:
+            self.compile()
         try:
             wide = _idle_scopes.pop()
         except IndexError:
             wide = x64(True)
         with wide:
             for slot in self.strays:
-                sources[slot] = jax.device_put(sources[slot], devices.to_jax(self.signature.device))
-            if returned is None:
-                returned = [self.jitted(*sources)]
-            else:
-                returned.extend(itertools.starmap(self.jitted, (sources,)))
+                sources[slot] = jax.device_put(sources[slot], devices.to_jax(self.device))
+            if is_plain:
+                try:  # noqa: SIM105 (`suppress` is slow)
+                    returned.extend(itertools.starmap(self._executable, (sources,)))
+                except (TypeError, ValueError):
+                    pass  # an argument has another type than foreseen, as that of a resized storage has
+            if not returned:
+                returned.extend(itertools.starmap(self._jitted, (sources,)))
         _idle_scopes.append(wide)
         return returned[0]
-
-    def _stand_ins(self, sources: Sequence[Any]) -> list[Any]:
-        """Arguments to trace with. Asking for a promised array would end its batch."""
-        arguments = list(sources)
-        for slot, stored in self.stored.items():
-            held = sources[slot].held if type(sources[slot]) is Storage else sources[slot]
-            is_at_hand = type(held) is not Promise and slot not in self.strays
-            arguments[slot] = held if is_at_hand else jax.ShapeDtypeStruct(held.shape, stored.dtype._numpy)
-        for slot, table in self.number_slots:
-            arguments[slot] = table.get(sources[slot])
-        return arguments
 
 
 class _Program:

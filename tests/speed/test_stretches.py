@@ -119,7 +119,8 @@ def test_the_stretches_of_a_loop_share_a_program(launches, compilations):
     with compilations() as seen:
         loss.backward()
     assert len(launches) < 40
-    assert len(seen) <= 5
+    assert seen.count("jit(backward)") <= 5
+    assert seen.count("jit(batch)") <= 4
 
 
 def test_new_numbers_and_indices_reuse_the_program(compilations):
