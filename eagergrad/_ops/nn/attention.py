@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 
 __all__ = ["scaled_dot_product_attention"]
 
+# The weights grow with the square of the length. More than this many are computed again in the backward pass.
+_MOST_SAVED = 2**20
+
 
 def _check(query: jax.Array, key: jax.Array, value: jax.Array, mask: jax.Array | None, grouped: bool) -> None:
     if not query.dtype == key.dtype == value.dtype or not jnp.issubdtype(query.dtype, jnp.floating):
@@ -81,12 +84,7 @@ def _dropped(weights: jax.Array, seed: Any, p: Any) -> jax.Array:
     return weights if seed is None else rescaled(weights, survivors(seed, p, weights.shape), p)
 
 
-def _attention(
-    query: Any, key: Any, value: Any, mask: Any, scale: Any, seed: Any, p: Any, *, causal: bool, grouped: bool
-) -> tuple[jax.Array, jax.Array]:
-    _check(query, key, value, mask, grouped)
-    key, value = _for_each_head(key, query, grouped), _for_each_head(value, query, grouped)
-    geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+def _weights(query: jax.Array, key: jax.Array, mask: Any, scale: Any, causal: bool) -> jax.Array:
     scores = _product("...qe,...ke->...qk", query, key, query.dtype) * _scale_for(query, scale)
     if causal:
         scores = jnp.where(jnp.tri(scores.shape[-2], scores.shape[-1], dtype=jnp.bool_), scores, -jnp.inf)
@@ -94,15 +92,36 @@ def _attention(
         if geometry.broadcast_shapes(scores.shape, mask.shape) != scores.shape:
             raise RuntimeError(f"attn_mask {list(mask.shape)} doesn't match the broadcast shape {list(scores.shape)}")
         scores = jnp.where(mask, scores, -jnp.inf) if mask.dtype == jnp.bool_ else scores + mask.astype(scores.dtype)
-    weights = _softmax_or_zeros(scores)
+    return _softmax_or_zeros(scores)
+
+
+def _attention(
+    query: Any, key: Any, value: Any, mask: Any, scale: Any, seed: Any, p: Any, *, causal: bool, grouped: bool
+) -> tuple[jax.Array, jax.Array]:
+    _check(query, key, value, mask, grouped)
+    key, value = _for_each_head(key, query, grouped), _for_each_head(value, query, grouped)
+    geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
+    weights = _weights(query, key, mask, scale, causal)
     out = _product("...qk,...ke->...qe", _dropped(weights, seed, p), value, query.dtype)
-    return out.astype(query.dtype), weights
+    return out.astype(query.dtype), weights if weights.size <= _MOST_SAVED else jnp.zeros(0, weights.dtype)
 
 
 def _attention_grads(
-    grad: jax.Array, query: Any, key: Any, value: Any, scale: Any, seed: Any, p: Any, weights: Any, grouped: bool
+    grad: jax.Array,
+    query: Any,
+    key: Any,
+    value: Any,
+    mask: Any,
+    scale: Any,
+    seed: Any,
+    p: Any,
+    weights: Any,
+    causal: bool,
+    grouped: bool,
 ) -> tuple[jax.Array, ...]:
     dtype = query.dtype
+    if not weights.size:
+        weights = _weights(query, _for_each_head(key, query, grouped), mask, scale, causal)
     weights_grad = _product("...qe,...ke->...qk", grad, _for_each_head(value, query, grouped), dtype)
     scores_grad = softmax_grad(_dropped(sum_to_shape(weights_grad, weights.shape), seed, p), weights, -1)
     scaled = scores_grad * _scale_for(query, scale)
