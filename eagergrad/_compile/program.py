@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from eagergrad._autograd import leaves, rebinding
 from eagergrad._autograd.meta import ensure_meta
@@ -26,31 +27,54 @@ from eagergrad._core.tensor import make, wrap
 
 
 class Program:
+    """A step that fails a value check changes nothing.
+
+    On a CPU, checks of integers alone, such as labels, run first as a small program of their own, and nothing
+    has to wait for the step. Otherwise the step computes the flag, and writes the old values back if it is set.
+    """
+
     def __init__(self, recording: Recording, inputs: Inputs) -> None:
         self.recording = recording
         self._used = [*recording.written, *recording.read]
         self._number = numbers.on_device(recording.device, float).get
-        used, number_count, stream_count = self._used, len(inputs.numbers), len(inputs.generators)
+        self._checked = _integers_checked(recording) if recording.failures and recording.device.type == "cpu" else None
+        used, checked, number_count, stream_count = (
+            self._used,
+            self._checked,
+            len(inputs.numbers),
+            len(inputs.generators),
+        )
 
-        def step(*flat: Any) -> list[jax.Array]:
-            given = dict(zip(used, flat, strict=False))
+        def evaluate(positions: Sequence[int], given: Sequence[Any], rest: Sequence[Any]) -> list[jax.Array]:
+            at = dict(zip(positions, given, strict=True))
             arrays = [
-                given.get(p, jnp.zeros(like.shape, like.dtype))
+                at.get(p, jnp.zeros(like.shape, like.dtype))
                 for p, like in zip(recording.positions, recording.types, strict=True)
             ]
             if [array.shape for array in arrays] != [like.shape for like in recording.types]:
                 raise Uncompilable("the storage of one of its tensors has been resized")
-            rest = flat[len(used) :]
-            drawn = dict(zip(recording.drawn, rest[number_count:], strict=True))
+            drawn = dict(zip(recording.drawn, rest[number_count:], strict=False))
             streams = [drawn.get(position, jnp.uint64(0)) for position in range(stream_count)]
             return jax.core.eval_jaxpr(
                 recording.jaxpr.jaxpr, recording.jaxpr.consts, *arrays, *rest[:number_count], *streams
             )
 
+        def step(*flat: Any) -> list[jax.Array]:
+            results = evaluate(used, flat[: len(used)], flat[len(used) :])
+            if checked is not None:
+                return results[:-1]
+            for slot in range(len(recording.written) if recording.failures else 0):
+                results[slot] = jnp.where(results[-1][0] == 0, results[slot], flat[slot])
+            return results
+
+        def check(*given: Any) -> jax.Array:
+            return evaluate(checked or (), given, [0.0] * number_count)[-1]
+
         placement = None if used else devices.placement(recording.device)
         placed: dict[str, Any] = (
             {} if placement is None else {"out_shardings": jax.sharding.make_single_device_sharding(placement)}
         )
+        self._check = jax.jit(check)
         self._jitted = jax.jit(
             step,
             compiler_options=compiler.accepted(recording.cpu_options, recording.device),
@@ -61,7 +85,7 @@ class Program:
     def __call__(self, inputs: Inputs) -> Any:
         recording = self.recording
         arrays = self._launch(inputs)
-        if recording.failures:
+        if recording.failures and self._checked is None:
             report = value_checks.raise_if_set if recording.device.type == "cpu" else value_checks.defer
             report(arrays[-1], recording.failures)
         tensors = build_tensors(inputs, recording.blueprints, recording.new_versions, arrays[: recording.new_count])
@@ -97,6 +121,9 @@ class Program:
         returned: list[Any] = []
         try:
             with x64(True):
+                if self._checked is not None:
+                    flag = self._check(*[storages[position].array for position in self._checked])
+                    value_checks.raise_if_set(flag, recording.failures)
                 arguments += map(self._number, map(float, inputs.numbers))
                 arguments += [np.uint64(inputs.generators[position]._stream()) for position in recording.drawn]
                 # As in `Kernel.run_into`, a Ctrl-C must not fall between the donation and the capture.
@@ -120,3 +147,18 @@ class Program:
             )
             for position in self.recording.residual_inputs
         ]
+
+
+def _integers_checked(recording: Recording) -> list[int] | None:
+    """The positions of the inputs that the flag depends on; or None unless all are integer or boolean tensors."""
+    jaxpr = recording.jaxpr.jaxpr
+    needed, is_read = dce_jaxpr(jaxpr, [False] * (len(jaxpr.outvars) - 1) + [True])
+    count = len(recording.positions)
+    read = list(itertools.compress(range(count), is_read))
+    if (
+        needed.effects
+        or any(is_read[count:])
+        or any(jnp.issubdtype(recording.types[n].dtype, jnp.inexact) for n in read)
+    ):
+        return None
+    return [recording.positions[number] for number in read]

@@ -89,8 +89,6 @@ class Recording:
         self.touched = [*self.written, *changed, *aliased, *catalogue.inputs_met]  # inputs that are more than read
         self.failures = [failure for _, failures in flags for failure in failures]
         flag = [value_checks.first_set(flags)] if flags else []
-        if flag:  # a step that fails changes nothing
-            updated = [jnp.where(flag[0][0] == 0, new, arrays[p]) for p, new in zip(self.written, updated, strict=True)]
         self.new_count = len(catalogue.storages)
         return [*updated, *(storage.array for storage in catalogue.storages), *residuals, *flag]
 

@@ -105,14 +105,16 @@ def test_random_streams_follow_generators_seeds_and_checkpoints():
     assert_as_eager(scenario)
 
 
-def test_a_failed_check_raises_and_changes_nothing():
+@pytest.mark.parametrize("computed", [False, True], ids=["checked first", "checked by the step"])
+def test_a_failed_check_raises_and_changes_nothing(computed):
     model = small_model()
     optimizer = eg.optim.SGD(model.parameters(), lr=0.1)
 
     @eg.compile(fullgraph=True)
     def step(labels):
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(data(2, 3)), labels).backward()
+        logits = model(data(2, 3))
+        nn.functional.cross_entropy(logits, labels + logits[:, 0].isnan() if computed else labels).backward()
         optimizer.step()
 
     for _ in range(3):
@@ -121,6 +123,15 @@ def test_a_failed_check_raises_and_changes_nothing():
     with pytest.raises(IndexError, match="Target 7 is out of bounds"):
         step(eg.tensor([0, 7]))
     assert [(p.tolist(), p._version, p.grad.tolist()) for p in model.parameters()] == before
+
+
+def test_a_check_sees_what_the_step_has_written_before_it():
+    table, position = eg.arange(3.0), eg.tensor([0])
+    advance = eg.compile(lambda: table[position.add_(1)], fullgraph=True)
+    assert [advance().item(), advance().item()] == [1, 2]
+    with pytest.raises(IndexError, match="index 3 is out of bounds"):
+        advance()
+    assert position.item() == 2
 
 
 class Surrogate(eg.autograd.Function):
