@@ -15,7 +15,7 @@ from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
-from eagergrad._core import batches, host, trace
+from eagergrad._core import batches, host, recycling, trace
 
 _task_ids = itertools.count()
 _PASSES_PER_STACK = 30  # nested backward passes take ten or more Python frames each
@@ -74,6 +74,7 @@ class GraphTask:
                 callback()
             if self.depth == 1 and not create_graph and trace.local.scope is None:
                 batches.end_step()
+                recycling.pool.end_step()
         except Exception:
             if anomaly.enabled and self.running is not None:
                 anomaly.warn_about(self.running)

@@ -31,3 +31,9 @@ def retain_freed_memory() -> bool:
     mallopt(_M_TOP_PAD, 64 * _MB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MB)
     return True
+
+
+def trim() -> None:
+    """Hand the free pages of a tuned `malloc` back to the system."""
+    if retain_freed_memory():
+        ctypes.CDLL(None).malloc_trim(0)

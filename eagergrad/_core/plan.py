@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from eagergrad._backend import compiler, devices, dtypes, executables, heap, numbers, promotion, value_checks
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.scopes import kernel_tracing, x64
-from eagergrad._core import access
+from eagergrad._core import access, recycling
 from eagergrad._core.signature import signature_of
-from eagergrad._core.spec import Spec, fresh_spec, tensor_type
+from eagergrad._core.spec import Spec, TensorType, fresh_spec, tensor_type
 from eagergrad._core.storage import Promise, Storage
 
 if TYPE_CHECKING:
@@ -44,13 +44,6 @@ class Plan:
     outputs, and last the flag, if the kernel checks values.
     """
 
-    __slots__ = (
-        "__weakref__", "_donated", "_executable", "_jaxpr", "_jitted", "can_wait", "device", "expected", "failures",
-        "has_waited",
-        "number_slots", "outputs", "recipes", "result_shapes", "serial", "signature", "stored", "strays", "types",
-        "used",
-    )  # fmt: skip
-
     def __init__(
         self,
         kernel: Kernel,
@@ -78,7 +71,7 @@ class Plan:
         self.types: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
         self.expected: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
         for slot, stored in self.stored.items():
-            self.types[slot] = jax.ShapeDtypeStruct(tuple(stored.shape), stored.dtype._numpy)
+            self.types[slot] = _struct(stored)
             self.expected[slot] = tuple(stored.shape)
         for slot, table in self.number_slots:
             self.types[slot], self.expected[slot] = table.type, table
@@ -96,7 +89,10 @@ class Plan:
         with x64(True):
             self._jaxpr = self._jitted.trace(*self.types).jaxpr
         self.outputs, self.failures = program.outputs, program.failures
-        self.result_shapes = [each.shape for each in self._jaxpr.out_avals]
+        results = [tensor_type(each.shape, dtypes.from_numpy(each.dtype), device) for each in self._jaxpr.out_avals]
+        self.result_shapes = [tuple(type.shape) for type in results]
+        self.large_results = [(index, type) for index, type in enumerate(results) if recycling.is_large(type)]
+        self.spares: list[TensorType] = []
         if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
         self.can_wait = not (donate or self.strays or kernel.cpu_options or self._jaxpr.effects) and all(
@@ -110,16 +106,26 @@ class Plan:
         return jax.core.eval_jaxpr(self._jaxpr.jaxpr, self._jaxpr.consts, *arguments)
 
     def compile(self) -> None:
-        if self._executable is not None:
-            return
-        kernel = self.signature.kernel
+        if self._executable is None:
+            self._executable = self._build(())
+
+    def take_spares(self) -> bool:
+        """From now on, write large fresh results into spare arrays. Returns whether there are any."""
+        spares = [type for index, type in self.large_results if index >= len(self._donated)]
+        if spares:
+            self._executable, self.spares = self._build(spares), spares
+        return bool(spares)
+
+    def _build(self, spares: Sequence[TensorType]) -> Any:
+        kernel, count = self.signature.kernel, len(self.types)
 
         def run(*arguments: Any) -> list[jax.Array]:
-            return self.evaluate(*arguments)
+            return self.evaluate(*arguments[:count])
 
         run.__name__ = kernel.name
-        self._executable = executables.build(
-            run, self.types, self.device, kernel.cpu_options, donate_argnums=self._donated
+        types, donated = [*self.types, *map(_struct, spares)], [*self._donated, *range(count, count + len(spares))]
+        return executables.build(
+            run, types, self.device, kernel.cpu_options, donate_argnums=donated, keep_unused=bool(spares)
         )
 
     def launch(self, sources: list[Any], is_plain: bool, returned: list[Any]) -> Any:
@@ -145,14 +151,21 @@ class Plan:
             for slot in self.strays:
                 sources[slot] = jax.device_put(sources[slot], devices.to_jax(self.device))
             if is_plain:
+                arguments = [*sources, *map(recycling.pool.take, self.spares)] if self.spares else sources
                 try:  # noqa: SIM105 (`suppress` is slow)
-                    returned.extend(itertools.starmap(self._executable, (sources,)))
+                    returned.extend(itertools.starmap(self._executable, (arguments,)))
                 except (TypeError, ValueError):
                     pass  # an argument has another type than foreseen, as that of a resized storage has
             if not returned:
                 returned.extend(itertools.starmap(self._jitted, (sources,)))
+            elif self.large_results:
+                recycling.pool.note(self, returned[0])
         _idle_scopes.append(wide)
         return returned[0]
+
+
+def _struct(type: TensorType) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(tuple(type.shape), type.dtype._numpy)
 
 
 class _Program:
