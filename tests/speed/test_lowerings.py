@@ -6,6 +6,7 @@ import torch
 
 import eagergrad as eg
 from eagergrad._backend import heap
+from eagergrad._ops.nn import attention
 
 
 def gradients(framework, function, shapes, *, channels_last=False, compiled=False):
@@ -47,6 +48,22 @@ BLOCKS = {
 def test_channels_last_norm_and_pooling(ndim, pool):
     shapes = (2, 3, 5, 4, 3)[:ndim], (3,), (3,)
     assert_as_pytorch(lambda F, x, w, b: pool(F, F.batch_norm(x, None, None, w, b, True)), shapes, channels_last=True)
+
+
+@pytest.mark.parametrize("size", [(2,), (3, 2), (2, 1), (2, 3, 2)], ids=str)
+def test_tiled_pooling(size):
+    name, shape = f"max_pool{len(size)}d", (2, 3, 7, 6, 5)[: 2 + len(size)]
+    assert_as_pytorch(lambda F, x: getattr(F, name)(x, size, ceil_mode=True), [shape])
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_attention_whose_weights_are_too_large_to_save(causal, monkeypatch):
+    monkeypatch.setattr(attention, "_MOST_SAVED", 10)
+
+    def attend(F, query, key, value, mask=None):
+        return F.scaled_dot_product_attention(query, key, value, mask, is_causal=causal, scale=0.7, enable_gqa=True)
+
+    assert_as_pytorch(attend, [(1, 4, 11, 3), (1, 2, 13, 3), (1, 2, 13, 2), (11, 13)][: 4 - causal])
 
 
 def test_a_compiled_convnet():

@@ -44,6 +44,29 @@ def stencil():
     return (start.grad,)
 
 
+def pieces():
+    x, w = leaf(4, 6), leaf(2, seed=1)
+    first, _, last = (x * 2).chunk(3, 1)
+    rows = chain(first, last).unbind()
+    chain(rows[0] * rows[2], w).sum().backward()
+    return x.grad, w.grad
+
+
+def transformer():
+    x, w, F = leaf(8, 64, 160), leaf(480, 160, seed=1), eg.nn.functional
+    parts = F.linear(F.layer_norm(x, (160,)), w).chunk(3, -1)
+    attended = F.scaled_dot_product_attention(*(part.view(8, 64, 4, 40).transpose(1, 2) for part in parts))
+    (x + F.gelu(attended.transpose(1, 2).reshape(x.shape))).square().mean().backward()
+    return x.grad, w.grad
+
+
+def convnet():
+    x, filters, w, F = leaf(4, 8, 8, 8), leaf(6, 8, 3, 3, seed=1), leaf(5, 54, seed=2), eg.nn.functional
+    pooled = F.max_pool2d(F.batch_norm(F.conv2d(x, filters), None, None, training=True).relu_(), 2)
+    F.linear(pooled.flatten(1), w).square().mean().backward()
+    return x.grad, filters.grad, w.grad
+
+
 def chosen_inputs():
     x, w = leaf(5), leaf(5, seed=1)
     middle = chain(x, w)
@@ -98,8 +121,10 @@ def retyped():
 
 
 @pytest.mark.parametrize(
-    "program", [recurrent, stencil, chosen_inputs, second_order, hooked, overwritten, saved_grad, retyped]
-)
+    "program",
+    [recurrent, stencil, pieces, transformer, convnet, chosen_inputs, second_order, hooked, overwritten, saved_grad,
+     retyped],
+)  # fmt: skip
 def test_a_stretch_changes_nothing_but_the_launches(program, launches, monkeypatch):
     def results():
         return [None if each is None else (each.tolist(), each.stride()) for each in program()]
@@ -121,6 +146,12 @@ def test_the_stretches_of_a_loop_share_a_program(launches, compilations):
     assert len(launches) < 40
     assert seen.count("jit(backward)") <= 5
     assert seen.count("jit(batch)") <= 4
+
+
+def test_large_nodes_shorten_a_stretch(launches, monkeypatch):
+    monkeypatch.setattr(stretches, "_MOST_ELEMENTS", 16 * 5)
+    chain(leaf(5), leaf(5, seed=1), 24).sum().backward()
+    assert launches.count("backward") >= 3
 
 
 def test_new_numbers_and_indices_reuse_the_program(compilations):
