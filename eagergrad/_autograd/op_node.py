@@ -32,6 +32,11 @@ class Recipe:
         ]
         name = op.node if isinstance(op.node, str) else op.node(signature)
         self.node_class = node_class(name, OpNode)
+        self.saved_names = _saved_names(op, self.saves)
+        for each in (*self.saved_names, *dict(signature.options), *_OPERAND_ALIASES[: len(needed)]):
+            for prefix in ("_saved_", "_raw_saved_"):
+                if prefix + each not in vars(self.node_class):
+                    setattr(self.node_class, prefix + each, _SavedAttribute(prefix, each))
         self.shown = [p for p, type in enumerate(signature.operands) if op.rule_at(p) and type is not None]
 
         types: list[Any] = list(signature.operands)
@@ -115,27 +120,41 @@ class OpNode(Node):
     def _shown(self) -> list[int]:
         return self._recipe.shown
 
-    def __getattr__(self, attribute: str) -> Any:
-        """`_saved_self`, `_raw_saved_result` and so on, as PyTorch's nodes have them."""
-        prefix, _, name = attribute.partition("saved_")
-        if prefix in ("_", "_raw_"):
-            op, (operands, results) = self._recipe.backward.op, self._recipe.saves
-            aliases = [{op.operand_name(p), *("self", "other")[p : p + 1]} for p in operands]
-            aliases += [{op.result_names[n], f"result{n}", *("result",)[n:]} for n in results]
-            for index, names in enumerate(aliases):
-                if name in names:
-                    if self._saved is None:
-                        raise RuntimeError(validation.FREED)
-                    value = self._saved[index]
-                    return value.unpack(self) if prefix == "_" and type(value) is SavedTensor else value
-            options = dict(self._recipe.backward.signature.options)
-            if name in options:
-                return options[name]
-            if prefix == "_" and name in ("self", "other")[: len(self._edges)]:
-                return None  # no gradient needs it
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{attribute}'")
+
+class _SavedAttribute:
+    """`_saved_self`, `_raw_saved_result` and so on, as PyTorch's nodes have them.
+
+    A `__getattr__` would slow down every other attribute of a node.
+    """
+
+    def __init__(self, prefix: str, name: str) -> None:
+        self._name, self._unpacks, self._attribute = name, prefix == "_saved_", prefix + name
+
+    def __get__(self, node: OpNode | None, owner: type) -> Any:
+        if node is None:
+            return self
+        recipe, name = node._recipe, self._name
+        if name in recipe.saved_names:
+            if node._saved is None:
+                raise RuntimeError(validation.FREED)
+            value = node._saved[recipe.saved_names[name]]
+            return value.unpack(node) if self._unpacks and type(value) is SavedTensor else value
+        options = dict(recipe.backward.signature.options)
+        if name in options:
+            return options[name]
+        if self._unpacks and name in _OPERAND_ALIASES[: len(node._edges)]:
+            return None  # no gradient needs it
+        raise AttributeError(f"'{owner.__name__}' object has no attribute '{self._attribute}'")
 
 
+def _saved_names(op: Op, saves: rules.Saves) -> dict[str, int]:
+    """The index among the saved values that each name stands for."""
+    aliases = [(op.operand_name(p), *_OPERAND_ALIASES[p : p + 1]) for p in saves.operands]
+    aliases += [(op.result_names[n], f"result{n}", *("result",)[n:]) for n in saves.results]
+    return {name: index for index, names in reversed(list(enumerate(aliases))) for name in names}
+
+
+_OPERAND_ALIASES = ("self", "other")
 _NO_OPTIONS: dict[str, Any] = {}
 
 
