@@ -9,12 +9,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.interpreters.partial_eval import dce_jaxpr
 
 from eagergrad._autograd import leaves, rebinding
 from eagergrad._autograd.meta import ensure_meta
 from eagergrad._autograd.sharding import shard_like
-from eagergrad._backend import compiler, devices, numbers, value_checks
+from eagergrad._backend import compiler, dependence, devices, numbers, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs
@@ -151,14 +150,7 @@ class Program:
 
 def _integers_checked(recording: Recording) -> list[int] | None:
     """The positions of the inputs that the flag depends on; or None unless all are integer or boolean tensors."""
-    jaxpr = recording.jaxpr.jaxpr
-    needed, is_read = dce_jaxpr(jaxpr, [False] * (len(jaxpr.outvars) - 1) + [True])
-    count = len(recording.positions)
-    read = list(itertools.compress(range(count), is_read))
-    if (
-        needed.effects
-        or any(is_read[count:])
-        or any(jnp.issubdtype(recording.types[n].dtype, jnp.inexact) for n in read)
-    ):
+    read = dependence.integers_checked(recording.jaxpr.jaxpr)
+    if read is None or any(number >= len(recording.positions) for number in read):
         return None
     return [recording.positions[number] for number in read]
