@@ -24,7 +24,7 @@ SHORTEST = 6
 # loop are then alike, and share one program.
 _USUAL, _LONGEST = 32, 64
 # What a stretch's nodes have saved is freed only at its end, so the sum of their sizes is bounded too.
-_MOST_ELEMENTS = 2**23
+_MOST_ELEMENTS = 2**22
 # A process compiles this many nodes at first sight, so that a loop compiles nothing after its first step.
 # Graphs that keep changing would use that up for nothing: from then on, a stretch has to earn its program.
 _ALLOWANCE = 1024

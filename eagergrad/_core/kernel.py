@@ -14,7 +14,7 @@ from eagergrad._backend import cache, compiler, devices, executables, numbers, r
 from eagergrad._backend.promotion import Policy
 from eagergrad._backend.scopes import x64
 from eagergrad._core import batches, layouts
-from eagergrad._core.plan import SMALL, Plan
+from eagergrad._core.plan import Plan
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors, wrap
@@ -23,6 +23,7 @@ from eagergrad._core.trace import local
 _plans = cache.entries
 _NUMBER_KINDS = numbers.KINDS
 _Tracer = jax.core.Tracer
+_MOST_COPIED = 2**16  # elements: a write that waits in a batch cannot donate, and copies its whole storage
 
 
 class Kernel:
@@ -164,7 +165,7 @@ class Kernel:
             homes.append(home)
 
         is_plain = scope is None and executables.are_callable()
-        waits = recorded and is_plain and specs[0].stored.numel <= SMALL
+        waits = recorded and is_plain and specs[0].stored.numel <= _MOST_COPIED
         donate = not waits and scope is None and not (self.overwrites and specs[0].whole)
         if donate:
             batches.flush()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 OperandSpec = Spec | type | None
 
 # Above this many elements a launch is no longer what an op costs.
-SMALL = 2**16
+_SMALL = 2**19
 # A launch that waits keeps the storages that it reads alive, so they must not be huge.
 _MOST_KEPT = 2**22
 # Making a 64-bit scope costs as much as entering it, so launches hand theirs on.
@@ -95,8 +95,9 @@ class Plan:
         self.spares: list[TensorType] = []
         if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
-        self.can_wait = not (donate or self.strays or kernel.cpu_options or self._jaxpr.effects) and all(
-            spec.numel <= SMALL and spec.stored.numel <= _MOST_KEPT
+        runs_alone = donate or self.strays or self.large_results or kernel.cpu_options or self._jaxpr.effects
+        self.can_wait = not runs_alone and all(
+            spec.numel <= _SMALL and spec.stored.numel <= _MOST_KEPT
             for spec in (*operands, *self.outputs)
             if isinstance(spec, Spec)
         )
