@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 
 from benchmarks.problems import CLASSES, HEADS, VOCABULARY, batch_of, channels_of, weights
+from eagergrad._backend import heap
 
 
 def _linear_shapes(*widths):
@@ -186,6 +187,7 @@ def _compiler_options(problem):
 def trainer(problem, jitted):
     """`step()`, which returns the loss, and `wait()`, which returns when every step has finished."""
     device = jax.devices(problem.device)[0]
+    heap.retain_freed_memory()  # as eagergrad does; page faults would otherwise flatter it
 
     def placed(array):
         return jax.device_put(array.astype(jnp.dtype(problem.dtype) if array.dtype.kind == "f" else np.int32), device)
