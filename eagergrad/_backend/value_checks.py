@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.ad_checkpoint import checkpoint_name
 
+MARK = "eagergrad.holds"  # names each condition in a traced program
 _MAX_PENDING = 256
 
 
@@ -48,7 +50,7 @@ def require(holds: Any, error: type[Exception], message: str, culprit: Any = 0) 
     """
     if _collector.conditions is None or jnp.size(holds) == 0:
         return
-    violations = ~jnp.ravel(holds)
+    violations = ~jnp.ravel(checkpoint_name(jnp.asarray(holds), MARK))
     first = jax.lax.argmax(violations, 0, jnp.int32)
     value = jnp.broadcast_to(culprit, jnp.shape(holds)).ravel()[first].astype(jnp.int64)
     _collector.conditions.append(Condition(violations.any(), value, Failure(error, message)))

@@ -13,7 +13,7 @@ import numpy as np
 from eagergrad._autograd import leaves, rebinding
 from eagergrad._autograd.meta import ensure_meta
 from eagergrad._autograd.sharding import shard_like
-from eagergrad._backend import compiler, dependence, devices, numbers, value_checks
+from eagergrad._backend import compiler, devices, host_checks, numbers, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs
@@ -22,30 +22,27 @@ from eagergrad._compile.results import build_tensors
 from eagergrad._core import batches
 from eagergrad._core.kernel import private_copy
 from eagergrad._core.spec import fresh_spec
+from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import make, wrap
 
 
 class Program:
     """A step that fails a value check changes nothing.
 
-    On a CPU, checks of integers alone, such as labels, run first as a small program of their own, and nothing
-    has to wait for the step. Otherwise the step computes the flag, and writes the old values back if it is set.
+    On a CPU, simple checks of integers, such as labels, are made on the host first, and nothing has
+    to wait for the step. Otherwise the step computes the flag, and writes the old values back if it is set.
     """
 
     def __init__(self, recording: Recording, inputs: Inputs) -> None:
         self.recording = recording
         self._used = [*recording.written, *recording.read]
         self._number = numbers.on_device(recording.device, float).get
-        self._checked = _integers_checked(recording) if recording.failures and recording.device.type == "cpu" else None
-        used, checked, number_count, stream_count = (
-            self._used,
-            self._checked,
-            len(inputs.numbers),
-            len(inputs.generators),
-        )
+        self._host_check = _host_check(recording)
+        used, number_count, stream_count = self._used, len(inputs.numbers), len(inputs.generators)
+        is_checked_ahead = self._host_check is not None
 
-        def evaluate(positions: Sequence[int], given: Sequence[Any], rest: Sequence[Any]) -> list[jax.Array]:
-            at = dict(zip(positions, given, strict=True))
+        def evaluate(*flat: Any) -> list[jax.Array]:
+            at, rest = dict(zip(used, flat, strict=False)), flat[len(used) :]
             arrays = [
                 at.get(p, jnp.zeros(like.shape, like.dtype))
                 for p, like in zip(recording.positions, recording.types, strict=True)
@@ -59,21 +56,18 @@ class Program:
             )
 
         def step(*flat: Any) -> list[jax.Array]:
-            results = evaluate(used, flat[: len(used)], flat[len(used) :])
-            if checked is not None:
+            results = evaluate(*flat)
+            if is_checked_ahead:
                 return results[:-1]
             for slot in range(len(recording.written) if recording.failures else 0):
                 results[slot] = jnp.where(results[-1][0] == 0, results[slot], flat[slot])
             return results
 
-        def check(*given: Any) -> jax.Array:
-            return evaluate(checked or (), given, [0.0] * number_count)[-1]
-
         placement = None if used else devices.placement(recording.device)
         placed: dict[str, Any] = (
             {} if placement is None else {"out_shardings": jax.sharding.make_single_device_sharding(placement)}
         )
-        self._check = jax.jit(check)
+        self._flag = jax.jit(lambda *flat: evaluate(*flat)[-1])
         self._jitted = jax.jit(
             step,
             compiler_options=compiler.accepted(recording.cpu_options, recording.device),
@@ -84,7 +78,7 @@ class Program:
     def __call__(self, inputs: Inputs) -> Any:
         recording = self.recording
         arrays = self._launch(inputs)
-        if recording.failures and self._checked is None:
+        if recording.failures and self._host_check is None:
             report = value_checks.raise_if_set if recording.device.type == "cpu" else value_checks.defer
             report(arrays[-1], recording.failures)
         tensors = build_tensors(inputs, recording.blueprints, recording.new_versions, arrays[: recording.new_count])
@@ -120,17 +114,21 @@ class Program:
         returned: list[Any] = []
         try:
             with x64(True):
-                if self._checked is not None:
-                    flag = self._check(*[storages[position].array for position in self._checked])
-                    value_checks.raise_if_set(flag, recording.failures)
                 arguments += map(self._number, map(float, inputs.numbers))
                 arguments += [np.uint64(inputs.generators[position]._stream()) for position in recording.drawn]
+                if self._host_check is not None and not self._will_pass(self._host_check, storages):
+                    value_checks.raise_if_set(self._flag(*arguments), recording.failures)
                 # As in `Kernel.run_into`, a Ctrl-C must not fall between the donation and the capture.
                 returned.extend(itertools.starmap(self._jitted, (arguments,)))
         finally:
             for position, array in zip(recording.written, returned[0] if returned else (), strict=False):
                 storages[position].replace(array, True)
         return returned[0][len(recording.written) :]
+
+    def _will_pass(self, check: host_checks.HostCheck, storages: Sequence[Storage]) -> bool:
+        arrays = [storages[self.recording.positions[number]].array for number in check.inputs]
+        shapes = [self.recording.types[number].shape for number in check.inputs]
+        return not devices.meshes and [array.shape for array in arrays] == shapes and check.holds(arrays)
 
     def _residuals(self, inputs: Inputs, computed: Sequence[jax.Array]) -> list[Any]:
         """An input is saved with its version counter, so that the tape notices a later write to it."""
@@ -148,9 +146,8 @@ class Program:
         ]
 
 
-def _integers_checked(recording: Recording) -> list[int] | None:
-    """The positions of the inputs that the flag depends on; or None unless all are integer or boolean tensors."""
-    read = dependence.integers_checked(recording.jaxpr.jaxpr)
-    if read is None or any(number >= len(recording.positions) for number in read):
+def _host_check(recording: Recording) -> host_checks.HostCheck | None:
+    if not recording.failures or recording.device.type != "cpu":
         return None
-    return [recording.positions[number] for number in read]
+    check = host_checks.translate(recording.jaxpr.jaxpr, len(recording.failures))
+    return check if check is not None and all(number < len(recording.positions) for number in check.inputs) else None

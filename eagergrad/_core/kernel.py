@@ -115,14 +115,12 @@ class Kernel:
         is_plain = scope is None and executables.are_callable()
         if scope is not None:
             scope.cpu_options.update(self.cpu_options)
-        elif is_plain and plan.can_wait and (batches.current is not None or (recorded and not plan.failures)):
-            arrays = batches.defer(plan, sources)
+        elif is_plain and plan.can_wait and (recorded or batches.current is not None):
+            arrays = None if plan.failures and not plan.will_pass(sources) else batches.defer(plan, sources)
         if arrays is None:
             arrays = plan.launch(sources, is_plain, [])
-        elif plan.failures:
-            arrays = [promise.result() for promise in arrays]
-        if plan.failures:
-            arrays = _checked(plan, arrays)
+            if plan.failures:
+                arrays = _checked(plan, arrays)
         return plan, fresh_tensors(arrays, plan.outputs)
 
     def run_into(

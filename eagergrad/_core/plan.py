@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from eagergrad._backend import compiler, devices, dtypes, executables, heap, numbers, promotion, value_checks
+from eagergrad._backend import (
+    compiler,
+    devices,
+    dtypes,
+    executables,
+    heap,
+    host_checks,
+    numbers,
+    promotion,
+    value_checks,
+)
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.scopes import kernel_tracing, x64
 from eagergrad._core import access, recycling
@@ -109,6 +121,22 @@ class Plan:
     def compile(self) -> None:
         if self._executable is None:
             self._executable = self._build(())
+
+    def will_pass(self, sources: Sequence[Any]) -> bool:
+        """Whether the value checks are known to hold, without running the program."""
+        check, arrays = self._host_check, []
+        if check is None:
+            return False
+        for slot in check.inputs:
+            source = sources[slot]
+            arrays.append(source.array if type(source) is Storage else source)
+            if np.shape(arrays[-1]) != self.types[slot].shape:  # the storage has been resized
+                return False
+        return check.holds(arrays)
+
+    @functools.cached_property
+    def _host_check(self) -> host_checks.HostCheck | None:
+        return host_checks.translate(self._jaxpr.jaxpr, len(self.failures)) if self.device.type == "cpu" else None
 
     def take_spares(self) -> bool:
         """From now on, write large fresh results into spare arrays. Returns whether there are any."""
