@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
+import numpy as np
 
 from eagergrad._autograd import history, leaves, primitives
 from eagergrad._autograd.engine import GraphTask
@@ -14,6 +15,7 @@ from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._backend.warn_once import warn_once
+from eagergrad._core import host
 from eagergrad._core.spec import TensorType
 from eagergrad._core.tensor import TensorBase, lazy_copy
 from eagergrad._core.trace import local
@@ -194,7 +196,8 @@ def _implicit_seed(type: TensorType) -> Any:
         return primitives.full(type, 1)
     seed = _seeds.get(type)
     if seed is None:
-        seed = primitives.full(type, 1)
+        # A kernel would join the open batch, and make a loop's first step unlike the rest.
+        seed = host.upload(np.ones(tuple(type.shape), type.dtype._numpy), type.device)
         if isinstance(seed._storage.array, jax.core.Tracer):
             return seed
         _seeds[type] = seed

@@ -163,10 +163,11 @@ def collect_edges(op: Op, operands: Sequence[Any]) -> list[Edge | None] | None:
     edges: list[Edge | None] | None = None
     for position in op.differentiable_positions(len(operands)):
         operand = operands[position]
-        if isinstance(operand, TensorBase) and operand._meta is not None:
-            edge = history.gradient_edge(operand)
+        if isinstance(operand, TensorBase) and (meta := operand._meta) is not None:
+            node = meta.grad_fn
+            edge = history.gradient_edge(operand) if node is None or meta.base is not None else (node, meta.output_nr)
             # A view made under no_grad has no edge, yet passes requires_grad on, as in PyTorch.
-            if edge is not None or operand._meta.requires_grad:
+            if edge is not None or meta.requires_grad:
                 if edges is None:
                     edges = [None] * len(operands)
                 edges[position] = edge

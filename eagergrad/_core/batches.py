@@ -44,11 +44,6 @@ class Batch:
         self.plans: dict[int, Plan] = {}  # by their serial numbers
         self.promises: list[weakref.ref[Promise]] = []  # a result that nothing holds any more is never stored
 
-    def ends_before(self, plan: Plan) -> bool:
-        count = len(self.launches)
-        is_complete = count >= _USUAL and (plan.serial == self.launches[0][0] or count >= _LONGEST)
-        return is_complete or self.device is not plan.device
-
     def add(self, plan: Plan, sources: Sequence[Any]) -> list[Any] | None:
         values, slots, expected = self.values, self.slots, plan.expected
         launch = [plan.serial]
@@ -87,9 +82,9 @@ class Batch:
             promise.shape = shape
             values.append(None)
             promises.append(promise)
+            self.promises.append(weakref.ref(promise))
         self.plans[plan.serial] = plan
         self.launches.append(tuple(launch))
-        self.promises += map(weakref.ref, promises)
         return promises
 
     def run(self) -> None:
@@ -132,9 +127,12 @@ def defer(plan: Plan, sources: Sequence[Any]) -> list[Any] | None:
         batch_programs.note_new_plan()
     with _lock:
         batch = current
-        if batch is not None and batch.ends_before(plan):
-            batch.run()
-            batch = None
+        if batch is not None:
+            count = len(batch.launches)
+            is_complete = count >= _USUAL and (plan.serial == batch.launches[0][0] or count >= _LONGEST)
+            if is_complete or batch.device is not plan.device:
+                batch.run()
+                batch = None
         if batch is None:
             batch = current = Batch(plan.device)
         return batch.add(plan, sources)

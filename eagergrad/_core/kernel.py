@@ -225,11 +225,13 @@ def _launch_and_store(
     try:
         plan.launch(sources, is_plain, returned)
     finally:
-        if returned:
+        if returned and is_plain:
+            for storage, array in zip(written, returned[0], strict=False):
+                storage.held, storage.owned = array, True
+        elif returned:
             arrays = returned[0]
-            is_traced = not (is_plain or in_scope)
             for slot, storage in enumerate(written):
-                if is_traced and isinstance(arrays[slot], _Tracer) and not isinstance(storage.array, _Tracer):
+                if not in_scope and isinstance(arrays[slot], _Tracer) and not isinstance(storage.array, _Tracer):
                     raise RuntimeError(
                         f"{kernel.name}_ would leave a JAX tracer in a tensor that may outlive the trace. "
                         "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import eagergrad as eg
+from eagergrad._autograd import backward
 from eagergrad._backend import cache
 from eagergrad._core import batch_programs, batches
 
@@ -229,3 +230,11 @@ def test_programs_count_towards_the_caches_bound(monkeypatch):
     for length in range(2, 8):
         chain(x, x, length).tolist()
     assert len(cache.entries) <= 5
+
+
+def test_the_first_backward_pass_of_a_process_compiles_the_batch_that_recurs(programs, monkeypatch):
+    monkeypatch.setattr(backward, "_seeds", {})
+    x, w = leaf(13), leaf(13, seed=1)
+    for _ in range(3):
+        chain(x, w).sum().backward()
+    assert len(programs) == 2

@@ -148,6 +148,8 @@ def _dims_taken(item: Any) -> int:
 
 def parse(x: Tensor, key: Any) -> tuple[Steps, Picks]:
     """The basic steps, and the advanced indices by the dim of the view that those give."""
+    if type(key) is slice and type(key.start) in _PLAIN_BOUNDS and type(key.stop) in _PLAIN_BOUNDS and key.step is None:
+        return ((key.start, key.stop, None),), {}
     items, is_basic = [], True
     for item in (key,) if type(key) is slice else _items(key):
         if type(item) is slice:
