@@ -66,8 +66,6 @@ class GraphTask:
         outer = state.task, state.grad_enabled
         state.task, state.grad_enabled = self, create_graph
         try:
-            if not create_graph:
-                batches.flush()
             self._walk(validate(None, self.roots, grads))
             self.running = None
             for callback in self.callbacks:  # a callback may queue another
@@ -92,6 +90,8 @@ class GraphTask:
             rest: Sequence[Node] = order[done : done + 1]
             if len(order) - done >= stretches.SHORTEST and _is_unobserved():
                 ran, rest = stretches.run(order, done, pending, self._captures, needed_by)
+            if not (ran or state.grad_enabled):
+                batches.flush()
             if not self.keep_graph:
                 for node in ran:
                     node._release()

@@ -16,15 +16,18 @@ from eagergrad._autograd.accumulate import AccumulateGrad
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.steps import Needed, Step, describer_of
 from eagergrad._backend import compiler
+from eagergrad._core import batches
 from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.tensor import TensorBase
 
 SHORTEST = 6
 # Past the usual length, a stretch ends where its first step comes round again. The stretches of a
 # loop are then alike, and share one program.
-_USUAL, _LONGEST = 32, 64
+_USUAL, _LONGEST = 64, 128
 # What a stretch's nodes have saved is freed only at its end, so the sum of their sizes is bounded too.
 _MOST_ELEMENTS = 2**22
+# A whole pass this short joins the batch of its forward ops, whose saved results then never leave the program.
+_MOST_BATCHED = 32
 # A process compiles this many nodes at first sight, so that a loop compiles nothing after its first step.
 # Graphs that keep changing would use that up for nothing: from then on, a stretch has to earn its program.
 _ALLOWANCE = 1024
@@ -98,7 +101,8 @@ def run(
         gives = None
         if step is not None and types[0].device is device:
             size += step.size
-            is_long = len(wiring) >= _USUAL or size > _MOST_ELEMENTS // 2
+            # A tail too short to be a stretch stays with this one.
+            is_long = (len(wiring) >= _USUAL and len(order) - index > 2 * SHORTEST) or size > _MOST_ELEMENTS // 2
             if not (is_long and _is_complete(wiring, size, step)):
                 gives = _slots_of(node._edges, step.gives, slots)
         if gives is None:
@@ -110,6 +114,8 @@ def run(
             takes = tuple([slots.setdefault((node, number), len(slots)) for number in range(len(types))])
             wiring.append((step, takes, gives))
         nodes.append(node)
+    if len(nodes) > _MOST_BATCHED or len(nodes) + len(sinks) < len(order):
+        batches.flush()
     if len(nodes) >= SHORTEST and _launch(tuple(wiring), list(slots), operands, pending, sinks):
         return nodes, sinks
     return (), order[start : start + (len(nodes) + len(sinks) or 1)]

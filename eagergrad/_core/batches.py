@@ -7,6 +7,7 @@ changes: an op's errors still come from its own call, and a batch reads the arra
 
 from __future__ import annotations
 
+import collections
 import threading
 import weakref
 from collections.abc import Sequence
@@ -22,7 +23,7 @@ from eagergrad._core.storage import Promise, Storage, lent
 
 # Past the usual length, a batch ends where its first op comes round again. The batches of a loop are
 # then alike, and share one program.
-_USUAL, _LONGEST = 32, 64
+_USUAL, _LONGEST = 64, 128
 
 _NUMBER_KINDS = numbers.KINDS
 _allocate = object.__new__
@@ -112,9 +113,14 @@ class Batch:
 
     def _one_by_one(self, wanted: Sequence[int]) -> list[jax.Array]:
         values = list(self.values)
+        uses = collections.Counter([*wanted, *(slot for launch in self.launches for slot in launch[1:-1])])
         for serial, *slots, first in self.launches:
             results = self.plans[serial].launch([values[slot] for slot in slots], True, [])
             values[first : first + len(results)] = results
+            for slot in slots:
+                uses[slot] -= 1
+                if not uses[slot]:
+                    values[slot] = None  # freed as early as without a batch
         return [values[slot] for slot in wanted]
 
 

@@ -107,7 +107,8 @@ class Plan:
         self.spares: list[TensorType] = []
         if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
-        runs_alone = donate or self.strays or self.large_results or kernel.cpu_options or self._jaxpr.effects
+        has_own_options = not set(kernel.cpu_options) <= set(compiler.KEEP_BARRIERS)
+        runs_alone = donate or self.strays or self.large_results or has_own_options or self._jaxpr.effects
         self.can_wait = not runs_alone and all(
             spec.numel <= _SMALL and spec.stored.numel <= _MOST_KEPT
             for spec in (*operands, *self.outputs)

@@ -13,6 +13,7 @@ import eagergrad as eg
 from eagergrad._autograd import backward
 from eagergrad._backend import cache
 from eagergrad._core import batch_programs, batches
+from eagergrad._core.plan import Plan
 
 
 @pytest.fixture(autouse=True)
@@ -138,7 +139,7 @@ def test_a_loop_compiles_its_batches_in_its_first_step(programs, compilations):
         for number in range(1, 4):
             step(number)
     assert seen == []
-    assert len(programs) == 3 * 4  # of 126 ops each step
+    assert len(programs) == 3 * 2  # of 126 ops each step
 
 
 def test_known_ops_in_a_new_order_compile_nothing_until_they_recur(programs, compilations, monkeypatch):
@@ -238,3 +239,15 @@ def test_the_first_backward_pass_of_a_process_compiles_the_batch_that_recurs(pro
     for _ in range(3):
         chain(x, w).sum().backward()
     assert len(programs) == 2
+
+
+def test_a_short_backward_pass_shares_the_program_of_its_forward_ops(programs, monkeypatch):
+    def step(x, w):
+        chain(x, w).sum().backward()
+        return x.grad.numpy().tobytes(), w.grad.numpy().tobytes()
+
+    first = step(leaf(11), leaf(11, seed=1))
+    x, w = leaf(11), leaf(11, seed=1)
+    monkeypatch.setattr(Plan, "launch", None)  # nothing runs alone
+    assert step(x, w) == first
+    assert len(programs) == 1
