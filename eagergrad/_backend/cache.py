@@ -6,7 +6,7 @@ import threading
 from collections.abc import Hashable
 from typing import Any, Protocol
 
-# A compiled kernel holds 0.3-1.5 MB.
+# A compiled kernel holds about 0.3 MB, or 1.5 MB once it has been called under a trace or a mesh.
 CAPACITY = 800
 
 
