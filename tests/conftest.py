@@ -1,7 +1,11 @@
 import os
+import platform
 
 # Tests compile thousands of tiny kernels, and run each once: optimising them only costs time.
 os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+# PyTorch's vector and scalar loops disagree at some edge values, and the vectors' width decides which one runs.
+if platform.machine() == "x86_64":
+    os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
 
 import contextlib
 import zlib
@@ -9,6 +13,8 @@ import zlib
 import jax
 import pytest
 import torch
+
+from eagergrad._backend import devices
 
 jax.config.update("jax_num_cpu_devices", 4)
 torch.set_num_threads(1)
@@ -54,6 +60,13 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_due(item)])
     items[:] = filter(is_due, items)
+
+
+@pytest.fixture(autouse=True)
+def _forget_meshes():
+    """A process that has used a mesh takes other paths, and later tests should take the usual ones."""
+    yield
+    devices.meshes.clear()
 
 
 @pytest.fixture
