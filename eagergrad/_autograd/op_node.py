@@ -164,7 +164,7 @@ def collect_edges(op: Op, operands: Sequence[Any]) -> list[Edge | None] | None:
     for position in op.differentiable_positions(len(operands)):
         operand = operands[position]
         if isinstance(operand, TensorBase) and (meta := operand._meta) is not None:
-            node = meta.grad_fn
+            node = meta.grad_fn  # only leaves and views need the slower call
             edge = history.gradient_edge(operand) if node is None or meta.base is not None else (node, meta.output_nr)
             # A view made under no_grad has no edge, yet passes requires_grad on, as in PyTorch.
             if edge is not None or meta.requires_grad:

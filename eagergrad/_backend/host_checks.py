@@ -38,13 +38,16 @@ class _Formula(NamedTuple):
 class HostCheck:
     """`inputs` are the numbers of the program's inputs that the conditions read."""
 
-    def __init__(self, conditions: Sequence[_Formula]) -> None:
+    def __init__(self, conditions: Sequence[_Formula], shapes: Sequence[tuple[int, ...]]) -> None:
         self.inputs = sorted(frozenset().union(*(each.inputs for each in conditions)))
+        self._shapes = [shapes[number] for number in self.inputs]
         self._conditions = [each.evaluate for each in conditions]
 
     def holds(self, arrays: Sequence[Any]) -> bool:
-        """Takes the values of the `inputs`."""
+        """Takes the values of the `inputs`. False also if one's storage has been resized since the trace."""
         values = dict(zip(self.inputs, map(np.asarray, arrays), strict=True))
+        if [value.shape for value in values.values()] != self._shapes:
+            return False
         return all(condition(values).all() for condition in self._conditions)
 
 
@@ -53,7 +56,8 @@ def translate(jaxpr: Jaxpr, count: int) -> HostCheck | None:
     inputs = [_Formula(frozenset([n]), operator.itemgetter(n)) for n in range(len(jaxpr.invars))]
     found: list[Any] = []
     _follow(jaxpr, inputs, found)
-    return HostCheck(found) if len(found) == count and None not in found else None
+    shapes = [getattr(each.aval, "shape", ()) for each in jaxpr.invars]
+    return HostCheck(found, shapes) if len(found) == count and None not in found else None
 
 
 def _follow(jaxpr: Jaxpr, inputs: Sequence[_Formula | None], found: list[_Formula | None]) -> list[_Formula | None]:

@@ -82,7 +82,7 @@ class _Call:
         )
         # Traced once, so that the backward pass differentiates the very program that ran forward.
         with x64(self._is_wide):
-            closed = jax.make_jaxpr(self._flat)(*(jax.ShapeDtypeStruct(tuple(t.shape), t.dtype._numpy) for t in types))
+            closed = jax.make_jaxpr(self._flat)(*(t.abstract() for t in types))
 
         def forward(*values: jax.Array) -> list[jax.Array]:
             with x64(self._is_wide):

@@ -71,7 +71,7 @@ class Pullback:
     @staticmethod
     def trace(outputs: Sequence[Any], leaves: Sequence[Any]) -> tuple[Pullback, list[Any]]:
         """The pullback and its residuals. An error in a backward pass waits until that pass is asked for."""
-        self = Pullback([jax.ShapeDtypeStruct(tuple(each.shape), each.dtype._numpy) for each in outputs], len(leaves))
+        self = Pullback([output._spec.type.abstract() for output in outputs], len(leaves))
         self._live = tuple(number for number, output in enumerate(outputs) if output.requires_grad)
         separate = [(number,) for number in self._live] if len(self._live) <= _MAX_SEPARATE_OUTPUTS else []
         residuals: dict[int, Any] = {}

@@ -57,7 +57,7 @@ class Differentiation:
             return [host.logical_array(grads[number]) for number in reached]
 
         try:
-            closed = jax.make_jaxpr(pull_back)(*(jax.ShapeDtypeStruct(tuple(t.shape), t.dtype._numpy) for t in outputs))
+            closed = jax.make_jaxpr(pull_back)(*(output._spec.type.abstract() for output in outputs))
         except RuntimeError as error:
             if any(phrase in str(error) for phrase in _SPENT_GRAPH):
                 return str(error)

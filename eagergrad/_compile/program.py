@@ -42,14 +42,14 @@ class Program:
         is_checked_ahead = self._host_check is not None
 
         def evaluate(*flat: Any) -> list[jax.Array]:
-            at, rest = dict(zip(used, flat, strict=False)), flat[len(used) :]
+            given, rest = dict(zip(used, flat, strict=False)), flat[len(used) :]
             arrays = [
-                at.get(p, jnp.zeros(like.shape, like.dtype))
+                given.get(p, jnp.zeros(like.shape, like.dtype))
                 for p, like in zip(recording.positions, recording.types, strict=True)
             ]
             if [array.shape for array in arrays] != [like.shape for like in recording.types]:
                 raise Uncompilable("the storage of one of its tensors has been resized")
-            drawn = dict(zip(recording.drawn, rest[number_count:], strict=False))
+            drawn = dict(zip(recording.drawn, rest[number_count:], strict=True))
             streams = [drawn.get(position, jnp.uint64(0)) for position in range(stream_count)]
             return jax.core.eval_jaxpr(
                 recording.jaxpr.jaxpr, recording.jaxpr.consts, *arrays, *rest[:number_count], *streams
@@ -127,8 +127,7 @@ class Program:
 
     def _will_pass(self, check: host_checks.HostCheck, storages: Sequence[Storage]) -> bool:
         arrays = [storages[self.recording.positions[number]].array for number in check.inputs]
-        shapes = [self.recording.types[number].shape for number in check.inputs]
-        return not devices.meshes and [array.shape for array in arrays] == shapes and check.holds(arrays)
+        return not devices.meshes and check.holds(arrays)
 
     def _residuals(self, inputs: Inputs, computed: Sequence[jax.Array]) -> list[Any]:
         """An input is saved with its version counter, so that the tape notices a later write to it."""

@@ -225,7 +225,7 @@ def _launch_and_store(
     try:
         plan.launch(sources, is_plain, returned)
     finally:
-        if returned and is_plain:
+        if returned and is_plain:  # no tracer to refuse, and no mesh for `Storage.replace` to keep
             for storage, array in zip(written, returned[0], strict=False):
                 storage.held, storage.owned = array, True
         elif returned:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from eagergrad._backend import (
     compiler,
@@ -83,7 +82,7 @@ class Plan:
         self.types: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
         self.expected: list[Any] = [None] * (len(self.stored) + len(self.number_slots))
         for slot, stored in self.stored.items():
-            self.types[slot] = _struct(stored)
+            self.types[slot] = stored.abstract()
             self.expected[slot] = tuple(stored.shape)
         for slot, table in self.number_slots:
             self.types[slot], self.expected[slot] = table.type, table
@@ -105,7 +104,7 @@ class Plan:
         self.result_shapes = [tuple(type.shape) for type in results]
         self.large_results = [(index, type) for index, type in enumerate(results) if recycling.is_large(type)]
         self.spares: list[TensorType] = []
-        if device.type == "cpu" and any(spec.numel * spec.dtype.itemsize >= heap.LARGE for spec in self.outputs):
+        if device.type == "cpu" and any(spec.type.nbytes >= heap.LARGE for spec in self.outputs):
             heap.retain_freed_memory()
         has_own_options = not set(kernel.cpu_options) <= set(compiler.KEEP_BARRIERS)
         runs_alone = donate or self.strays or self.large_results or has_own_options or self._jaxpr.effects
@@ -125,15 +124,11 @@ class Plan:
 
     def will_pass(self, sources: Sequence[Any]) -> bool:
         """Whether the value checks are known to hold, without running the program."""
-        check, arrays = self._host_check, []
+        check = self._host_check
         if check is None:
             return False
-        for slot in check.inputs:
-            source = sources[slot]
-            arrays.append(source.array if type(source) is Storage else source)
-            if np.shape(arrays[-1]) != self.types[slot].shape:  # the storage has been resized
-                return False
-        return check.holds(arrays)
+        read = [sources[slot] for slot in check.inputs]
+        return check.holds([source.array if type(source) is Storage else source for source in read])
 
     @functools.cached_property
     def _host_check(self) -> host_checks.HostCheck | None:
@@ -153,7 +148,8 @@ class Plan:
             return self.evaluate(*arguments[:count])
 
         run.__name__ = kernel.name
-        types, donated = [*self.types, *map(_struct, spares)], [*self._donated, *range(count, count + len(spares))]
+        types = [*self.types, *(spare.abstract() for spare in spares)]
+        donated = [*self._donated, *range(count, len(types))]
         return executables.build(
             run, types, self.device, kernel.cpu_options, donate_argnums=donated, keep_unused=bool(spares)
         )
@@ -192,10 +188,6 @@ class Plan:
                 recycling.pool.note(self, returned[0])
         _idle_scopes.append(wide)
         return returned[0]
-
-
-def _struct(type: TensorType) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(tuple(type.shape), type.dtype._numpy)
 
 
 class _Program:

@@ -41,7 +41,7 @@ _ONLY_THE_POOLS = _references([object()], 0)
 
 
 def is_large(type: TensorType) -> bool:
-    return type.device.type == "cpu" and _SMALLEST <= type.numel * type.dtype.itemsize <= _LARGEST
+    return type.device.type == "cpu" and _SMALLEST <= type.nbytes <= _LARGEST
 
 
 @functools.lru_cache(maxsize=_MOST_PLANS)
@@ -84,7 +84,7 @@ class Pool:
         with self._lock:
             self._plans.add(plan)
             for index, type in plan.large_results:
-                self._bytes += type.numel * type.dtype.itemsize
+                self._bytes += type.nbytes
                 if type in self._arrays:
                     self._arrays[type].append(results[index])
                     del self._arrays[type][:-_MOST_ALIKE]

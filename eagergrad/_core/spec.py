@@ -11,6 +11,8 @@ import threading
 import weakref
 from typing import Any, NamedTuple
 
+import jax
+
 from eagergrad._backend.devices import device
 from eagergrad._backend.dtypes import dtype
 from eagergrad._core import geometry
@@ -37,6 +39,14 @@ class TensorType:
     def __init__(self, shape: Shape, dtype: dtype, device: device) -> None:
         self.shape, self.dtype, self.device = Size(shape), dtype, device
         self.numel = math.prod(shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.numel * self.dtype.itemsize
+
+    def abstract(self) -> jax.ShapeDtypeStruct:
+        """What JAX traces in place of an array of this type."""
+        return jax.ShapeDtypeStruct(tuple(self.shape), self.dtype._numpy)
 
 
 def tensor_type(shape: Shape, dtype: dtype, device: device) -> TensorType:
