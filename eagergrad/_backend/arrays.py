@@ -14,6 +14,9 @@ def cast(array: Any, dtype: Any) -> jax.Array:
     """Convert to a NumPy dtype. A complex value keeps its real part, and the result is never weakly typed."""
     if jnp.iscomplexobj(array) and not jnp.issubdtype(dtype, jnp.complexfloating):
         array = array != 0 if dtype == jnp.bool_ else jnp.real(array)
+    if jnp.result_type(array) == jnp.bool_ and jnp.issubdtype(dtype, jnp.inexact):
+        # XLA turns a product with a directly converted mask into a choice, which loses the NaN of `nan * 0`.
+        array = lax.convert_element_type(array, jnp.uint8)
     return lax.convert_element_type(array, dtype)
 
 

@@ -19,6 +19,7 @@ from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import SELU_ALPHA, SELU_SCALE
 from eagergrad._ops.nn.arguments import REAL
 from eagergrad._ops.nn.rectifiers import leaky_relu
+from eagergrad._ops.pointwise.declaring import times_mask
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -57,7 +58,7 @@ def _alpha_scale(p: jax.Array) -> jax.Array:
 
 def _alpha_dropout(x: jax.Array, key: jax.Array, p: jax.Array, *, independent: int | None) -> tuple[Any, Any]:
     kept = _kept(x, key, p, independent)
-    return _alpha_scale(p) * (jnp.where(kept, x, _SATURATION) - _SATURATION * p), kept
+    return _alpha_scale(p) * (times_mask(x, kept) + jnp.where(kept, 0, _SATURATION) - _SATURATION * p), kept
 
 
 def _rrelu(x: jax.Array, key: jax.Array, lower: jax.Array, upper: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -81,7 +82,7 @@ DROPOUT = Op(
 ALPHA_DROPOUT = Op(
     "alpha_dropout",
     _alpha_dropout,
-    grads={"x": lambda grad, kept, p: jnp.where(kept, grad * _alpha_scale(p), 0)},
+    grads={"x": lambda grad, kept, p: times_mask(grad * _alpha_scale(p), kept)},
     promote=REAL,
     **_MASKED,
 )

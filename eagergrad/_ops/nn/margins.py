@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.arrays import cast
 from eagergrad._backend.value_checks import require
 from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors
@@ -64,10 +65,9 @@ def _multi_margin(x: jax.Array, target: jax.Array, margin: Any, weight: Any, *, 
 
 def _multi_margin_grad(grad: Any, x: Any, target: Any, margin: Any, weight: Any, p: int, reduction: str) -> jax.Array:
     shortfalls, is_label, factors = _shortfalls(x, target, margin, weight)
-    slopes = (shortfalls > 0 if p == 1 else 2 * shortfalls) * spread(grad, target.shape, reduction).reshape(
-        target.size, 1
-    )
-    return (jnp.where(is_label, -slopes.sum(1, keepdims=True), slopes) * factors).reshape(x.shape)
+    of_rows = spread(grad, target.shape, reduction).reshape(target.size, 1)
+    slopes = cast(shortfalls > 0, x.dtype) if p == 1 else 2 * shortfalls
+    return (jnp.where(is_label, -slopes.sum(1, keepdims=True), slopes) * factors * of_rows).reshape(x.shape)
 
 
 def _pairs(x: jax.Array, target: jax.Array) -> tuple[jax.Array, jax.Array]:
