@@ -20,6 +20,11 @@ def cast(array: Any, dtype: Any) -> jax.Array:
     return lax.convert_element_type(array, dtype)
 
 
+def times_mask(x: jax.Array, mask: jax.Array) -> jax.Array:
+    """`x * mask`, with the NaN of `inf * 0`. A product with a `cast` mask would also spoil a kept complex inf."""
+    return jnp.where(mask, x, x * 0)
+
+
 def sum_to_shape(array: jax.Array, shape: Sequence[int]) -> jax.Array:
     """Undo broadcasting from `shape`."""
     if array.shape == tuple(shape):

@@ -8,8 +8,8 @@ from eagergrad._samples.rows import Row, call, complex_normal, integers, normal,
 SQUARE, WIDE, TALL, BATCH = normal(3, 3), normal(2, 3), normal(3, 2), normal(2, 3, 3)
 COMPLEX_SQUARE, COMPLEX_WIDE, COMPLEX_TALL = complex_normal(3, 3), complex_normal(2, 3), complex_normal(3, 2)
 # Elimination divides only by powers of two, by rows or by columns, so every LAPACK finds an exact zero.
-SINGULAR = values([[1.0, 2.0, 4.0], [2.0, 4.0, 8.0], [1.0, 0.0, 2.0]])
-SINGULAR_CONSTANT = values([[1.0, 2.0, 4.0], [2.0, 4.0, 8.0], [1.0, 0.0, 2.0]], grad=False)
+_RANK_TWO = [[1.0, 2.0, 4.0], [2.0, 4.0, 8.0], [1.0, 0.0, 2.0]]
+SINGULAR, SINGULAR_CONSTANT = values(_RANK_TWO), values(_RANK_TWO, grad=False)
 PIVOTS = values([3, 3, 3], "int32")
 EMPTY = normal(0, 0)
 

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.arrays import times_mask
 from eagergrad._core import layouts
 from eagergrad._core.random import draw
 from eagergrad._ops.creation import noise
@@ -19,7 +20,6 @@ from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import SELU_ALPHA, SELU_SCALE
 from eagergrad._ops.nn.arguments import REAL
 from eagergrad._ops.nn.rectifiers import leaky_relu
-from eagergrad._ops.pointwise.declaring import times_mask
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import promotion
+from eagergrad._backend.arrays import times_mask
 from eagergrad._backend.numbers import Number
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -21,7 +22,6 @@ from eagergrad._ops.pointwise.declaring import (
     of_first,
     of_tensors,
     refusing_complex,
-    times_mask,
 )
 from eagergrad._ops.pointwise.scalars import check_fits
 

@@ -85,11 +85,6 @@ def is_inexact(x: jax.Array) -> bool:
     return jnp.issubdtype(x.dtype, jnp.inexact)
 
 
-def times_mask(x: jax.Array, mask: jax.Array) -> jax.Array:
-    """`x * mask`. XLA would turn that product into a choice, and lose the NaN that an infinity times 0 gives."""
-    return jnp.where(mask, x, x * 0)
-
-
 def with_value(smooth: jax.Array, where: Any, value: Any) -> jax.Array:
     """`smooth`, corrected to a nearby finite `value` in places, with its derivative unchanged."""
     return smooth + jax.lax.stop_gradient(jnp.where(where, value - smooth, -0.0))

@@ -14,7 +14,6 @@ from eagergrad._autograd.rules import Kink
 from eagergrad._backend import arrays
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, named_result
-from eagergrad._ops.pointwise.declaring import times_mask
 from eagergrad._ops.reductions.dims import (
     AxisAndKeepdims,
     Dims,
@@ -49,7 +48,7 @@ def shared_among_equals(grad: jax.Array, x: jax.Array, out: jax.Array) -> jax.Ar
 def _amax_grad(grad: jax.Array, x: jax.Array, out: jax.Array, dim: Dims, keepdim: bool) -> jax.Array:
     winners = x == restore(out, dim, keepdim, x.ndim)
     # A NaN result equals nothing, and its whole lane gets NaN, as in PyTorch.
-    return times_mask(_share(restore(grad, dim, keepdim, x.ndim), winners, axes(dim, x.ndim)), winners)
+    return arrays.times_mask(_share(restore(grad, dim, keepdim, x.ndim), winners, axes(dim, x.ndim)), winners)
 
 
 def _extreme(name: str, reduce: Callable[..., jax.Array]) -> Callable[..., jax.Array]:

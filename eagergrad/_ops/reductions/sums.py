@@ -12,12 +12,11 @@ from jax import lax
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import SUM_TO_SHAPE
 from eagergrad._backend import dtypes, promotion
-from eagergrad._backend.arrays import cast, divide
+from eagergrad._backend.arrays import cast, divide, times_mask
 from eagergrad._backend.dtypes import dtype
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._ops.forms import check_tensors, integers
-from eagergrad._ops.pointwise.declaring import times_mask
 from eagergrad._ops.reductions.dims import Axis, AxisAndKeepdims, Dims, axes, count, drop, reduce_by, respelled, restore
 
 if TYPE_CHECKING:

@@ -17,10 +17,9 @@ from jax import lax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
-from eagergrad._backend.arrays import cast
+from eagergrad._backend.arrays import cast, times_mask
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape
-from eagergrad._ops.pointwise.declaring import times_mask
 from eagergrad._ops.shaping.places import Places
 
 
