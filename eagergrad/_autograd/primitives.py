@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.inplace import IN_PLACE
@@ -16,6 +15,7 @@ from eagergrad._backend import promotion
 from eagergrad._backend.arrays import cast, sum_to_shape
 from eagergrad._backend.devices import device
 from eagergrad._backend.dtypes import dtype
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import access, geometry, layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import Spec, TensorType, fresh_spec

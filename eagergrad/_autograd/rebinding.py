@@ -5,9 +5,8 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-import jax.numpy as jnp
-
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, trace
 from eagergrad._core.geometry import Shape
 from eagergrad._core.kernel import Kernel, SparseOperandError

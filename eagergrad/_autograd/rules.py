@@ -22,10 +22,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._backend import dtypes, value_checks
 from eagergrad._backend.arrays import cast, sum_to_shape
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import primitives, rules
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, value_checks
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.signature import Signature, signature_of
 from eagergrad._core.spec import TensorType, tensor_type
 from eagergrad._core.tensor import TensorBase
@@ -61,7 +61,7 @@ class _Transposed:
         if not self._op.residuals:
             return ()
         with value_checks.collecting(None):
-            return self._signature.evaluate(jax.lax.stop_gradient(operands))[len(self._types) :]
+            return self._signature.evaluate(lax.stop_gradient(operands))[len(self._types) :]
 
 
 _transposed = functools.lru_cache(maxsize=1024)(_Transposed)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
+
+from eagergrad._backend.namespaces import jnp, lax
 
 
 def cast(array: Any, dtype: Any) -> jax.Array:

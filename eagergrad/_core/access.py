@@ -6,10 +6,9 @@ import math
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._backend.dtypes import bool_, dtype, from_numpy, uint8
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.boxes import Box, moving_dims
 from eagergrad._core.spec import Spec, shape_in_units, tensor_type

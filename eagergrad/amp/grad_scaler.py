@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 import eagergrad
 from eagergrad import Tensor, _lazy
 from eagergrad._autograd import inplace
 from eagergrad._backend import devices
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
 
 __all__ = ["GradScaler"]

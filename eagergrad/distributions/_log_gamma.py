@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad import Tensor
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.random import draw, jax_key
 
 

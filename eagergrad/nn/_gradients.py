@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import jax.numpy as jnp
-
 from eagergrad import Tensor
 from eagergrad._autograd import inplace
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
 
 _ZERO = Kernel("zero_grad", lambda *grads: [jnp.zeros_like(grad) for grad in grads])

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad import Tensor
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.kernel import Kernel
 
 # State with one number per parameter, not per element.
@@ -124,4 +124,4 @@ def _as_reals(array: jax.Array) -> jax.Array:
 
 
 def _like(result: jax.Array, old: jax.Array) -> jax.Array:
-    return cast(jax.lax.complex(result[0], result[1]) if jnp.iscomplexobj(old) else result, old.dtype)
+    return cast(lax.complex(result[0], result[1]) if jnp.iscomplexobj(old) else result, old.dtype)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 import eagergrad
 from eagergrad import Tensor
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
 from eagergrad.optim._first_order import check_options
 from eagergrad.optim._line_search import Trial, WolfeSearch

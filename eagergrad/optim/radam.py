@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import jax.numpy as jnp
-
 from eagergrad import Tensor
+from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.adam import MOMENTS, advance_moments

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-import jax.numpy as jnp
-
 from eagergrad._autograd import leaves
 from eagergrad._autograd.op import Op, sparse_rules
 from eagergrad._autograd.primitives import FULL
 from eagergrad._autograd.sharding import shard_like
 from eagergrad._backend import devices, numbers, promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape

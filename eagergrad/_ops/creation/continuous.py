@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.random import Generator, draw
 from eagergrad._core.tensor import TensorBase

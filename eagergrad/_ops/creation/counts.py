@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.creation import noise
 
 _LARGE_MEAN = 10

@@ -6,13 +6,12 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import arrays, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
 from eagergrad._core.random import Generator, draw

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._backend import dtypes
 from eagergrad._backend.dtypes import BOOLEAN, FLOATING, INTEGER
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.random import Generator
 from eagergrad._ops.creation import noise

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion, value_checks
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.fft import transforms
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.views.reinterpreting import view_as_real

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape

@@ -6,11 +6,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import named_result
 from eagergrad._ops.linalg import pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square, diagonal_of, on_diagonal, unit_sign

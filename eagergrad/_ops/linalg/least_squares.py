@@ -6,12 +6,12 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.linalg import matrices

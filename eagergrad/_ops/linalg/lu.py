@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import value_checks
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, check_matrix

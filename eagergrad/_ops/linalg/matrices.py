@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._backend import dtypes, promotion, value_checks
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import Spec

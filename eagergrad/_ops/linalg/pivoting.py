@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.matrices import substitute
 

@@ -7,12 +7,11 @@ import math
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.linalg.matrices import adjoint, check_inexact, check_square, identity_like
 from eagergrad._ops.linalg.products import matmul

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._ops.forms import check_tensors
@@ -32,7 +32,7 @@ def _as_matrices(a: Any, b: Any) -> tuple[geometry.Shape, geometry.Shape]:
 
 def _product(a: jax.Array, b: jax.Array) -> jax.Array:
     if a.ndim > 2 and b.ndim == 2:  # XLA is faster on one tall matrix than on a batch
-        return jax.lax.collapse(a, 0, a.ndim - 1).dot(b).reshape(*a.shape[:-1], b.shape[1])
+        return lax.collapse(a, 0, a.ndim - 1).dot(b).reshape(*a.shape[:-1], b.shape[1])
     return jnp.matmul(a, b)
 
 
@@ -61,7 +61,7 @@ def left_grad(grad: jax.Array, a_like: Any, b: jax.Array) -> jax.Array:
 def right_grad(grad: jax.Array, a: jax.Array, b_like: Any) -> jax.Array:
     grad, a = _as_matrix_grad(grad, a, b_like), a.reshape(_as_matrices(a, b_like)[0])
     if b_like.ndim <= 2:
-        a, grad = (jax.lax.collapse(each, 0, each.ndim - 1) for each in (a, grad))
+        a, grad = (lax.collapse(each, 0, each.ndim - 1) for each in (a, grad))
         return (adjoint(a) @ grad).reshape(b_like.shape)
     return adjoint(a) @ grad
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import named_result
 from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_matrix, nan_unless_negligible, on_diagonal

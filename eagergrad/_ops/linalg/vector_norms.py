@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.dtypes import dtype as DType
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors, in_place

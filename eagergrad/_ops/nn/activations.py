@@ -6,11 +6,10 @@ import math
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, like_image

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
 from eagergrad._backend import compiler, dtypes, promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._core.layouts import memory_format

@@ -7,11 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._core.random import draw

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import inplace
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase

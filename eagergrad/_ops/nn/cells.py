@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import lax
+
+from eagergrad._backend.namespaces import jnp, lax
 
 Array = jax.Array
 

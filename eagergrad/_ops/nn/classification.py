@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.value_checks import require
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.signature import Signature

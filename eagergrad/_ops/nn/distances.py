@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, host
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.arrays import times_mask
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.random import draw
 from eagergrad._ops.creation import noise
@@ -53,7 +53,7 @@ def _dropout(x: jax.Array, key: jax.Array, p: jax.Array, *, independent: int | N
 
 
 def _alpha_scale(p: jax.Array) -> jax.Array:
-    return jnp.where(p == 1, 0, jax.lax.rsqrt((_SATURATION**2 * p + 1) * (1 - p)))
+    return jnp.where(p == 1, 0, lax.rsqrt((_SATURATION**2 * p + 1) * (1 - p)))
 
 
 def _alpha_dropout(x: jax.Array, key: jax.Array, p: jax.Array, *, independent: int | None) -> tuple[Any, Any]:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import inplace
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host
 from eagergrad._core.kernel import Kernel

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._ops.autocast.casting import in_float32
 from eagergrad._ops.forms import check_tensors

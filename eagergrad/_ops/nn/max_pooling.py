@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -103,7 +103,7 @@ def _interleaved(grad: jax.Array, winner: jax.Array, places: Any) -> jax.Array:
         return jnp.where(winner == places, grad, 0)
     axis = grad.ndim - places.ndim
     stacked = jnp.stack([_interleaved(grad, winner, part) for part in places], axis + 1)
-    return jax.lax.collapse(stacked, axis, axis + 2)
+    return lax.collapse(stacked, axis, axis + 2)
 
 
 def planes(x: jax.Array, rank: int) -> jax.Array:
@@ -113,7 +113,7 @@ def planes(x: jax.Array, rank: int) -> jax.Array:
 
 def best_of(values: jax.Array, real: Any = True) -> jax.Array:
     """Along the last axis: the place of the last NaN, or else of the first largest of the `real` values."""
-    values = jnp.where(real, jax.lax.stop_gradient(values), _lowest(values))
+    values = jnp.where(real, lax.stop_gradient(values), _lowest(values))
     count = values.shape[-1]
     places = jnp.arange(count, dtype=jnp.int32)
     first = jnp.where(real & (values == values.max(-1, keepdims=True)), places, count - 1).min(-1)

@@ -6,11 +6,11 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import Sizes, like_image, per_dim

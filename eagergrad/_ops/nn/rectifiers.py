@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Rule
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import ORDERED, REAL, along

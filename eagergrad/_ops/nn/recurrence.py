@@ -10,10 +10,9 @@ import math
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.nn.arguments import REAL
 from eagergrad._ops.nn.cells import Cell, lstm_emitted
 

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
+
+from eagergrad._backend.namespaces import jnp
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.autocast.casting import in_float32

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.nn.arguments import along, like_image
 from eagergrad._ops.nn.windows import Table
 

@@ -8,12 +8,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.dtypes import dtype
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors

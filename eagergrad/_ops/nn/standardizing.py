@@ -10,11 +10,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.nn.arguments import label, widened
 

@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax.numpy import conj
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import ADD
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import divide
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._backend.promotion import Participant
 from eagergrad._ops.forms import check_tensors, in_place, unary, with_leading_factors
@@ -88,13 +87,13 @@ def _lerp(start: jax.Array, end: jax.Array, weight: jax.Array) -> jax.Array:
 
 def _quotient_slope(a: jax.Array, b: jax.Array) -> jax.Array:
     """The derivative of `a / b` by `b`. XLA would turn `a / b / b` into `a / (b * b)`, which underflows."""
-    return -conj((a / b) * (1 / b))
+    return -jnp.conj((a / b) * (1 / b))
 
 
 ADD_SCALED = Op(
     "add",
     lambda a, b, alpha: a + alpha * b,
-    grads={"a": rules.passthrough, "b": lambda grad, alpha: grad * conj(alpha)},
+    grads={"a": rules.passthrough, "b": lambda grad, alpha: grad * jnp.conj(alpha)},
     promote=_scaled(promotion.common),
     pointwise=True,
 )
@@ -108,7 +107,7 @@ SUB = Op(
 SUB_SCALED = Op(
     "sub",
     lambda a, b, alpha: a - alpha * b,
-    grads={"a": rules.passthrough, "b": lambda grad, alpha: -grad * conj(alpha)},
+    grads={"a": rules.passthrough, "b": lambda grad, alpha: -grad * jnp.conj(alpha)},
     promote=_scaled(_subtractable),
     pointwise=True,
 )
@@ -123,14 +122,14 @@ RSUB = Op(
 MUL = Op(
     "mul",
     lambda a, b: jnp.multiply(a, b),
-    grads={"a": lambda grad, b: grad * conj(b), "b": lambda grad, a: grad * conj(a)},
+    grads={"a": lambda grad, b: grad * jnp.conj(b), "b": lambda grad, a: grad * jnp.conj(a)},
     promote=promotion.common,
     pointwise=True,
 )
 DIV = Op(
     "div",
     lambda a, b: divide(a, b),
-    grads={"a": lambda grad, b: grad / conj(b), "b": lambda grad, a, b: grad * _quotient_slope(a, b)},
+    grads={"a": lambda grad, b: grad / jnp.conj(b), "b": lambda grad, a, b: grad * _quotient_slope(a, b)},
     promote=promotion.floating,
     pointwise=True,
 )
@@ -139,8 +138,8 @@ ADDCMUL = Op(
     lambda x, a, b, value: x + value * a * b,
     grads={
         "x": rules.passthrough,
-        "a": lambda grad, b, value: grad * conj(b * value),
-        "b": lambda grad, a, value: grad * conj(a * value),
+        "a": lambda grad, b, value: grad * jnp.conj(b * value),
+        "b": lambda grad, a, value: grad * jnp.conj(a * value),
     },
     promote=_fused,
     pointwise=True,
@@ -150,7 +149,7 @@ ADDCDIV = Op(
     lambda x, a, b, value: x + divide(value * a, b),
     grads={
         "x": rules.passthrough,
-        "a": lambda grad, b, value: grad * conj(value / b),
+        "a": lambda grad, b, value: grad * jnp.conj(value / b),
         "b": lambda grad, a, b, value: grad * _quotient_slope(value * a, b),
     },
     promote=_fused,
@@ -160,9 +159,9 @@ LERP = Op(
     "lerp",
     _lerp,
     grads={
-        "start": lambda grad, weight: grad * conj(1 - weight),
-        "end": lambda grad, weight: grad * conj(weight),
-        "weight": lambda grad, start, end: grad * conj(end - start),
+        "start": lambda grad, weight: grad * jnp.conj(1 - weight),
+        "end": lambda grad, weight: grad * jnp.conj(weight),
+        "weight": lambda grad, start, end: grad * jnp.conj(end - start),
     },
     promote=_interpolating,
     pointwise=True,

@@ -7,12 +7,11 @@ import math
 from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from eagergrad._autograd.rules import Kink, Rule
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import Unary, in_place, unary
 
 __all__ = ["i0"]

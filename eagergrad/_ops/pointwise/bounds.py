@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import promotion
 from eagergrad._backend.arrays import times_mask
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.numbers import Number
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -125,7 +125,7 @@ fmin = _extremum_of_numbers("fmin", "The smaller of two, ignoring a NaN.", jnp.l
 
 def _nan_to_num(x: jax.Array, nan: Any, posinf: Any, neginf: Any) -> jax.Array:
     if jnp.iscomplexobj(x):
-        return jax.lax.complex(_nan_to_num(x.real, nan, posinf, neginf), _nan_to_num(x.imag, nan, posinf, neginf))
+        return lax.complex(_nan_to_num(x.real, nan, posinf, neginf), _nan_to_num(x.imag, nan, posinf, neginf))
     if not is_inexact(x):
         return x
     result, limits = x, jnp.finfo(x.dtype)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import is_inexact, refusing_complex
 

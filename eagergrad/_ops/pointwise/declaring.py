@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, cast
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.rules import Rule
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.promotion import Participant
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -87,4 +87,4 @@ def is_inexact(x: jax.Array) -> bool:
 
 def with_value(smooth: jax.Array, where: Any, value: Any) -> jax.Array:
     """`smooth`, corrected to a nearby finite `value` in places, with its derivative unchanged."""
-    return smooth + jax.lax.stop_gradient(jnp.where(where, value - smooth, -0.0))
+    return smooth + lax.stop_gradient(jnp.where(where, value - smooth, -0.0))

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import value_checks
 from eagergrad._backend.arrays import divide as exact_quotient
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.numbers import Number
 from eagergrad._ops.forms import binary, in_place, unary
 from eagergrad._ops.pointwise.arithmetic import DIV

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax.numpy import conj
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import Binary, Unary, binary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import already_floating, numeric, of_tensors, with_value
 
@@ -40,7 +39,7 @@ def _logarithm(name: str, base: int) -> Unary:
         whole = jnp.rint(result)
         return with_value(result, jnp.isfinite(whole) & (jnp.power(jnp.full_like(x, base), whole) == x), whole)
 
-    return unary(name, f"The logarithm to base {base}.", forward, lambda grad, x: grad / conj(x * math.log(base)))
+    return unary(name, f"The logarithm to base {base}.", forward, lambda grad, x: grad / jnp.conj(x * math.log(base)))
 
 
 def add_logarithms(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -53,7 +52,7 @@ def add_logarithms(a: jax.Array, b: jax.Array) -> jax.Array:
 
 def _log_of_sum(name: str, doc: str, forward: Callable[..., Any], scale: float, promote: promotion.Policy) -> Binary:
     def share(grad: jax.Array, lead: jax.Array) -> jax.Array:
-        return grad * conj(jax.lax.logistic(lead * scale))
+        return grad * jnp.conj(lax.logistic(lead * scale))
 
     rules = (lambda grad, a, b: share(grad, a - b), lambda grad, a, b: share(grad, b - a))
     return of_tensors(binary(name, doc, forward, *rules, promote=promote))
@@ -80,16 +79,20 @@ def _times_logarithm(name: str, doc: str, shift: int) -> Binary:
     )
 
 
-exp = unary("exp", "The exponential.", jnp.exp, lambda grad, out: grad * conj(out))
-exp2 = unary("exp2", "`2 ** input`.", _exp2, lambda grad, out: grad * conj(out) * _LN2)
-expm1 = unary("expm1", "`exp(input) - 1`, accurate near 0.", jnp.expm1, lambda grad, out: grad * conj(out + 1))
-log = unary("log", "The natural logarithm.", jnp.log, lambda grad, x: grad / conj(x))
+exp = unary("exp", "The exponential.", jnp.exp, lambda grad, out: grad * jnp.conj(out))
+exp2 = unary("exp2", "`2 ** input`.", _exp2, lambda grad, out: grad * jnp.conj(out) * _LN2)
+expm1 = unary("expm1", "`exp(input) - 1`, accurate near 0.", jnp.expm1, lambda grad, out: grad * jnp.conj(out + 1))
+log = unary("log", "The natural logarithm.", jnp.log, lambda grad, x: grad / jnp.conj(x))
 log1p = unary(
-    "log1p", "`log(1 + input)`, accurate near 0.", jnp.log1p, lambda grad, x: grad / conj(x + 1), node="Log1PBackward0"
+    "log1p",
+    "`log(1 + input)`, accurate near 0.",
+    jnp.log1p,
+    lambda grad, x: grad / jnp.conj(x + 1),
+    node="Log1PBackward0",
 )
 log2 = _logarithm("log2", 2)
 log10 = _logarithm("log10", 10)
-sigmoid = unary("sigmoid", "The logistic function.", jax.lax.logistic, lambda grad, out: grad * conj(out * (1 - out)))
+sigmoid = unary("sigmoid", "The logistic function.", lax.logistic, lambda grad, out: grad * jnp.conj(out * (1 - out)))
 logaddexp = _log_of_sum(
     "logaddexp", "`log(exp(input) + exp(other))`.", add_logarithms, 1, promotion.excluding(numeric, dtypes.INTEGER)
 )

@@ -6,12 +6,11 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, named_result
 from eagergrad._ops.pointwise.declaring import already_floating, of_tensors
 

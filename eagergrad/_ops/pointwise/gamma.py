@@ -8,13 +8,12 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 from numpy.polynomial import Polynomial
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import no_derivative, varies_with_second
 

@@ -6,9 +6,8 @@ import functools
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import Binary, binary, in_place
 from eagergrad._ops.pointwise.declaring import already_floating, no_derivative, of_tensors, varies_with_second
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
-
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import Binary, binary, in_place, unary
 from eagergrad._ops.pointwise.declaring import integer, integral, of_tensors
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, overload
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase

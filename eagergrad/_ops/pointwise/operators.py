@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import ADD
 from eagergrad._backend import numbers, promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.pointwise import arithmetic, comparison, division, logic, powers, signs

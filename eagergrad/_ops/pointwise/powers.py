@@ -6,14 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
-from jax.numpy import conj
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.numbers import Number
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import binary, in_place, unary
@@ -96,12 +94,12 @@ _monomial.defjvps(lambda tangent, out, x, exponent: tangent * _monomial_slope(x,
 
 
 def _base_grad(grad: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.where(b == 0, 0, grad * conj(b * jnp.where(b == 0, 1, a) ** (b - 1)))
+    return jnp.where(b == 0, 0, grad * jnp.conj(b * jnp.where(b == 0, 1, a) ** (b - 1)))
 
 
 def _exponent_grad(grad: jax.Array, a: jax.Array, b: jax.Array, out: jax.Array) -> jax.Array:
     is_flat = (a == 0) & (jnp.real(b) >= 0) & (jnp.imag(b) == 0)
-    return grad * conj(out * jnp.log(jnp.where(is_flat, 1, a)))
+    return grad * jnp.conj(out * jnp.log(jnp.where(is_flat, 1, a)))
 
 
 def _in_double(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtypes.dtype:
@@ -113,7 +111,7 @@ def _declare_power(name: str, of_tensor: promotion.Policy, of_number: promotion.
     kink = Kink("a power of 0 has zero derivatives where JAX has NaN", lambda a: a == 0)
     shared: dict[str, Any] = {"pointwise": True, "kink": kink}
     grads: dict[str, Any] = {"a": _base_grad, "b": _exponent_grad}
-    number_grads = {"a": lambda grad, a, b: jnp.where(b == 0, 0, grad * conj(_monomial_slope(a, b)))}
+    number_grads = {"a": lambda grad, a, b: jnp.where(b == 0, 0, grad * jnp.conj(_monomial_slope(a, b)))}
     node = node_by_operand(0, "PowBackward1", "PowBackward2")
     return (
         Op(name, _power, grads=grads, promote=of_tensor, node=node, **shared),
@@ -155,12 +153,12 @@ square = unary(
     "square",
     "`input ** 2`.",
     lambda x: x * x,
-    lambda grad, x: grad * conj(2 * x),
+    lambda grad, x: grad * jnp.conj(2 * x),
     promote=_squarable,
     node="PowBackward0",
 )
-sqrt = unary("sqrt", "The square root.", jnp.sqrt, lambda grad, out: grad / conj(2 * out))
-rsqrt = unary("rsqrt", "`1 / sqrt(input)`.", lax.rsqrt, lambda grad, out: -0.5 * grad * conj(out * out * out))
+sqrt = unary("sqrt", "The square root.", jnp.sqrt, lambda grad, out: grad / jnp.conj(2 * out))
+rsqrt = unary("rsqrt", "`1 / sqrt(input)`.", lax.rsqrt, lambda grad, out: -0.5 * grad * jnp.conj(out * out * out))
 hypot = of_tensors(
     binary(
         "hypot",

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import divide
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import Unary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import already_floating, is_inexact, real_numeric
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import is_inexact, no_derivative, node_by_operand, numeric, of_tensors
 
@@ -24,7 +24,7 @@ def direction(x: jax.Array) -> jax.Array:
     if jnp.iscomplexobj(x):
         nonzero = jnp.where(x == 0, 1, x)
         size = jnp.abs(nonzero)
-        return jnp.where(x == 0, 0, jax.lax.complex(nonzero.real / size, nonzero.imag / size))
+        return jnp.where(x == 0, 0, lax.complex(nonzero.real / size, nonzero.imag / size))
     return x if x.dtype == jnp.bool_ else (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype)
 
 

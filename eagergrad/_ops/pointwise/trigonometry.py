@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 
 import jax
-import jax.numpy as jnp
-from jax.lax import rsqrt
-from jax.numpy import conj
 
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import Unary, binary, in_place, unary
 from eagergrad._ops.pointwise.declaring import of_tensors, refusing_complex
 
@@ -28,12 +26,12 @@ def _acosh(x: jax.Array) -> jax.Array:
         return jnp.acosh(x)
     # JAX's derivative of a complex `acosh` has the wrong sign in the left half-plane; that of `acos` is right.
     turned, side = jnp.acos(x), jnp.where(jnp.signbit(x.imag), -1, 1).astype(x.real.dtype)
-    return jax.lax.complex(-side * turned.imag, side * turned.real)
+    return lax.complex(-side * turned.imag, side * turned.real)
 
 
 def _acosh_grad(grad: jax.Array, x: jax.Array) -> jax.Array:
     # For complex numbers one root of the product would land on the wrong branch.
-    return grad * conj(rsqrt(x + 1) * rsqrt(x - 1) if jnp.iscomplexobj(x) else rsqrt(x * x - 1))
+    return grad * jnp.conj(lax.rsqrt(x + 1) * lax.rsqrt(x - 1) if jnp.iscomplexobj(x) else lax.rsqrt(x * x - 1))
 
 
 def _atan2_grad(grad: jax.Array, side: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -49,7 +47,7 @@ def _sinc_grad(grad: jax.Array, x: jax.Array) -> jax.Array:
     series = jnp.zeros_like(near)
     for coefficient in _SINC_SLOPE_SERIES:
         series = series * near * near + coefficient
-    return grad * math.pi * conj(jnp.where(is_small, near * series, (jnp.cos(far) - jnp.sin(far) / far) / far))
+    return grad * math.pi * jnp.conj(jnp.where(is_small, near * series, (jnp.cos(far) - jnp.sin(far) / far) / far))
 
 
 def _change_of_unit(name: str, doc: str, factor: float) -> Unary:
@@ -57,18 +55,20 @@ def _change_of_unit(name: str, doc: str, factor: float) -> Unary:
     return unary(name, doc, lambda x: x * factor, lambda grad: grad * factor, promote=promote)
 
 
-cos = unary("cos", "The cosine.", jnp.cos, lambda grad, x: -grad * conj(jnp.sin(x)))
-sin = unary("sin", "The sine.", jnp.sin, lambda grad, x: grad * conj(jnp.cos(x)))
-tan = unary("tan", "The tangent.", jnp.tan, lambda grad, out: grad * conj(1 + out * out))
-cosh = unary("cosh", "The hyperbolic cosine.", jnp.cosh, lambda grad, x: grad * conj(jnp.sinh(x)))
-sinh = unary("sinh", "The hyperbolic sine.", jnp.sinh, lambda grad, x: grad * conj(jnp.cosh(x)))
-tanh = unary("tanh", "The hyperbolic tangent.", jnp.tanh, lambda grad, out: grad * conj(1 - out * out))
-arccos = acos = unary("acos", "The inverse cosine.", jnp.acos, lambda grad, x: -grad * conj(rsqrt(1 - x * x)))
-arcsin = asin = unary("asin", "The inverse sine.", jnp.asin, lambda grad, x: grad * conj(rsqrt(1 - x * x)))
-arctan = atan = unary("atan", "The inverse tangent.", jnp.atan, lambda grad, x: grad / conj(1 + x * x))
+cos = unary("cos", "The cosine.", jnp.cos, lambda grad, x: -grad * jnp.conj(jnp.sin(x)))
+sin = unary("sin", "The sine.", jnp.sin, lambda grad, x: grad * jnp.conj(jnp.cos(x)))
+tan = unary("tan", "The tangent.", jnp.tan, lambda grad, out: grad * jnp.conj(1 + out * out))
+cosh = unary("cosh", "The hyperbolic cosine.", jnp.cosh, lambda grad, x: grad * jnp.conj(jnp.sinh(x)))
+sinh = unary("sinh", "The hyperbolic sine.", jnp.sinh, lambda grad, x: grad * jnp.conj(jnp.cosh(x)))
+tanh = unary("tanh", "The hyperbolic tangent.", jnp.tanh, lambda grad, out: grad * jnp.conj(1 - out * out))
+arccos = acos = unary("acos", "The inverse cosine.", jnp.acos, lambda grad, x: -grad * jnp.conj(lax.rsqrt(1 - x * x)))
+arcsin = asin = unary("asin", "The inverse sine.", jnp.asin, lambda grad, x: grad * jnp.conj(lax.rsqrt(1 - x * x)))
+arctan = atan = unary("atan", "The inverse tangent.", jnp.atan, lambda grad, x: grad / jnp.conj(1 + x * x))
 arccosh = acosh = unary("acosh", "The inverse of `cosh`.", _acosh, _acosh_grad)
-arcsinh = asinh = unary("asinh", "The inverse of `sinh`.", jnp.asinh, lambda grad, x: grad * conj(rsqrt(1 + x * x)))
-arctanh = atanh = unary("atanh", "The inverse of `tanh`.", jnp.atanh, lambda grad, x: grad / conj(1 - x * x))
+arcsinh = asinh = unary(
+    "asinh", "The inverse of `sinh`.", jnp.asinh, lambda grad, x: grad * jnp.conj(lax.rsqrt(1 + x * x))
+)
+arctanh = atanh = unary("atanh", "The inverse of `tanh`.", jnp.atanh, lambda grad, x: grad / jnp.conj(1 - x * x))
 arctan2 = atan2 = of_tensors(
     binary(
         "atan2",

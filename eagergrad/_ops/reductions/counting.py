@@ -6,13 +6,13 @@ import operator
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import cast, divide
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host
 from eagergrad._ops.forms import check_tensors

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypedDict
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import arrays
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.reductions.dims import (

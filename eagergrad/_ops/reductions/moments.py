@@ -6,13 +6,12 @@ import warnings
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend.arrays import divide
 from eagergrad._backend.dtypes import dtype
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.reductions.dims import AxisAndKeepdims, Dims, axes, count, reduce_by, restore
 
 if TYPE_CHECKING:

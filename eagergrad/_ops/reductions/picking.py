@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.reductions.dims import check_nonempty, check_real, drop, lanes, positions, restore
 from eagergrad._ops.shaping import places
 

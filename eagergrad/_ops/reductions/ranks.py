@@ -6,14 +6,13 @@ import operator
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import argmax
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.value_checks import require
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._core.tensor import TensorBase

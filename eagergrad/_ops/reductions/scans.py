@@ -9,13 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.dtypes import dtype
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import check_tensors, in_place, named_result
 from eagergrad._ops.pointwise.exponentials import add_logarithms
 from eagergrad._ops.reductions.dims import (

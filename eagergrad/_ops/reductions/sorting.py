@@ -6,11 +6,10 @@ import operator
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.reductions.dims import Axis, check_real, lanes, one_dim, positions
 from eagergrad._ops.reductions.picking import picks_many

@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import SUM_TO_SHAPE
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import cast, divide, times_mask
 from eagergrad._backend.dtypes import dtype
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._ops.forms import check_tensors, integers

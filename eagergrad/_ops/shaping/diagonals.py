@@ -7,13 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.numbers import Number
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._ops.forms import check_tensors, in_place

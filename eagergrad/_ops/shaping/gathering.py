@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, host
 from eagergrad._core.geometry import Shape, wrap_dim
 from eagergrad._ops.forms import check_tensors

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape, contiguous_strides
 from eagergrad._ops.forms import check_tensors, integers

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import STACK
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape, contiguous_strides, wrap_dim
 from eagergrad._core.spec import Spec
@@ -50,7 +50,7 @@ def _cat_grads(grad: jax.Array, xs_like: Sequence[Any], dim: int) -> list[jax.Ar
     sizes = [0 if x.shape == _IGNORED else x.shape[dim] for x in xs_like]
     ends = itertools.accumulate(sizes)
     return [
-        jax.lax.slice_in_dim(grad, end - size, end, axis=dim % grad.ndim).reshape(x.shape)
+        lax.slice_in_dim(grad, end - size, end, axis=dim % grad.ndim).reshape(x.shape)
         for x, size, end in zip(xs_like, sizes, ends, strict=True)
     ]
 

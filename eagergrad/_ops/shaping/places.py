@@ -6,9 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.value_checks import require
 from eagergrad._core.geometry import Shape, wrap_dim
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._ops.forms import check_tensors, integers
@@ -32,7 +32,7 @@ def _roll(x: jax.Array, *shifts: jax.Array, dims: Shape) -> jax.Array:
     for shift, dim in zip(shifts, dims, strict=True):
         size = x.shape[dim]
         start = (-shift % size).astype(jnp.int32 if size < 2**30 else jnp.int64)
-        x = jax.lax.dynamic_slice_in_dim(jnp.concatenate([x, x], dim), start, size, dim)
+        x = lax.dynamic_slice_in_dim(jnp.concatenate([x, x], dim), start, size, dim)
     return x
 
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape, wrap_dim

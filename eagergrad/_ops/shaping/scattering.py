@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._backend.value_checks import require
 from eagergrad._core.geometry import broadcast_shapes, wrap_dim

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._core.signature import Signature

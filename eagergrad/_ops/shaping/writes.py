@@ -11,13 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._backend.arrays import cast, times_mask
+from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.shaping.places import Places

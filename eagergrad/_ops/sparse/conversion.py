@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd import leaves, primitives, rebinding
 from eagergrad._autograd.function import Function
 from eagergrad._backend import devices, dtypes
+from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host, layouts
 from eagergrad._core.kernel import Kernel

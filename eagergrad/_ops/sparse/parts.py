@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from eagergrad._autograd import primitives, rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._core.spec import sparse_spec, tensor_type
 from eagergrad._core.storage import Storage

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 
 import eagergrad
 from eagergrad import Tensor, no_grad
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
+from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
 from eagergrad.nn._gradients import by_device
 
