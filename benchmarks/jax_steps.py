@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from benchmarks.problems import CLASSES, HEADS, VOCABULARY, batch_of, channels_of, weights
-from eagergrad._backend import heap
+from eagergrad._runtime import heap
 
 
 def _linear_shapes(*widths):

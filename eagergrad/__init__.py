@@ -56,6 +56,7 @@ from eagergrad._ops.reductions.functions import *
 from eagergrad._ops.shaping.functions import *
 from eagergrad._ops.sparse.conversion import sparse_coo_tensor
 from eagergrad._ops.views.functions import *
+from eagergrad._runtime.executable import OutOfMemoryError
 from eagergrad._tensor import Tensor
 from eagergrad._tensor.in_place_functions import NAMES as _IN_PLACE_FUNCTIONS
 from eagergrad._tensor.legacy import *

@@ -14,8 +14,6 @@ import jax
 import pytest
 import torch
 
-from eagergrad._backend import devices
-
 jax.config.update("jax_num_cpu_devices", 4)
 torch.set_num_threads(1)
 
@@ -60,13 +58,6 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_due(item)])
     items[:] = filter(is_due, items)
-
-
-@pytest.fixture(autouse=True)
-def _forget_meshes():
-    """A process that has used a mesh takes other paths, and later tests should take the usual ones."""
-    yield
-    devices.meshes.clear()
 
 
 @pytest.fixture

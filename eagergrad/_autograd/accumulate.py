@@ -11,7 +11,6 @@ from eagergrad._autograd.meta import FOLLOWS_TENSOR
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, state
 from eagergrad._autograd.node import Node
 from eagergrad._autograd.sharding import shard_like
-from eagergrad._backend import devices
 from eagergrad._core import geometry, trace
 from eagergrad._core.spec import Spec, TensorType, tensor_type
 from eagergrad._core.tensor import TensorBase
@@ -97,7 +96,7 @@ def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
             primitives.add_(current, grad)
         else:
             meta.grad = primitives.add(current, grad)
-        if devices.meshes:
+        if tensor._storage.value.flags:
             shard_like(meta.grad, tensor)
 
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 
 from eagergrad._autograd import history, leaves, primitives
@@ -14,17 +13,16 @@ from eagergrad._autograd.engine import GraphTask
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
+from eagergrad._backend import devices
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
 from eagergrad._core.spec import TensorType
-from eagergrad._core.tensor import TensorBase, lazy_copy
+from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
+from eagergrad._runtime import queue
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
-
-# A one for each type of scalar output, so that starting a pass launches nothing.
-_seeds: dict[TensorType, Any] = {}
 
 
 class GradientEdge(NamedTuple):
@@ -69,6 +67,7 @@ def backward(
         )
     keep_graph = create_graph if retain_graph is None else retain_graph
     GraphTask(roots, targets, accumulate=True, keep_graph=keep_graph).run(grads, bool(create_graph))
+    queue.end_of_step()
 
 
 def grad(
@@ -192,16 +191,9 @@ def _implicit_seed(type: TensorType) -> Any:
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     if type.dtype.is_complex:
         raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {type.dtype}")
-    if local.scope is not None or state.interceptors:
+    if local.scope is not None or state.interceptors or type.device is not devices.CPU:
         return primitives.full(type, 1)
-    seed = _seeds.get(type)
-    if seed is None:
-        # A kernel would join the open batch, and make a loop's first step unlike the rest.
-        seed = host.upload(np.ones(tuple(type.shape), type.dtype._numpy), type.device)
-        if isinstance(seed._storage.array, jax.core.Tracer):
-            return seed
-        _seeds[type] = seed
-    return lazy_copy(seed, seed._spec)
+    return host.upload(np.ones(type.shape, type.dtype._numpy), type.device)
 
 
 def _check_seed(index: int, seed: Any, expected: TensorType) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad._autograd import anomaly, hooks, primitives, stretches
+from eagergrad._autograd import anomaly, hooks, primitives
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
-from eagergrad._core import batches, host, recycling, trace
+from eagergrad._core import host, trace
 
 _task_ids = itertools.count()
 _PASSES_PER_STACK = 30  # nested backward passes take ten or more Python frames each
@@ -70,9 +70,6 @@ class GraphTask:
             self.running = None
             for callback in self.callbacks:  # a callback may queue another
                 callback()
-            if self.depth == 1 and not create_graph and trace.local.scope is None:
-                batches.end_step()
-                recycling.pool.end_step()
         except Exception:
             if anomaly.enabled and self.running is not None:
                 anomaly.warn_about(self.running)
@@ -83,22 +80,9 @@ class GraphTask:
     def _walk(self, seeds: list[Any]) -> None:
         pending: dict[Edge, Any] = {}  # the sum so far of each gradient that has yet to be used
         self._send(self.roots, seeds, pending)
-        order, done = self._execution_order(), 0
-        needed_by = None if self._executed is None else self._needed_by
-        while done < len(order):
-            ran: Sequence[Node] = ()
-            rest: Sequence[Node] = order[done : done + 1]
-            if len(order) - done >= stretches.SHORTEST and _is_unobserved():
-                ran, rest = stretches.run(order, done, pending, self._captures, needed_by)
-            if not (ran or state.grad_enabled):
-                batches.flush()
-            if not self.keep_graph:
-                for node in ran:
-                    node._release()
-            for node in rest:
-                self.running = node
-                self._visit(node, pending)
-            done += len(ran) + len(rest)
+        for node in self._execution_order():
+            self.running = node
+            self._visit(node, pending)
 
     def _execution_order(self) -> list[Node]:
         """Of the nodes whose gradients have all been sent, the latest runs first, and equals in order of arrival."""
@@ -170,11 +154,6 @@ class GraphTask:
         if anomaly.enabled and anomaly.checks_nan:
             _check_for_nan(node, outputs)
         return outputs
-
-
-def _is_unobserved() -> bool:
-    """Whether nothing records, traces or inspects the nodes' work."""
-    return not (state.grad_enabled or state.interceptors or observers or anomaly.enabled or trace.local.scope)
 
 
 def _on_fresh_stack(function: Callable[[], None]) -> None:

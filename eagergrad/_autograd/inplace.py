@@ -103,7 +103,7 @@ def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> 
         with no_grad():
             before = (primitives.clone(target), *operands[1:])
     saved = op_node.save_operands(positions, before, edges)
-    plan, residuals = op.run_into(1, operands, options, recorded=True)
+    plan, residuals = op.run_into(1, operands, options)
     bump_version(target, op.name + "_")
     recipe = op_node.recipe_for(op, plan, needed, (target._spec.type,))
     history.rebase_history(target, op_node.make_node(recipe, edges, saved, (target, *residuals)))

@@ -61,7 +61,7 @@ class Op(Kernel):
             if out is not None:
                 return inplace.call_into(self, operands, options, out)
             edges = op_node.collect_edges(self, operands) if state.grad_enabled and not local.inference else None
-            plan, results = self.run(operands, options, edges is not None)
+            plan, results = self.run(operands, options)
         except SparseOperandError:
             if self.name not in sparse_rules:
                 raise

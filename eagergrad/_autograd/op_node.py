@@ -59,7 +59,12 @@ class Recipe:
         # An op like any other, so under create_graph it is recorded, and JAX differentiates it to any order.
         node = f"{name.rstrip('0123456789')}Backward0"
         self.gradient_op = type(op)(
-            f"{op.name}_backward", gradients, grads={"values": rules.derived}, node=node, cpu_options=op.cpu_options
+            f"{op.name}_backward",
+            gradients,
+            grads={"values": rules.derived},
+            node=node,
+            cpu_options=op.cpu_options,
+            follows_others=True,
         )
 
     @functools.lru_cache(maxsize=1024)  # noqa: B019 (recipes are small, and cached anyway)

@@ -7,12 +7,13 @@ from typing import Any
 
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._backend.namespaces import jnp
-from eagergrad._core import geometry, trace
+from eagergrad._core import geometry, sharing, trace
 from eagergrad._core.geometry import Shape
 from eagergrad._core.kernel import Kernel, SparseOperandError
-from eagergrad._core.spec import Spec, TensorType, Window, spec_of, tensor_type
+from eagergrad._core.spec import Spec, TensorType, Window, fresh_spec, spec_of, tensor_type
 from eagergrad._core.storage import Storage
-from eagergrad._core.tensor import TensorBase, stored_array, wrap
+from eagergrad._core.tensor import TensorBase, copy_of_storage, make
+from eagergrad._runtime import values
 
 _RESIZE = Kernel("resize_", lambda x, *, size: jnp.pad(x.reshape(-1)[:size], (0, max(size - x.size, 0))))
 
@@ -38,12 +39,14 @@ def rebind(tensor: TensorBase, storage: Storage, spec: Spec, offset: int) -> Non
 
 def whole_storage(tensor: TensorBase) -> Any:
     """A tensor of the storage's array as it is now; `tensor`'s spec may date from before it grew."""
-    return wrap(stored_array(tensor), tensor.device, owned=False)
+    storage = copy_of_storage(tensor)
+    stored = tensor_type(storage.contents.shape, tensor._spec.stored.dtype, tensor.device)
+    return make(storage, fresh_spec(stored), 0, None)
 
 
 def catch_up_with_storage(tensor: TensorBase) -> int:
     """Make the tensor's spec describe its storage as it is now, and return the storage's size in bytes."""
-    array, stored = tensor._storage.array, tensor._spec.stored
+    array, stored = tensor._storage.contents, tensor._spec.stored
     if tensor._spec.sparse:
         raise SparseOperandError("A sparse tensor has no storage. Use Tensor.to_dense() first.")
     nbytes = array.size * stored.dtype.itemsize
@@ -68,21 +71,25 @@ def bytes_reached(window: Window) -> int:
 
 def resize_storage(tensor: TensorBase, nbytes: int) -> None:
     """Cut the tensor's storage, or pad it with zeros, to the fewest elements that hold `nbytes`."""
+    if sharing.is_shared(tensor._storage):
+        raise RuntimeError("Trying to resize storage that is not resizable: it shares its memory with a NumPy array.")
     whole = whole_storage(tensor)
     (whole,) = _RESIZE.run((whole,), {"size": -(-nbytes // whole.dtype.itemsize)})[1]
     if trace.local.scope is not None:
         trace.local.scope.before_write(tensor)
-    tensor._storage.array, tensor._storage.owned = whole._storage.array, trace.local.scope is None
+    resized = values.of_any(whole._storage.contents)
+    resized.flags |= values.IRREGULAR  # other tensors' specs still have the old shape
+    tensor._storage.value = resized
 
 
 def reserve(tensor: TensorBase, window: Window) -> TensorType:
     """Grow the tensor's storage until the window fits, and return the storage's type."""
     stored, needed = tensor._spec.stored, bytes_reached(window)
-    if needed > tensor._storage.array.size * stored.dtype.itemsize:
+    if needed > tensor._storage.contents.size * stored.dtype.itemsize:
         if needed >= 2**63:
             raise RuntimeError(f"Storage size calculation overflowed with sizes={list(window.shape)}")
         resize_storage(tensor, needed)
-    return tensor_type(tensor._storage.array.shape, stored.dtype, stored.device)
+    return tensor_type(tensor._storage.contents.shape, stored.dtype, stored.device)
 
 
 def resize(tensor: TensorBase, shape: Shape, strides: Shape, call: str) -> None:

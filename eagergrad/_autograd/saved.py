@@ -9,7 +9,7 @@ from eagergrad._autograd import anomaly, history, primitives
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, no_grad, state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._core.storage import VersionCounter
-from eagergrad._core.tensor import TensorBase, make, shallow_copy, shared_storage
+from eagergrad._core.tensor import TensorBase, copy_of_storage, make, shallow_copy
 
 
 class saved_tensors_hooks:
@@ -38,7 +38,7 @@ def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
     if tensor._spec.sparse:
         with no_grad():
             return primitives.clone(tensor)
-    return make(shared_storage(tensor), tensor._spec, tensor._offset, counter)
+    return make(copy_of_storage(tensor), tensor._spec, tensor._offset, counter)
 
 
 class SavedTensor(TensorBase):

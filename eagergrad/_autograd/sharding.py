@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-import jax
-
 from eagergrad._backend import devices
-from eagergrad._core.tensor import TensorBase
+from eagergrad._core.tensor import TensorBase, wrap
+from eagergrad._runtime.values import IRREGULAR
 
 
 def shard_like(tensor: TensorBase, model: TensorBase) -> None:
     """Lay out a tensor as `model` is, where XLA had no reason to: a gradient, or a factory's result."""
-    if tensor.is_sparse or model.is_sparse or tensor._spec.stored.shape != model._spec.stored.shape:
+    if not model._storage.value.flags & IRREGULAR or tensor.is_sparse:
         return
-    storage = tensor._storage
-    array: Any = devices.laid_out(storage.array, devices.mesh_sharding(model._storage.array))
-    if array is not storage.array and not isinstance(array, jax.core.Tracer):
-        storage.array, storage.owned = array, False
+    sharding = devices.mesh_sharding(model._storage.contents)
+    if sharding is not None and tensor._spec.stored.shape == model._spec.stored.shape:
+        tensor._storage.value = wrap(devices.laid_out(tensor._storage.array, sharding), tensor.device)._storage.value

@@ -25,7 +25,7 @@ class Placement(NamedTuple):
     @staticmethod
     def of(view: TensorBase, base: TensorBase) -> Placement:
         stored, dtype = base._spec.stored, base._spec.dtype
-        if view._spec.stored is stored and stored.dtype is dtype and view._storage.held.shape == stored.shape:
+        if view._spec.stored is stored and stored.dtype is dtype and view._storage.has_shape(stored.shape):
             return Placement(view._spec, view._offset, base._spec, base._offset)
         # The storage has grown, has been replaced, or holds another dtype.
         reach = max(

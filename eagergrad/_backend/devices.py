@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 import jax
+import numpy as np
 from jax.sharding import NamedSharding
 
 _INSTALL_HINT = {"cuda": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
@@ -138,8 +139,8 @@ def of_sharding(sharding: Any) -> device:
     return _of_jax_device(next(iter(holders)), 0 if len(holders) > 1 else None)
 
 
-# The meshes that tensors have been on, each with the user's own. While it is empty, no tensor is sharded.
-meshes: dict[Any, Any] = {}
+# The meshes that tensors have been on, each with the user's own.
+_meshes: dict[Any, Any] = {}
 
 
 def automatic(sharding: Any) -> Any:
@@ -148,13 +149,13 @@ def automatic(sharding: Any) -> Any:
         return sharding
     mesh: Any = sharding.mesh
     ours = jax.sharding.Mesh(mesh.devices, mesh.axis_names, (jax.sharding.AxisType.Auto,) * len(mesh.axis_names))
-    meshes[ours] = mesh
+    _meshes[ours] = mesh
     return NamedSharding(ours, sharding.spec, memory_kind=sharding.memory_kind)
 
 
 def mesh_sharding(array: jax.Array) -> Any:
     """How a real array is laid out over a mesh, or None."""
-    is_on_mesh = not isinstance(array, jax.core.Tracer) and isinstance(array.sharding, NamedSharding)
+    is_on_mesh = not isinstance(array, jax.core.Tracer | np.ndarray) and isinstance(array.sharding, NamedSharding)
     return array.sharding if is_on_mesh else None
 
 
@@ -174,10 +175,10 @@ def from_users_mesh(array: jax.Array) -> jax.Array:
 
 def to_users_mesh(array: jax.Array) -> jax.Array:
     """The same buffers, on the mesh that the user gave."""
-    sharding = mesh_sharding(array) if meshes else None
-    if sharding is None or sharding.mesh not in meshes:
+    sharding = mesh_sharding(array)
+    if sharding is None or sharding.mesh not in _meshes:
         return array
-    return _relabelled(array, NamedSharding(meshes[sharding.mesh], sharding.spec, memory_kind=sharding.memory_kind))
+    return _relabelled(array, NamedSharding(_meshes[sharding.mesh], sharding.spec, memory_kind=sharding.memory_kind))
 
 
 def laid_out(array: jax.Array, sharding: Any) -> jax.Array:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-__all__ = ["jnp", "lax", "switch"]
+__all__ = ["custom_jvp", "jnp", "lax", "switch"]
 
 
 class _Switch(threading.local):
@@ -45,6 +45,13 @@ class _Namespace:
             found = _switched(name, found)
         setattr(self, attribute, found)
         return found
+
+
+class custom_jvp(jax.custom_jvp):  # type: ignore[type-arg]
+    """`jax.custom_jvp`, for a function that kernels call. Nothing is differentiated on NumPy."""
+
+    def __call__(self, *args: Any) -> Any:  # type: ignore[override]
+        return super().__call__(*args) if switch.functions is None else self.fun(*args)
 
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ x64 = jax.enable_x64
 
 
 @contextlib.contextmanager
-def kernel_tracing() -> Iterator[None]:
+def kernel_tracing(matmul_precision: str) -> Iterator[None]:
     """Trace a kernel the same way, whatever the user's own JAX code has configured."""
     with (
         x64(True),
-        jax.default_matmul_precision(settings.JAX_PRECISION[settings.current.matmul_precision]),
+        jax.default_matmul_precision(settings.JAX_PRECISION[matmul_precision]),
         jax.numpy_rank_promotion("allow"),
         jax.numpy_dtype_promotion("standard"),
     ):

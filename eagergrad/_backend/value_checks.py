@@ -7,15 +7,17 @@ which the host reads at once on CPU, and at the next read of any value on an acc
 from __future__ import annotations
 
 import collections
-import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.ad_checkpoint import checkpoint_name
+
+from eagergrad._backend import devices
+from eagergrad._backend.namespaces import switch
 
 MARK = "eagergrad.holds"  # names each condition in a traced program
 _MAX_PENDING = 256
@@ -26,6 +28,9 @@ class Failure(NamedTuple):
 
     error: type[Exception]
     message: str
+
+    def about(self, culprit: int) -> Exception:
+        return self.error(self.message.replace("{}", str(culprit)))
 
 
 class Condition(NamedTuple):
@@ -48,7 +53,10 @@ def require(holds: Any, error: type[Exception], message: str, culprit: Any = 0) 
     `{}` in the message becomes the element of the integer array `culprit` at the first violation.
     Call it at the kernel's top level, not inside `scan`, `cond` or `vmap`.
     """
-    if _collector.conditions is None or jnp.size(holds) == 0:
+    if _collector.conditions is None or 0 in getattr(holds, "shape", ()):
+        return
+    if switch.functions is not None:
+        switch.functions["value_checks.require"](holds, Failure(error, message), culprit)
         return
     violations = ~jnp.ravel(checkpoint_name(jnp.asarray(holds), MARK))
     first = jax.lax.argmax(violations, 0, jnp.int32)
@@ -56,14 +64,17 @@ def require(holds: Any, error: type[Exception], message: str, culprit: Any = 0) 
     _collector.conditions.append(Condition(violations.any(), value, Failure(error, message)))
 
 
-@contextlib.contextmanager
-def collecting(conditions: list[Condition] | None) -> Iterator[None]:
+class collecting:
     """Gather the conditions of the kernel being traced; None ignores them, as a replayed forward should."""
-    previous, _collector.conditions = _collector.conditions, conditions
-    try:
-        yield
-    finally:
-        _collector.conditions = previous
+
+    def __init__(self, conditions: list[Condition] | None) -> None:
+        self._conditions = conditions
+
+    def __enter__(self) -> None:
+        self._previous, _collector.conditions = _collector.conditions, self._conditions
+
+    def __exit__(self, *exception: object) -> None:
+        _collector.conditions = self._previous
 
 
 def to_flag(conditions: Sequence[Condition]) -> jax.Array:
@@ -85,15 +96,17 @@ def first_set(flags: Sequence[tuple[jax.Array, Sequence[Failure]]]) -> jax.Array
 
 def raise_if_set(flag: jax.Array, failures: Sequence[Failure]) -> None:
     """Wait for a flag, and raise what it reports."""
-    local = flag if flag.is_fully_addressable else flag.addressable_data(0)
+    local = flag if isinstance(flag, np.ndarray) or flag.is_fully_addressable else flag.addressable_data(0)
     number, culprit = np.asarray(local).tolist()
     if number:
-        error, message = failures[number - 1]
-        raise error(message.replace("{}", str(culprit)))
+        raise failures[number - 1].about(culprit)
 
 
-def defer(flag: jax.Array, failures: Sequence[Failure]) -> None:
-    """Keep a flag until the next read, so that an accelerator's queue never drains for it."""
+def report(flag: jax.Array, failures: Sequence[Failure], device: devices.device) -> None:
+    """Read a CPU's flag now. An accelerator's is kept until the next read, so that its queue never drains for it."""
+    if device.type == "cpu":
+        raise_if_set(flag, failures)
+        return
     _pending.append((flag, failures))
     if len(_pending) > _MAX_PENDING:
         raise_if_set(*_pending.popleft())

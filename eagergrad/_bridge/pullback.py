@@ -31,7 +31,7 @@ def tape_gradients(
 ) -> list[Any]:
     """A dense tensor or None for each leaf. The graph is kept."""
     live = [
-        (output, wrap(seed, output.device, owned=False) if isinstance(seed, jax.Array) else seed)
+        (output, wrap(seed, output.device) if isinstance(seed, jax.Array) else seed)
         for output, seed in zip(outputs, seeds, strict=True)
         if seed is not None and output.requires_grad
     ]

@@ -68,7 +68,7 @@ class PureCall:
         for array, device, is_wanted in zip(arrays, self._places, wanted, strict=True):
             if not isinstance(array, jax.Array) or array.weak_type:  # JAX hands a rule Python's numbers as they came
                 array = jnp.asarray(array, array.dtype)
-            tensor = wrap(devices.from_users_mesh(array), device, owned=False)
+            tensor = wrap(devices.from_users_mesh(array), device)
             if self._is_narrow and tensor.dtype is dtypes.int32:
                 tensor = primitives.convert(tensor, dtypes.int64, device)
             if is_wanted:
@@ -93,7 +93,7 @@ class PureCall:
 
     @staticmethod
     def array(tensor: Any) -> jax.Array:
-        return devices.to_users_mesh(host.export(tensor))
+        return devices.to_users_mesh(host.lend(tensor))
 
     def values(self, arrays: Sequence[jax.Array], key_data: Any) -> list[jax.Array]:
         scope = PureScope(key_data, {})

@@ -100,7 +100,7 @@ def for_gradients(call: PureCall, substitutes: Any, grads: Any, arrays: Any, cot
     def record(both: Any) -> tuple[list[Any], list[Any]]:
         outputs, leaves = _run(call, both[:count])
         seeds = [
-            wrap(cotangent, output.device, owned=False).requires_grad_() if _is_floating(cotangent) else None
+            wrap(cotangent, output.device).requires_grad_() if _is_floating(cotangent) else None
             for cotangent, output in zip(both[count:], outputs, strict=True)
         ]
         ours = [None if seed is None else seed.conj() for seed in seeds]

@@ -49,12 +49,12 @@ class Differentiation:
         reached: list[int] = []
 
         def pull_back(*seeds: jax.Array) -> list[jax.Array]:
-            wrapped = [wrap(seed, output.device, owned=False) for seed, output in zip(seeds, outputs, strict=True)]
+            wrapped = [wrap(seed, output.device) for seed, output in zip(seeds, outputs, strict=True)]
             grads = grad(outputs, sources, wrapped, retain_graph=True, allow_unused=True) if sources else ()
             if any(each is not None and each.is_sparse for each in grads):
                 raise Uncompilable("one of its gradients is sparse, with a size that depends on values")
             reached.extend(number for number, each in enumerate(grads) if each is not None)
-            return [host.logical_array(grads[number]) for number in reached]
+            return [host.export(grads[number]) for number in reached]
 
         try:
             closed = jax.make_jaxpr(pull_back)(*(output._spec.type.abstract() for output in outputs))
@@ -95,11 +95,11 @@ class Differentiation:
                 primitives.full(self.output_types[n], 0) if grads[n] is None else primitives.dense(grads[n])
                 for n in part
             ]
-            kept = [host.logical_array(residuals[position]) for position in pullback.residuals]
+            kept = [host.export(residuals[position]) for position in pullback.residuals]
             with x64(True):
-                arrays = pullback.run(kept, [host.logical_array(seed) for seed in seeds])
+                arrays = pullback.run(kept, [host.export(seed) for seed in seeds])
             for number, array in zip(pullback.reached, arrays, strict=True):
-                term = wrap(array, self.source_types[number].device, owned=True)
+                term = wrap(array, self.source_types[number].device)
                 totals[number] = term if totals[number] is None else primitives.add(totals[number], term)
         return totals
 

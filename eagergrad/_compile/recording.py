@@ -35,7 +35,7 @@ class Recording:
             raise Uncompilable("it uses a sparse tensor, whose size depends on values")
         self.pinned = [watch.pinned for watch in inputs.watches]
         self.positions = sorted(first_positions(inputs.storages).values())
-        arrays = [inputs.storages[position].array for position in self.positions]
+        arrays = [inputs.storages[position].contents for position in self.positions]
         self.types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
         streams = [jax.ShapeDtypeStruct((), jnp.uint64)] * len(inputs.generators)
         strangers: list[Any] = []

@@ -16,6 +16,7 @@ from eagergrad._compile.inputs import Inputs, first_positions
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage, VersionCounter
 from eagergrad._core.tensor import TensorBase, make
+from eagergrad._runtime.values import Value
 
 _CONSTANTS = (type(None), bool, int, float, complex, str, bytes, np.generic, dtypes.dtype, devices.device)
 Builder = Callable[[Sequence[Any]], Any]
@@ -108,10 +109,10 @@ def _container_builder(value: Any, builder: Callable[[Any], Builder]) -> Builder
 
 
 def build_tensors(
-    inputs: Inputs, blueprints: Sequence[Blueprint], versions: Sequence[int], arrays: Sequence[Any]
+    inputs: Inputs, blueprints: Sequence[Blueprint], versions: Sequence[int], values: Sequence[Value]
 ) -> list[Any]:
-    """All numbered tensors, given the arrays of the new storages."""
-    storages = inputs.storages + [Storage(array, True) for array in arrays]
+    """All numbered tensors, given the values of the new storages."""
+    storages = inputs.storages + list(map(Storage, values))
     counters = list(inputs.counters)
     for version in versions:
         counters.append(VersionCounter())

@@ -20,6 +20,7 @@ from eagergrad._compile.inputs import Inputs, first_positions
 from eagergrad._core import random
 from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import TraceScope, local
+from eagergrad._runtime import values
 
 # While a step is traced, a generator counts its draws from here. A lower count means that the step reseeded it.
 TRACED_DRAWS = 2**62
@@ -42,9 +43,8 @@ class StepScope(TraceScope):
     def swap_in(self, arrays: dict[int, jax.Array], streams: Sequence[jax.Array]) -> None:
         inputs = self.inputs
         for position, array in arrays.items():
-            self.remember(inputs.storages[position], "array")
-            self.remember(inputs.storages[position], "owned")
-            inputs.storages[position].array = array
+            self.remember(inputs.storages[position], "value")
+            inputs.storages[position].value = values.of_any(array)
         for position in first_positions(list(map(id, inputs.tensors))).values():
             tensor = inputs.tensors[position]
             for attribute in ("_storage", "_spec", "_offset", "_meta"):

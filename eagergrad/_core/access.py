@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import jax
+import numpy as np
 
 from eagergrad._backend.dtypes import bool_, dtype, from_numpy, uint8
 from eagergrad._backend.namespaces import jnp, lax
@@ -81,7 +82,7 @@ def _apply_bits(values: jax.Array, spec: Spec) -> jax.Array:
 
 
 def _index_dtype(size: int) -> Any:
-    return jnp.int32 if size < 2**31 else jnp.int64
+    return np.int32 if size < 2**31 else np.int64
 
 
 def _positions(spec: Spec, offset: Any) -> jax.Array:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 import jax
 import numpy as np
 
-from eagergrad._backend import devices, value_checks
+from eagergrad._backend import devices, dtypes, value_checks
 from eagergrad._backend.scopes import x64
-from eagergrad._core import batches
+from eagergrad._core import sharing
 from eagergrad._core.kernel import Kernel
-from eagergrad._core.storage import lent
-from eagergrad._core.tensor import TensorBase, stored_array, wrap
+from eagergrad._core.spec import fresh_spec, tensor_type
+from eagergrad._core.storage import Storage
+from eagergrad._core.tensor import TensorBase, make, new_counter, wrap
 from eagergrad._core.trace import local
+from eagergrad._runtime import queue, values
 
 _READ = Kernel("read", lambda x: x)
 
@@ -24,53 +25,69 @@ class ValueNeededError(RuntimeError):
 
 
 def upload(private: np.ndarray[Any, Any], device: devices.device) -> Any:
-    """A tensor of a NumPy array that nothing else holds: JAX may alias its memory, or read it later."""
-    # Under a trace it stays a real array, so that Python can still read a constant.
-    with x64(True), contextlib.nullcontext() if local.scope is None else jax.ensure_compile_time_eval():
-        return wrap(jax.device_put(private, devices.placement(device)), device, owned=True)
+    """A tensor of a NumPy array that nothing else holds, and that so will never change."""
+    array = np.asarray(private, order="C") if device is devices.CPU else values.upload(private, device)
+    spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
+    return make(Storage(values.holding(array)), spec, 0, new_counter())
 
 
-def logical_array(tensor: TensorBase) -> jax.Array:
-    """The tensor's values in its own shape. It may be the storage's array, so a later write may delete it."""
+def _in_own_shape(tensor: TensorBase) -> Storage:
     if tensor._spec.sparse:
         raise TypeError("can't convert a sparse tensor to an array. Use Tensor.to_dense() first.")
-    stored = stored_array(tensor)
-    if tensor._spec.plain and stored.shape == tensor._spec.shape:
-        return stored
-    return _READ.run((tensor,), {})[1][0]._storage.array
+    if local.scope is not None:
+        local.scope.read(tensor)
+    if tensor._spec.plain and tensor._storage.has_shape(tensor._spec.shape):
+        return tensor._storage
+    return _READ.run((tensor,), {})[1][0]._storage
 
 
 def export(tensor: TensorBase) -> jax.Array:
     """The tensor's values as an array that later writes will leave alone."""
-    array = logical_array(tensor)
-    if array is tensor._storage.array:
-        tensor._storage.owned = False
-        batches.flush()
-        lend(array)
-    return array
+    return _in_own_shape(tensor).array
 
 
-def lend(array: jax.Array) -> jax.Array:
-    """Note that the user holds this array too, so that no launch which reads it is left waiting."""
-    if not isinstance(array, jax.core.Tracer):
-        lent[id(array)] = array
-    return array
+def lend(tensor: TensorBase) -> jax.Array:
+    """`export`, for the user's own code, which may donate or delete the array."""
+    value = _in_own_shape(tensor).value
+    queue.resolve(value)
+    if tensor.device is not devices.CPU:
+        queue.flush()  # what is waiting may read the array
+    return values.lend(value, tensor.device)
+
+
+def borrow(array: jax.Array) -> Any:
+    """A tensor on an array that the user's own code holds."""
+    tensor = wrap(devices.from_users_mesh(array), devices.of_array(array))
+    values.lend(tensor._storage.value, tensor.device)
+    return tensor
 
 
 def download(tensor: TensorBase) -> np.ndarray[Any, Any]:
     """A C-contiguous NumPy copy of the tensor's values. A NumPy view would defeat donation while it lived."""
-    value_checks.raise_pending()
     spec = tensor._spec
-    if spec.device.type != "cpu" or spec.sparse or spec.dtype is not spec.stored.dtype or spec.conj or spec.neg:
-        return np.array(_on_host(logical_array(tensor)))
-    # On CPU the stored array is already in reach, and striding it here needs no compilation.
-    stored = np.ascontiguousarray(_on_host(stored_array(tensor))).reshape(-1)
-    strides = [stride * stored.itemsize for stride in spec.strides]
-    start = tensor._offset * stored.itemsize if spec.numel else 0
-    return np.ndarray(spec.shape, stored.dtype, stored.view(np.uint8), start, strides).copy()
+    if spec.device.type != "cpu" or spec.sparse:
+        array = _in_own_shape(tensor).contents
+        value_checks.raise_pending()
+        return np.array(_on_host(array))
+    value_checks.raise_pending()
+    if local.scope is not None:
+        local.scope.read(tensor)
+    # On CPU the stored array is already in reach, and striding it here needs no kernel.
+    window = sharing.window_on(np.asarray(_on_host(tensor._storage.contents), order="C"), spec, tensor._offset)
+    return np.array(sharing.with_bits(window, spec), order="C")
 
 
-def _on_host(array: jax.Array) -> np.ndarray[Any, Any]:
+def is_on_host(tensor: TensorBase) -> bool:
+    """Whether the tensor has real values, in one piece, in the host's memory."""
+    value = tensor._storage.value
+    if tensor.device is not devices.CPU or tensor._spec.sparse or local.scope is not None:
+        return False
+    return not value.flags or not values.of_any(tensor._storage.contents).flags
+
+
+def _on_host(array: Any) -> np.ndarray[Any, Any]:
+    if type(array) is np.ndarray:
+        return array
     if isinstance(array, jax.core.Tracer):
         raise ValueNeededError(
             "The value of a tensor is needed here (.item(), `if tensor`, a boolean mask, ...), "

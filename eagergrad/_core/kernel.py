@@ -1,4 +1,4 @@
-"""Launch a pure JAX function on tensors: one cached plan and one jitted call."""
+"""Call a pure JAX function on tensors: find the plan, hand it to the runtime, and wrap the results."""
 
 from __future__ import annotations
 
@@ -7,23 +7,19 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-
-from eagergrad._backend import cache, compiler, devices, executables, numbers, recompilation, settings, value_checks
+from eagergrad._backend import numbers, settings
 from eagergrad._backend.promotion import Policy
-from eagergrad._backend.scopes import x64
-from eagergrad._core import batches, layouts
+from eagergrad._core import layouts, sharing, traced_calls
 from eagergrad._core.plan import Plan
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
-from eagergrad._core.tensor import TensorBase, fresh_tensors, wrap
+from eagergrad._core.tensor import TensorBase, fresh_tensors
 from eagergrad._core.trace import local
+from eagergrad._runtime import cache, policy, queue, recompilation
+from eagergrad._runtime.options import Options
+from eagergrad._runtime.values import SHARED, TRACED, Value
 
 _plans = cache.entries
-_NUMBER_KINDS = numbers.KINDS
-_Tracer = jax.core.Tracer
-_MOST_COPIED = 2**16  # elements: a write that waits in a batch cannot donate, and copies its whole storage
 
 
 class Kernel:
@@ -42,7 +38,8 @@ class Kernel:
     overwrites: the result depends on no value of the first operand.
     guards_writes: if a value check fails, the plan keeps the written operand's old values. That reads all of
         them, so a kernel that then returns its first operand unchanged by itself turns this off.
-    cpu_options: compiler options, for when the kernel is a program of its own on a CPU.
+    cpu_options: compiler options, for the programs that it is part of on a CPU.
+    follows_others: its shapes come from other calls, as a backward kernel's do, so it never warns about them.
     """
 
     def __init__(
@@ -58,11 +55,12 @@ class Kernel:
         residuals: Sequence[str] = (),
         overwrites: bool = False,
         guards_writes: bool = True,
-        cpu_options: compiler.Options = (),
+        cpu_options: Options = (),
+        follows_others: bool = False,
     ) -> None:
         self.name, self.forward, self.promote, self.exact = name, forward, promote, exact
         self.pointwise, self.widen, self.residuals, self.overwrites = pointwise, widen, residuals, overwrites
-        self.guards_writes, self.cpu_options = guards_writes, cpu_options
+        self.guards_writes, self.cpu_options, self.follows_others = guards_writes, cpu_options, follows_others
         self.layout = layout or (layouts.like_operands if pointwise else None)
 
     def __repr__(self) -> str:
@@ -85,175 +83,129 @@ class Kernel:
         """Operands past the last name belong to it: it is a `*args` parameter."""
         return self.operand_names[min(position, len(self.operand_names) - 1)]
 
-    def run(self, operands: Sequence[Any], options: dict[str, Any], recorded: bool = False) -> tuple[Plan, list[Any]]:
-        """Compute the results as new tensors. The tape is the caller's job, but a `recorded` call may open a batch."""
-        scope = local.scope
+    def run(
+        self, operands: Sequence[Any], options: dict[str, Any], as_they_are: bool = False
+    ) -> tuple[Plan, list[Any]]:
+        """Compute the results as new tensors. The tape is the caller's job."""
         key: list[Any] = [self, settings.current]
-        sources: list[Any] = []
+        values: list[Value] = []
+        scalars: list[Any] = []
+        flags = 0
         for operand in operands:
             if isinstance(operand, TensorBase):
-                spec = operand._spec
+                spec, value = operand._spec, operand._storage.value
                 key.append(spec)
-                sources.append(operand._storage if scope is None else scope.read(operand))
+                values.append(value)
+                flags |= value.flags
                 if spec.needs_offset:
-                    sources.append(operand._offset)
+                    scalars.append(operand._offset)
             elif operand is None:
                 key.append(None)
             else:
                 kind = type(operand)
-                if kind not in _NUMBER_KINDS:
+                if kind is not float and not (kind is int and -(2**63) <= operand < 2**63):
                     kind, operand = self._as_number(operand)
+                    flags |= TRACED * (type(operand) is not kind)
                 key.append(kind)
-                sources.append(operand)
+                scalars.append(operand)
+        if flags & SHARED and not as_they_are and local.scope is None:
+            return self.run(list(map(sharing.for_reading, operands)), options, True)
         if options:
             key += options.items()
         plan = _plans.get(tuple(key))
         if plan is None:
             plan = self._plan(tuple(key), key[2 : 2 + len(operands)], options)
         plan.used = True
-        arrays: Any = None
-        is_plain = scope is None and executables.are_callable()
-        if scope is not None:
-            scope.cpu_options.update(self.cpu_options)
-        elif is_plain and plan.can_wait and (recorded or batches.current is not None):
-            arrays = None if plan.failures and not plan.will_pass(sources) else batches.defer(plan, sources)
-        if arrays is None:
-            arrays = plan.launch(sources, is_plain, [])
-            if plan.failures:
-                arrays = _checked(plan, arrays)
-        return plan, fresh_tensors(arrays, plan.outputs)
+        if local.scope is not None or (flags and traced_calls.is_traced(flags)):
+            results = traced_calls.run(plan, [each for each in operands if isinstance(each, TensorBase)], scalars)
+        else:
+            results = queue.submit(plan, values, scalars, flags)
+        return plan, fresh_tensors(results, plan.outputs)
 
     def run_into(
-        self, targets: int, operands: Sequence[Any], options: dict[str, Any], recorded: bool = False
+        self, targets: int, operands: Sequence[Any], options: dict[str, Any], as_they_are: bool = False
     ) -> tuple[Plan, list[Any]]:
         """Write the first `targets` results into the first `targets` operands, and return the rest.
 
-        The old buffers are donated, so a write costs only its window. A `recorded` write to a small
-        storage waits in a batch instead. Versions are the caller's job.
+        A large storage's buffer is donated, so a write costs only its window. Versions are the caller's job.
         """
-        scope = local.scope
         written: dict[Storage, int] = {}
-        sources: list[Any] = []
+        flags = 0
         for target in operands[:targets]:
-            if target._storage not in written:
-                written[target._storage] = len(written)
-                if scope is not None:
-                    scope.before_write(target)
-                sources.append(target._storage if scope is None else scope.read(target))
-        specs: list[Any] = []
-        homes: list[int | None] = []
+            written.setdefault(target._storage, len(written))
+            flags |= target._storage.value.flags
+        key: list[Any] = []
+        written_slots: list[int | None] = []
+        values: list[Value] = []
+        scalars: list[Any] = []
         for operand in operands:
-            home = None
+            slot = None
             if isinstance(operand, TensorBase):
-                spec = operand._spec
-                specs.append(spec)
-                home = written.get(operand._storage)  # XLA refuses a donated buffer that is passed twice
-                if home is None:
-                    sources.append(operand._storage if scope is None else scope.read(operand))
+                spec, slot = operand._spec, written.get(operand._storage)
+                key.append(spec)
+                if slot is None:  # XLA refuses a donated buffer that is passed twice
+                    values.append(operand._storage.value)
+                    flags |= values[-1].flags
                 if spec.needs_offset:
-                    sources.append(operand._offset)
+                    scalars.append(operand._offset)
             elif operand is None:
-                specs.append(None)
+                key.append(None)
             else:
                 kind = type(operand)
-                if kind not in _NUMBER_KINDS:
+                if kind is not float and not (kind is int and -(2**63) <= operand < 2**63):
                     kind, operand = self._as_number(operand)
-                specs.append(kind)
-                sources.append(operand)
-            homes.append(home)
+                    flags |= TRACED * (type(operand) is not kind)
+                key.append(kind)
+                scalars.append(operand)
+            written_slots.append(slot)
+        if flags & SHARED and not as_they_are and local.scope is None:
+            return self._run_into_shared(targets, operands, options)
 
-        is_plain = scope is None and executables.are_callable()
-        waits = recorded and is_plain and specs[0].stored.numel <= _MOST_COPIED
-        donate = not waits and scope is None and not (self.overwrites and specs[0].whole)
-        if donate:
-            batches.flush()
-            # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
-            donate = is_plain or not any(isinstance(getattr(each, "held", each), _Tracer) for each in sources)
-        key = (self, settings.current, targets, donate, *specs, *homes, *options.items())
-        plan = _plans.get(key)
+        # Under `jax.grad` a traced call still runs, and would delete a buffer that JAX keeps as a residual.
+        is_traced = local.scope is not None or (bool(flags) and traced_calls.is_traced(flags))
+        whole = (self, settings.current, targets, is_traced, *key, *written_slots, *options.items())
+        plan = _plans.get(whole)
         if plan is None:
-            plan = self._plan(key, specs, options, targets=targets, homes=homes, donate=donate)
+            is_large = any(spec.stored.nbytes > policy.MOST_COPIED_BYTES for spec in key[:targets])
+            donates = is_large and not is_traced and not (self.overwrites and key[0].whole)
+            plan = self._plan(whole, key, options, targets=targets, written_slots=written_slots, donates=donates)
         plan.used = True
-        arrays: Any = batches.defer(plan, sources) if waits and plan.can_wait and not plan.failures else None
-        if arrays is not None:
-            for storage in written:
-                storage.held, storage.owned = arrays.pop(0), True
+        if is_traced:
+            read = [each for each in operands if isinstance(each, TensorBase) and each._storage not in written]
+            results = traced_calls.write(plan, operands[:targets], read, scalars)
         else:
-            if donate:
-                # Copying first, rather than compiling a second program, keeps a loop from compiling on its second step.
-                for storage, slot in written.items():
-                    if not storage.owned:
-                        sources[slot] = private_copy(storage, plan.signature.device)
-            arrays = _launch_and_store(self, plan, sources, written, is_plain, in_scope=scope is not None)
-            if plan.failures:
-                arrays = _checked(plan, arrays)
-        return plan, fresh_tensors(arrays, plan.outputs) if arrays else []
+            results = queue.write(plan, list(written), values, scalars, flags)
+        return plan, fresh_tensors(results, plan.outputs) if results else []
+
+    def _run_into_shared(
+        self, targets: int, operands: Sequence[Any], options: dict[str, Any]
+    ) -> tuple[Plan, list[Any]]:
+        given = operands[:targets]
+        stand_ins = [sharing.snapshot(each) if sharing.is_written_by_window(each) else each for each in given]
+        outcome = self.run_into(targets, [*stand_ins, *map(sharing.for_reading, operands[targets:])], options, True)
+        for target, stand_in in zip(given, stand_ins, strict=True):
+            if stand_in is not target:
+                sharing.write_back(target, stand_in)
+        return outcome
 
     def _as_number(self, operand: object) -> tuple[type, Any]:
         number = numbers.normalize(operand)
         if number is None:
             raise TypeError(f"{self.name}(): expected a Tensor or a number, but got {type(operand).__name__}")
+        if type(number[1]) is int and not -(2**63) <= number[1] < 2**63:
+            raise OverflowError(f"{self.name}(): Overflow when unpacking long long: {operand} does not fit in 64 bits")
         return number
 
     def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], **writing: Any) -> Plan:
-        if any(isinstance(spec, Spec) and spec.sparse for spec in specs):
+        tensors = [spec for spec in specs if type(spec) is Spec]
+        if any(spec.sparse for spec in tensors):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
         plan = Plan(self, specs, options, **writing)
-        # One line runs the backward kernels of a whole model, and their shapes come from the forward pass anyway.
-        if local.scope is None and not self.name.endswith("backward"):
-            operands = [spec for spec in specs if isinstance(spec, Spec)]
-            recompilation.note(self.name, tuple(spec.shape for spec in (*operands, *plan.outputs)))
+        if plan.is_compiled and local.scope is None and not self.follows_others:
+            recompilation.note(self.name, (*(spec.shape for spec in tensors), options.get("shape")))
         cache.insert(key, plan)
         return plan
 
 
 class SparseOperandError(NotImplementedError):
     """A kernel met a sparse tensor. Raised only on a cache miss, so dense calls never pay for the check."""
-
-
-_COPY = Kernel("copy", lambda x: jnp.copy(x))
-
-
-def private_copy(storage: Storage, device: devices.device) -> jax.Array:
-    return _COPY.run((wrap(storage.array, device, owned=False),), {})[1][0]._storage.array
-
-
-def _launch_and_store(
-    kernel: Kernel, plan: Plan, sources: list[Any], written: dict[Storage, int], is_plain: bool, *, in_scope: bool
-) -> Sequence[jax.Array]:
-    returned: list[Any] = []
-    try:
-        plan.launch(sources, is_plain, returned)
-    finally:
-        if returned and is_plain:  # no tracer to refuse, and no mesh for `Storage.replace` to keep
-            for storage, array in zip(written, returned[0], strict=False):
-                storage.held, storage.owned = array, True
-        elif returned:
-            arrays = returned[0]
-            for slot, storage in enumerate(written):
-                if not in_scope and isinstance(arrays[slot], _Tracer) and not isinstance(storage.array, _Tracer):
-                    raise RuntimeError(
-                        f"{kernel.name}_ would leave a JAX tracer in a tensor that may outlive the trace. "
-                        "Wrap the function in eagergrad.as_jax to use it under a JAX transformation."
-                    )
-                storage.replace(arrays[slot], not in_scope)
-    return returned[0][len(written) :]
-
-
-def _checked(plan: Plan, arrays: Sequence[jax.Array]) -> Sequence[jax.Array]:
-    *results, flag = arrays
-    if isinstance(flag, _Tracer):
-        if local.scope is not None:
-            local.scope.flagged(flag, plan.failures)
-        with x64(True):  # nothing can raise from inside a trace, but a clamped result must not pass for a real one
-            return [
-                result * jnp.where(flag[0] == 0, 1, jnp.nan).astype(result.dtype)
-                if spec.dtype._differentiable
-                else result
-                for result, spec in zip(results, plan.outputs, strict=True)
-            ]
-    if plan.signature.device.type == "cpu":
-        value_checks.raise_if_set(flag, plan.failures)
-    else:
-        value_checks.defer(flag, plan.failures)
-    return results

@@ -3,65 +3,45 @@
 from __future__ import annotations
 
 import itertools
-import weakref
 from typing import Any
 
 import jax
 
-from eagergrad._backend import devices
+from eagergrad._runtime import queue, values
+from eagergrad._runtime.values import IRREGULAR, SHARED, Cell, Value
 
 serial_numbers = itertools.count()
-# By their ids, the arrays that the user's JAX code holds too. It may donate or delete them at any time.
-lent: weakref.WeakValueDictionary[int, jax.Array] = weakref.WeakValueDictionary()
 
 
-class Promise:
-    """The result of a launch that is waiting in a batch. Once that has run, `batch` is None and `array` is set."""
+class Storage(Cell):
+    """Holds one immutable value, which a write replaces. Several storages may hold the same one."""
 
-    __slots__ = ("__weakref__", "array", "batch", "shape", "slot")
+    __slots__ = ("__weakref__", "born")
 
-    array: jax.Array
-    batch: Any
-    shape: tuple[int, ...]
-    slot: int
-
-    def result(self) -> jax.Array:
-        batch = self.batch
-        if batch is not None:
-            batch.run()
-        return self.array
-
-
-class Storage:
-    """Holds one immutable array, or the promise of one, which a write replaces.
-
-    `owned` says that nothing else can see the array's buffer, so a write may donate it to XLA. Only a
-    kernel's fresh output sets it; any export or sharing clears it. Object identity could not tell,
-    since two `jax.Array`s can sit on one buffer.
-    """
-
-    __slots__ = ("__weakref__", "born", "held", "owned")
-
-    def __init__(self, held: jax.Array | Promise, owned: bool) -> None:
-        self.held = held
-        self.owned = owned
+    def __init__(self, value: Value) -> None:
+        self.value = value
         self.born = next(serial_numbers)  # tells a trace scope which storages are older than it
 
     @property
+    def contents(self) -> Any:
+        """The array as it is kept, which on the CPU may be NumPy's."""
+        return queue.resolve(self.value)
+
+    @property
     def array(self) -> jax.Array:
-        held = self.held
-        return held.result() if type(held) is Promise else held  # type: ignore[return-value]
+        """The JAX array. Its buffer will never be donated, so JAX code may keep it."""
+        value = self.value
+        queue.resolve(value)
+        return values.exposed(value)
 
-    @array.setter
-    def array(self, array: jax.Array) -> None:
-        self.held = array
+    def has_shape(self, shape: tuple[int, ...]) -> bool:
+        """For a shape that it has had. Only resizing changes that, so nothing needs to be computed."""
+        return not self.value.flags & IRREGULAR or self.contents.shape == shape
 
-    def replace(self, fresh: jax.Array, owned: bool) -> None:
-        """Take a kernel's output in place of the array, and keep that array's layout over a mesh."""
-        old, self.held, self.owned = self.array, fresh, owned
-        if devices.meshes:
-            moved = devices.laid_out(fresh, devices.mesh_sharding(old))
-            self.held, self.owned = moved, owned and moved is fresh
+    def copy(self) -> Storage:
+        """Another storage with the values that this one has now."""
+        value = self.value
+        return Storage(values.holding(value.array.copy()) if value.flags & SHARED else value)
 
 
 class VersionCounter:

@@ -10,8 +10,10 @@ import jax
 from eagergrad._backend import devices, dtypes
 from eagergrad._core.geometry import Size, wrap_dim
 from eagergrad._core.spec import Spec, Window, fresh_spec, tensor_type
-from eagergrad._core.storage import Promise, Storage, VersionCounter, serial_numbers
+from eagergrad._core.storage import Storage, VersionCounter, serial_numbers
 from eagergrad._core.trace import local
+from eagergrad._runtime import values
+from eagergrad._runtime.values import Value
 
 
 class TensorBase:
@@ -96,15 +98,14 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
     return tensor
 
 
-def fresh_tensors(arrays: Sequence[jax.Array | Promise], specs: Sequence[Spec]) -> list[Any]:
+def fresh_tensors(results: Sequence[Value], specs: Sequence[Spec]) -> list[Any]:
     """Tensors that own a kernel's outputs. Every op ends here, so it spells out `Storage` and `make`."""
     inference = local.inference
     tensors = []
     for index, spec in enumerate(specs):
         tensor = _allocate(_tensor_class)
         storage = tensor._storage = _allocate(Storage)
-        storage.held = arrays[index]
-        storage.owned = True
+        storage.value = results[index]
         storage.born = next(serial_numbers)
         tensor._spec = spec
         tensor._offset = 0
@@ -123,10 +124,12 @@ def shallow_copy(tensor: TensorBase) -> Any:
     return make(tensor._storage, tensor._spec, tensor._offset, tensor._counter)
 
 
-def wrap(array: jax.Array, device: devices.device, *, owned: bool) -> Any:
-    """A contiguous tensor with a new storage that holds `array`."""
+def wrap(array: jax.Array, device: devices.device) -> Any:
+    """A contiguous tensor with a new storage that holds `array`, which later writes leave alone."""
     spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
-    return make(Storage(array, owned), spec, 0, new_counter())
+    value = values.of_any(array)
+    value.is_exposed = True
+    return make(Storage(value), spec, 0, new_counter())
 
 
 def stored_array(tensor: TensorBase) -> jax.Array:
@@ -135,14 +138,13 @@ def stored_array(tensor: TensorBase) -> jax.Array:
     return tensor._storage.array if scope is None else scope.read(tensor)
 
 
-def shared_storage(tensor: TensorBase) -> Storage:
-    """A new storage with the values that the tensor's has now. Neither may donate them."""
-    storage, scope = tensor._storage, local.scope
-    held = storage.held if scope is None else scope.read(tensor)
-    storage.owned = False
-    return Storage(held, False)
+def copy_of_storage(tensor: TensorBase) -> Storage:
+    """A new storage with the values that the tensor's has now."""
+    if local.scope is not None:
+        local.scope.read(tensor)
+    return tensor._storage.copy()
 
 
 def lazy_copy(tensor: TensorBase, spec: Spec) -> Any:
     """An independent copy of a whole storage, without a kernel: both keep the array until one is written."""
-    return make(shared_storage(tensor), spec, 0, new_counter())
+    return make(copy_of_storage(tensor), spec, 0, new_counter())

@@ -57,7 +57,6 @@ class TraceScope:
             self.outer.read(tensor)
         if self.is_outside(storage):
             self.read_storages[storage] = None
-            storage.owned = False  # the traced program may keep the array as a constant
         return storage.array
 
     def before_write(self, tensor: TensorBase) -> None:
@@ -65,8 +64,7 @@ class TraceScope:
         storage = tensor._storage
         if self.is_outside(storage):
             self.written_storages[storage] = None
-            storage.owned = False
-            self.remember(storage, "array")
+            self.remember(storage, "value")
 
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
         """Called before other state of the tensor changes: its version, `.grad`, history or geometry."""

@@ -23,8 +23,8 @@ class Reshard(Function):
         with x64(True):
             if sharding is None:  # back to one device, unless other processes hold parts of it
                 is_local = not isinstance(array, jax.core.Tracer) and array.is_fully_addressable
-                return host.upload(host.download(input), device) if is_local else wrap(array, device, owned=False)
-            return wrap(jax.device_put(array, sharding), device, owned=False)
+                return host.upload(host.download(input), device) if is_local else wrap(array, device)
+            return wrap(jax.device_put(array, sharding), device)
 
     @staticmethod
     def backward(ctx: Any, grad: Any) -> Any:
@@ -41,7 +41,7 @@ def to_sharding(input: Any, sharding: jax.sharding.Sharding) -> Any:
     if not isinstance(sharding, jax.sharding.NamedSharding):
         return (
             input.to(device)
-            if devices.mesh_sharding(input._storage.array) is None
+            if devices.mesh_sharding(input._storage.contents) is None
             else Reshard.apply(input, None, device)
         )
     try:
@@ -49,6 +49,6 @@ def to_sharding(input: Any, sharding: jax.sharding.Sharding) -> Any:
         sharding.shard_shape(tuple(input.shape))
     except ValueError as error:
         raise RuntimeError(f"to(): a tensor of size {list(input.shape)} cannot be sharded so. {error}") from None
-    if input._spec.plain and devices.mesh_sharding(input._storage.array) == sharding:
+    if input._spec.plain and devices.mesh_sharding(input._storage.contents) == sharding:
         return input
     return Reshard.apply(input, sharding, device)

@@ -11,7 +11,7 @@ from eagergrad._backend import devices, dtypes
 from eagergrad._core import host
 from eagergrad._core.spec import Window, spec_of
 from eagergrad._core.storage import Storage
-from eagergrad._core.tensor import TensorBase, make, new_counter, stored_array
+from eagergrad._core.tensor import TensorBase, copy_of_storage, make, new_counter
 from eagergrad._ops.sparse.parts import SparseStorage, assemble
 
 
@@ -27,7 +27,7 @@ class PicklingMethods(TensorBase):
                 "Use tensor.detach().clone() to copy a computed tensor's values."
             )
         if id(self._storage) not in memo:  # tensors that shared a storage share its copy
-            memo[id(self._storage)] = _copy_of_storage(self, memo)
+            memo[id(self._storage)] = _deep_copy_of_storage(self, memo)
         twin = memo[id(self)] = make(memo[id(self._storage)], self._spec, self._offset, new_counter())
         _dress(twin, type(self), self.requires_grad, copy.deepcopy(_attributes(self), memo))
         if self.grad is not None:
@@ -44,13 +44,11 @@ class PicklingMethods(TensorBase):
         return _rebuild_dense, (data, self.dtype, tuple(self.shape), order, str(self.device), *state)
 
 
-def _copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
+def _deep_copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
     stored = tensor._storage
     if tensor.is_sparse:
         return SparseStorage(copy.deepcopy(stored.indices, memo), copy.deepcopy(stored.values, memo), stored.coalesced)
-    array = stored_array(tensor)
-    stored.owned = False  # both keep the array until one is written
-    return Storage(array, owned=False)
+    return copy_of_storage(tensor)
 
 
 def _attributes(tensor: TensorBase) -> dict[str, Any]:

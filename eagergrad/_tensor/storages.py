@@ -48,7 +48,7 @@ class _Elements:
             self._storage = from_data.tensor(list(contents), dtype=unit, device=self.device)._storage
 
     def _elements_as(self, unit: dtypes.dtype) -> Any:
-        array = self._storage.array
+        array = self._storage.contents
         stored = tensor_type(array.shape, dtypes.from_numpy(array.dtype), self.device)
         window = Window((self.nbytes() // unit.itemsize,), (1,), 0, unit)
         return make(self._storage, spec_of(stored, window), 0, new_counter())
@@ -63,7 +63,7 @@ class _Elements:
 
     def nbytes(self) -> int:
         """The size in bytes."""
-        return self._storage.array.size * self._storage.array.dtype.itemsize
+        return self._storage.contents.size * self._storage.contents.dtype.itemsize
 
     def element_size(self) -> int:
         """The bytes in one element."""

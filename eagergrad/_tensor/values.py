@@ -49,7 +49,7 @@ class ValueMethods(TensorBase):
         A contiguous tensor is not copied. With JAX's 64-bit types off, arithmetic on a float64 or int64
         result silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
         """
-        return devices.to_users_mesh(host.export(self))
+        return devices.to_users_mesh(host.lend(self))
 
     def __dlpack__(self: Any, *, copy: bool | None = None, **options: Any) -> Any:
         """A copy, since the receiver may write to it and JAX's arrays are immutable."""
@@ -58,10 +58,10 @@ class ValueMethods(TensorBase):
         if copy is False:
             raise BufferError("A tensor cannot be exported through DLPack without a copy.")
         with x64(True):
-            return jnp.copy(host.logical_array(self)).__dlpack__(**options)
+            return jnp.copy(host.export(self)).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[Any, int]:
-        return host.logical_array(self).__dlpack_device__()  # type: ignore[attr-defined]
+        return host.export(self).__dlpack_device__()  # type: ignore[attr-defined]
 
     def _host_copy(self) -> np.ndarray[Any, Any]:
         values = host.download(self)

@@ -6,11 +6,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import jax
-
 from eagergrad._backend import devices, value_checks
-from eagergrad._core import batches
 from eagergrad._core.random import default_generator
+from eagergrad._runtime import queue
 
 Which = devices.DeviceLike | None
 
@@ -51,9 +49,7 @@ class Platform:
 
     def synchronize(self, device: Which = None) -> None:
         """Wait for the device's queued kernels, and raise any error that they found in their values."""
-        target = devices.to_jax(self.resolve(device))
-        batches.flush()
-        jax.block_until_ready([array for array in jax.live_arrays(self._type()) if target in array.devices()])
+        queue.synchronize(self.resolve(device))
         value_checks.raise_pending()
 
     def empty_cache(self) -> None:

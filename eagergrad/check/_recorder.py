@@ -18,7 +18,6 @@ from eagergrad._autograd.op_node import OpNode
 from eagergrad._autograd.view_nodes import CopySlices
 from eagergrad._backend import dtypes
 from eagergrad._core import random
-from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter
 from eagergrad.check._sites import Site, at, locate
 
@@ -27,8 +26,7 @@ def snapshot(value: Any) -> Any:
     """A tensor that keeps these values whatever is written later. It costs no copy."""
     if not isinstance(value, TensorBase) or value.is_sparse:
         return value
-    value._storage.owned = False
-    return make(Storage(value._storage.array, False), value._spec, value._offset, new_counter())
+    return make(value._storage.copy(), value._spec, value._offset, new_counter())
 
 
 def as_tuple(returned: Any) -> tuple[Any, ...]:

@@ -69,7 +69,7 @@ def graph_of(roots: Iterable[Edge | None]) -> list[Node]:
 
 
 def _tensor(array: Any, type: TensorType) -> Any:
-    return wrap(array, type.device, owned=False)
+    return wrap(array, type.device)
 
 
 def _forward(node: Node, carriers: Carriers, recorder: Recorder) -> Carriers:

@@ -12,6 +12,7 @@ import eagergrad
 from eagergrad import Size, Tensor
 from eagergrad._backend.value_checks import require
 from eagergrad._core.kernel import Kernel
+from eagergrad._runtime.values import TRACED
 from eagergrad.distributions import constraints
 from eagergrad.distributions.utils import lazy_property, logits_to_probs, probs_to_logits
 
@@ -157,7 +158,7 @@ class Distribution:
             holds = eagergrad.as_tensor(constraint.check(value)).all()
         shape = tuple(getattr(value, "shape", ()))
         expectation = f"Expected {subject} (Tensor of shape {shape}) of distribution {type(self).__name__} {demand}"
-        if isinstance(holds._storage.array, jax.core.Tracer):  # the error waits until there are values
+        if holds._storage.value.flags & TRACED:  # the error waits until there are values
             _FLAG_VIOLATION.run((holds,), {"message": f"{expectation}, but found invalid values"})
         elif not holds:
             raise ValueError(f"{expectation} {constraint}, but found invalid values:\n{value}")

@@ -142,7 +142,7 @@ class Mapped:
             arrays, trace.batched, flag = jax.vmap(trace.example)(indices, [host.export(each) for each in batches])
             if flag is not None and len(flag):
                 _report(flag[jnp.argmax(flag[:, 0] != 0)], trace.failures)
-        outputs = [wrap(array, device, owned=False) for array, device in zip(arrays, trace.devices, strict=True)]
+        outputs = [wrap(array, device) for array, device in zip(arrays, trace.devices, strict=True)]
         return list(Vmap.apply((trace, outputs), *trace.sources)) if any(trace.tracked) else outputs, trace.written
 
 
@@ -165,9 +165,7 @@ class _Trace:
     def example(self, index: jax.Array, arrays: Sequence[jax.Array]) -> Any:
         with _ExampleScope(self.mapped, index) as scope:
             stand_ins = _StandIns(scope)
-            examples = [
-                wrap(array, batch.device, owned=False) for array, batch in zip(arrays, self.batches, strict=True)
-            ]
+            examples = [wrap(array, batch.device) for array, batch in zip(arrays, self.batches, strict=True)]
             for batch, example in zip(self.batches, examples, strict=True):
                 if batch.requires_grad and is_recording():
                     stand_ins.add(batch, example)
@@ -198,7 +196,7 @@ class _Trace:
             # What every example has read gets the sum of their gradients.
             found = [each if each is None or n < self.mapped_sources else each.sum(0) for n, each in enumerate(found)]
         pairs = zip(found, self.sources, strict=True)
-        return [None if array is None else wrap(array, source.device, owned=False) for array, source in pairs]
+        return [None if array is None else wrap(array, source.device) for array, source in pairs]
 
     def recorded_gradients(self, grads: Sequence[Any], values: Sequence[Any]) -> list[Any]:
         """For `create_graph`: the function runs again, in a loop, with its ops on the tape."""
@@ -234,7 +232,7 @@ class Vmap(Function):
     @staticmethod
     def forward(ctx: Any, finished: tuple[_Trace, list[Any]], *sources: Any) -> Any:
         ctx.trace, outputs = finished
-        ctx.values = [wrap(host.export(output), output.device, owned=False) for output in outputs]
+        ctx.values = [wrap(host.export(output), output.device) for output in outputs]
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(
             *(each for each, tracked in zip(outputs, ctx.trace.tracked, strict=True) if not tracked)

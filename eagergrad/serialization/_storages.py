@@ -12,6 +12,7 @@ from eagergrad import TypedStorage, UntypedStorage
 from eagergrad._backend import devices, dtypes
 from eagergrad._core import host
 from eagergrad._core.storage import Storage
+from eagergrad._runtime.values import Value
 from eagergrad.serialization import _archive, _names
 
 
@@ -19,14 +20,21 @@ def is_count(value: Any) -> bool:
     return type(value) is int and 0 <= value < 2**63
 
 
+class _Unsettled(Value):
+    """A storage's elements as they were read, before they have a shape and a device."""
+
+    def __init__(self, elements: np.ndarray[Any, Any]) -> None:
+        self.array = elements
+
+
 def settle(storage: Any, shape: tuple[int, ...] = (-1,)) -> None:
-    """Hand a storage's values to JAX, if that has not happened yet.
+    """Put a storage's values on its device, if that has not happened yet.
 
     It waits for the first tensor on it, because kernels are fastest on a storage in its tensor's shape.
     """
     cell = storage._storage
-    if isinstance(cell.array, np.ndarray):
-        cell.array, cell.owned = host.upload(cell.array.reshape(shape), storage.device)._storage.array, True
+    if isinstance(cell.value, _Unsettled):
+        cell.value = host.upload(cell.value.array.reshape(shape), storage.device)._storage.value
 
 
 def destination(location: str, map_location: Any) -> devices.device:
@@ -77,7 +85,7 @@ class Storages:
         return contents != 0 if dtype is dtypes.bool_ else contents.view(dtype._numpy)
 
     def _placed(self, values: Any, kind: _names.StorageClass, location: str) -> Any:
-        cls, cell = UntypedStorage if kind is _names.UNTYPED else TypedStorage, Storage(values, owned=False)
+        cls, cell = UntypedStorage if kind is _names.UNTYPED else TypedStorage, Storage(_Unsettled(values))
         if not callable(self._map_location):
             storage = cls._on(cell, destination(location, self._map_location), kind.dtype)
         else:

@@ -9,7 +9,7 @@ from eagergrad._autograd import leaves
 from eagergrad._autograd.op import Op, sparse_rules
 from eagergrad._autograd.primitives import FULL
 from eagergrad._autograd.sharding import shard_like
-from eagergrad._backend import devices, numbers, promotion
+from eagergrad._backend import numbers, promotion
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
@@ -55,7 +55,7 @@ def _filled_like(name: str, input: Tensor, value: Any, options: FactoryOptions) 
             )
         return request.finish(sparse_rules["zero"](input.detach()).to(request.device, request.dtype))
     result = _filled(request, tuple(input.shape), value, input)
-    if devices.meshes and result.device is input.device:
+    if result.device is input.device:
         shard_like(result, input)
     return result
 

@@ -40,7 +40,9 @@ def _by_rejection(
         accepted = ((margin >= 0.07) & (v <= sure)) | (jnp.log(v / (a / margin**2 + b)) <= log_mass(count))
         return number + 1, jnp.where((found < 0) & accepted, count, found)
 
-    return lax.while_loop(lambda state: jnp.any(state[1] < 0), attempt, (jnp.int32(1), jnp.full_like(centre, -1)))[1]
+    return lax.while_loop(
+        lambda state: jnp.any(state[1] < 0), attempt, (jnp.ones((), jnp.int32), jnp.full_like(centre, -1))
+    )[1]
 
 
 def _large_poisson(key: Any, rate: jax.Array) -> jax.Array:

@@ -14,7 +14,7 @@ from eagergrad._autograd import leaves
 from eagergrad._backend import devices, dtypes, promotion, settings
 from eagergrad._backend.numbers import KINDS
 from eagergrad._core import host
-from eagergrad._core.tensor import TensorBase, wrap
+from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
 
@@ -141,7 +141,7 @@ def from_jax(array: jax.Array) -> Tensor:
     """A tensor on a JAX array, without a copy. Later writes to the tensor leave the array alone."""
     if not isinstance(array, jax.Array):
         raise TypeError(f"from_jax(): expected a jax.Array, but got {type(array).__name__}")
-    return wrap(host.lend(devices.from_users_mesh(array)), devices.of_array(array), owned=False)
+    return host.borrow(array)
 
 
 def new_tensor(input: Tensor, data: Any, **options: Unpack[FactoryOptions]) -> Tensor:

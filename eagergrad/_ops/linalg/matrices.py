@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from eagergrad._backend import dtypes, promotion, value_checks
-from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.namespaces import custom_jvp, jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import Spec
@@ -129,7 +129,7 @@ def first_zero(entries: jax.Array) -> jax.Array:
 def hermitian_from(x: jax.Array, upper: bool) -> jax.Array:
     """The Hermitian matrix that one triangle stands for. As in PyTorch, both triangles share its derivative."""
 
-    @jax.custom_jvp
+    @custom_jvp
     def mirror(x: jax.Array) -> jax.Array:
         half = triangle(x, upper, strict=True)
         return jnp.where(on_diagonal(x), jnp.real(x), half + adjoint(half))

@@ -10,7 +10,7 @@ import jax
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
-from eagergrad._backend import compiler, dtypes, promotion
+from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
@@ -18,6 +18,7 @@ from eagergrad._core.layouts import memory_format
 from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
+from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 Sizes = int | Sequence[int]
 
@@ -94,7 +95,7 @@ def runs_channels_last(image: TensorBase) -> bool:
     spec, scope = image._spec, local.scope
     if spec.ndim < 4:
         return False
-    if scope is not None and scope.cpu_options.items() >= set(compiler.FOR_CONVOLUTIONS):
+    if scope is not None and scope.cpu_options.items() >= set(FOR_CONVOLUTIONS):
         return True
     return not spec.contiguous and spec.strides[1] == 1
 

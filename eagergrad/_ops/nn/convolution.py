@@ -10,12 +10,12 @@ import jax
 import numpy as np
 
 from eagergrad._autograd.op import Op
-from eagergrad._backend import compiler
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import Sizes, along, label, like_image_or_filter, named, per_dim, widened
+from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -201,14 +201,14 @@ CONVOLUTION = Op(
     _convolution,
     grads={("x", "weight"): _convolution_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
-    cpu_options=compiler.FOR_CONVOLUTIONS,
+    cpu_options=FOR_CONVOLUTIONS,
 )
 TRANSPOSED_CONVOLUTION = Op(
     "conv_transpose",
     _transposed,
     grads={("x", "weight"): _transposed_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
-    cpu_options=compiler.FOR_CONVOLUTIONS,
+    cpu_options=FOR_CONVOLUTIONS,
     node="ConvolutionBackward0",
 )
 

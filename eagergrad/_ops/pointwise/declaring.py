@@ -11,7 +11,7 @@ import jax
 from eagergrad._autograd.rules import Rule
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING
-from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.namespaces import custom_jvp, jnp, lax
 from eagergrad._backend.promotion import Participant
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -58,7 +58,7 @@ def no_derivative(name: str) -> Rule:
 
 def varies_with_second(name: str, function: Callable[..., Any], slope: Callable[..., Any]) -> Callable[..., Any]:
     """`function` of two arrays, with `slope` as its derivative by the second, and a refusal for the first."""
-    smooth = jax.custom_jvp(lambda a, b: function(a, b))
+    smooth = custom_jvp(lambda a, b: function(a, b))
 
     def push_forward(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
         if not isinstance(tangents[0], jax.custom_derivatives.SymbolicZero):

@@ -10,7 +10,7 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
-from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.namespaces import custom_jvp, jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, named_result
 from eagergrad._ops.pointwise.declaring import already_floating, of_tensors
 
@@ -33,7 +33,7 @@ def _frexp(x: jax.Array) -> tuple[jax.Array, jax.Array]:
     return _scaled(x, -exponent), exponent
 
 
-@jax.custom_jvp
+@custom_jvp
 def _nextafter(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.nextafter(a, b)
 

@@ -13,7 +13,7 @@ from numpy.polynomial import Polynomial
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
-from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.namespaces import custom_jvp, jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import no_derivative, varies_with_second
 
@@ -49,7 +49,7 @@ def _cotangent_derivative(n: int, x: jax.Array) -> jax.Array:
     return functools.reduce(lambda total, each: total * cotangent + each, polynomial.coef[::-1].tolist())
 
 
-@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+@functools.partial(custom_jvp, nondiff_argnums=(0,))
 def _polygamma(n: int, x: jax.Array) -> jax.Array:
     """JAX's own loses its accuracy below zero, so the reflection formula covers that side."""
     if n == 0:

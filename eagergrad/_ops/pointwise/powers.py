@@ -11,7 +11,7 @@ from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes, promotion
-from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.namespaces import custom_jvp, jnp, lax
 from eagergrad._backend.numbers import Number
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import binary, in_place, unary
@@ -80,7 +80,7 @@ def _number_power(a: jax.Array, b: jax.Array) -> jax.Array:
     return lax.platform_dependent(method, a, b, cpu=_branching, default=_selecting)
 
 
-@jax.custom_jvp
+@custom_jvp
 def _monomial(x: jax.Array, exponent: jax.Array) -> jax.Array:
     """`_number_power` with a constant exponent, whose derivatives end in zeros and never in `0 * inf`."""
     return _number_power(x, exponent)

@@ -16,6 +16,7 @@ from eagergrad._core import host
 from eagergrad._core.spec import sparse_spec, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import make, new_counter
+from eagergrad._runtime.values import Value
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -27,7 +28,7 @@ class SparseStorage(Storage):
     __slots__ = ("coalesced", "indices", "values")
 
     def __init__(self, indices: Tensor, values: Tensor, coalesced: bool) -> None:
-        super().__init__(None, owned=False)  # type: ignore[arg-type]
+        super().__init__(Value())
         self.indices, self.values, self.coalesced = indices, values, coalesced
 
 

@@ -1,6 +1,6 @@
 """Keep freed CPU buffers in the process, where glibc would hand them back after every step.
 
-XLA allocates each result and each program's scratch space with `malloc`. Faulting those pages in
+XLA and NumPy allocate each result, and their scratch space, with `malloc`. Faulting those pages in
 again is up to a third of a training step.
 """
 
@@ -10,9 +10,6 @@ import ctypes
 import functools
 import os
 import platform
-
-# From this many bytes in one tensor, page faults begin to show.
-LARGE = 2**18
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MB = 2**20
@@ -31,9 +28,3 @@ def retain_freed_memory() -> bool:
     mallopt(_M_TOP_PAD, 64 * _MB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MB)
     return True
-
-
-def trim() -> None:
-    """Hand the free pages of a tuned `malloc` back to the system."""
-    if retain_freed_memory():
-        ctypes.CDLL(None).malloc_trim(0)

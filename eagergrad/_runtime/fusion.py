@@ -1,0 +1,147 @@
+"""Run a sequence of calls from the queue: as one program if it keeps coming round, and else one by one."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import operator
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from eagergrad._runtime import cache, executable, forks, options, policy
+from eagergrad._runtime.call import Call
+from eagergrad._runtime.executable import Executable
+from eagergrad._runtime.promotion import Promoted
+from eagergrad._runtime.values import Value
+
+# A call, its operands followed by its results, and its numbers.
+Entry = tuple[Call, list[Value], Sequence[Any]]
+
+_serial_of = operator.attrgetter("serial")
+_flatten = itertools.chain.from_iterable
+
+
+def _held_elsewhere(values: list[Value], alone: int) -> tuple[int, ...]:
+    count = sys.getrefcount
+    return tuple([slot for slot, value in enumerate(values) if value.array is None and count(value) > alone])
+
+
+_ALONE = next(count for count in itertools.count() if not _held_elsewhere([Value()], count))
+
+
+class Segment:
+    """Calls that have left the queue. Each value has a slot, numbered in order of appearance."""
+
+    __slots__ = ("calls", "numbers", "slots", "values", "wanted")
+
+    def __init__(self, entries: list[Entry]) -> None:
+        """Empties `entries`, so that a result which nothing else holds can be told by its reference count."""
+        self.calls, mentions, self.numbers = zip(*entries, strict=True)
+        slot_of: dict[Value, int] = collections.defaultdict(itertools.count().__next__)
+        self.slots = tuple(map(slot_of.__getitem__, _flatten(mentions)))  # of each call's operands, then results
+        self.values: list[Any] = list(slot_of)
+        entries.clear()
+        del mentions, slot_of
+        self.wanted = _held_elsewhere(self.values, _ALONE)
+
+    def run(self) -> None:
+        if len(self.calls) > 1 and forks.has_xla:
+            key = tuple(map(_serial_of, self.calls)), self.slots, self.wanted
+            fused = cache.entries.get(key)
+            if fused is None:
+                cache.insert(key, fused := Fused(self))
+            fused.used = True
+            try:
+                if fused.run(self):
+                    return
+            except Exception:
+                fused.give_up()  # alone, each call either succeeds or raises an error of its own
+        self._one_by_one()
+
+    def _one_by_one(self) -> None:
+        """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
+        values, slots, end = self.values, self.slots, 0
+        last_mention = dict(zip(slots, itertools.count()))
+        errors: list[Exception] = []
+        for call, numbers in zip(self.calls, self.numbers, strict=True):
+            start, end = end, end + len(call.arrays) + len(call.results)
+            own = [values[slot] for slot in slots[start:end]]
+            operands, results = own[: len(call.arrays)], own[len(call.arrays) :]
+            try:
+                for value in operands:
+                    if value.error is not None:
+                        raise value.error
+                for value, array in zip(results, call.run(operands, numbers), strict=False):
+                    value.array = array
+            except Exception as error:
+                errors.append(error)
+                for value in results:
+                    value.error = error
+                for value, old in zip(results[: call.written], operands, strict=False):
+                    value.array, value.error = old.array, old.error
+            for slot in slots[start:end]:
+                if last_mention[slot] < end:
+                    values[slot] = None  # freed as early as if nothing had waited
+        if errors:
+            raise errors[0]
+
+
+class Fused(Promoted):
+    """The program of the segments that have the same calls, on the same slots, and keep the same results."""
+
+    def __init__(self, segment: Segment) -> None:
+        self._set_steps(sum(call.steps for call in segment.calls))
+        self._inputs = [slot for slot, value in enumerate(segment.values) if value.array is not None]
+        self._segment: Segment | None = None
+        results = len(segment.values) - len(self._inputs)
+        if results != sum(len(call.results) for call in segment.calls) or len({c.device for c in segment.calls}) > 1:
+            self.give_up()  # it reads a value that has failed, or runs on several devices
+
+    def give_up(self) -> None:
+        self.price = float("inf")
+
+    def run(self, segment: Segment) -> bool:
+        """Returns whether it has: if not, it has only counted what that would have saved."""
+        if self.work < self.price:
+            self._segment = segment
+            try:
+                self._spend(sum(map(_saving, segment.calls)) - policy.LAUNCH)
+            finally:
+                self._segment = None
+            return False
+        values = segment.values
+        arrays = executable.arguments([values[slot] for slot in self._inputs])
+        results = self.executable()(arrays, list(_flatten(segment.numbers)))
+        for slot, array in zip(segment.wanted, results, strict=True):
+            values[slot].array = array
+        return True
+
+    def _build(self) -> Executable:
+        assert self._segment is not None
+        calls, slots, wanted, inputs = self._segment.calls, self._segment.slots, self._segment.wanted, self._inputs
+
+        def fused(*arguments: Any) -> list[jax.Array]:
+            arrays = dict(zip(inputs, arguments, strict=False))
+            numbers, mentions = iter(arguments[len(inputs) :]), iter(slots)
+            for call in calls:
+                operands = [arrays[next(mentions)] for _ in call.arrays]
+                results = call.evaluate(*operands, *(next(numbers) for _ in call.number_kinds))
+                # Left to merge two ops, XLA would compute a value twice and round it differently each time.
+                for result in results[: len(call.results)]:
+                    arrays[next(mentions)] = jax.lax.optimization_barrier(result)
+            return [arrays[slot] for slot in wanted]
+
+        for call in calls:
+            call.trace()
+        types = dict(zip(slots, _flatten((*call.arrays, *call.results) for call in calls), strict=True))
+        kinds = list(_flatten(call.number_kinds for call in calls))
+        cpu_options = tuple(dict.fromkeys([*_flatten(call.cpu_options for call in calls), *options.KEEP_BARRIERS]))
+        return Executable("fused", fused, [types[slot] for slot in inputs], kinds, calls[0].device, cpu_options)
+
+
+def _saving(call: Call) -> float:
+    overhead = policy.LAUNCH if call.is_compiled else max(call.overhead, policy.LAUNCH)
+    return overhead + call.traffic * policy.FUSED_SHARE_OF_TRAFFIC

@@ -1,0 +1,71 @@
+"""Every threshold of the runtime, with the measurement behind it.
+
+Times are in nanoseconds, as measured on 2 cores of an AMD EPYC with JAX 0.10 and NumPy 2.4. They price counted work.
+No clock is ever read, so a program takes the same decisions, and gives the same bits, on every run.
+"""
+
+from __future__ import annotations
+
+import os
+
+_MB = 2**20
+
+_JIT = os.environ.get("EAGERGRAD_JIT") or "auto"
+if _JIT not in ("auto", "always"):
+    raise ValueError(f"EAGERGRAD_JIT must be 'auto' or 'always', but it is {_JIT!r}")
+# Compile every kernel at first sight, on a CPU too.
+always_compiles = _JIT == "always"
+
+# What interpreting costs, over running compiled code
+
+STEP = 3_000  # a primitive, on arrays of any size
+ELEMENT = 0.4  # an element of one float32 pass
+# An element of these costs so many passes.
+SLOW_PRIMITIVES = {
+    **dict.fromkeys(("erf", "erf_inv", "erfc", "cummax", "cummin", "cumprod", "cumsum", "gather", "pow"), 6),
+    **dict.fromkeys(("scatter", "scatter-add", "scatter-max", "scatter-min", "scatter-mul"), 8),
+    **dict.fromkeys(("digamma", "lgamma", "sort", "top_k"), 40),
+}
+MULTIPLICATION = 0.004  # a quarter of what one takes: NumPy's products are about as fast as XLA's
+ROUNDS_OF_A_WHILE_LOOP = 8  # a guess, since a traced loop does not say
+
+# What compiling costs
+
+COMPILATION = 45e6  # tracing, lowering and compiling a trivial kernel
+COMPILED_STEP = 2.5e6  # each further primitive
+TRACE = 5e6  # tracing alone, which lets a value check be made ahead of its kernel
+# A call is compiled once interpreting it has cost as much as compiling would, so neither can waste more than the
+# other. A worker thread starts on it at this share, and so is usually done in time.
+HEAD_START = 0.6
+# One pass over this many elements is a twentieth of a compilation. With more, a call is traced, and priced, first.
+MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
+
+# Fusing
+
+LAUNCH = 15_000  # one compiled call, which fusing saves
+FUSED_SHARE_OF_TRAFFIC = 0.25  # what it saves of the arithmetic, since results stay in the cache
+# A call's load is 1, plus this share of the bytes that it reads and writes. The queue runs once its load passes the
+# usual one and its first call comes round again, so that the sequences of a loop are alike; or at the most.
+LOAD_PER_BYTE = 1 / (_MB // 2)
+USUAL_LOAD, MOST_LOAD = 96, 192
+MOST_LOAD_OF_A_WAITING_CALL = 32  # a launch is a hundredth of such a call
+# Copying a storage of this size costs a launch. A write to a larger one runs at once, so that it can donate.
+MOST_COPIED_BYTES = _MB // 4
+MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grows with the square of their number
+
+# Memory
+
+MOST_BYTES_IN_FLIGHT = {"cpu": 64 * _MB}  # of launches that nothing has waited for
+MOST_BYTES_IN_FLIGHT_ELSEWHERE = 4096 * _MB  # not measured
+# A smaller NumPy array is copied by each launch that reads it, which is cheaper than the 30 us of `device_put`.
+MOST_BYTES_PASSED_AS_NUMPY = _MB // 16
+# Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
+MOST_SNAPSHOT_BYTES = 4 * _MB
+COPIED_BYTE = 0.1
+LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc` is tuned
+
+# The cache
+
+CACHE_BYTES = 1024 * _MB
+MOST_CACHE_ENTRIES = 2**14  # those never compiled take 5 kB each, but every full garbage collection visits them
+EXECUTABLE_BYTES, EXECUTABLE_BYTES_PER_STEP = _MB // 4, 4096

@@ -1,0 +1,221 @@
+"""The one queue, which forward ops, backward kernels, writes and optimiser steps all enter.
+
+A light call waits here, and its results are values without arrays. Asking for one runs all that is waiting, which
+lets a sequence that recurs become one program. Nothing else can be seen of it: a call's errors come from its own
+submission, and it reads its operands as they were then.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from eagergrad._backend import devices, value_checks
+from eagergrad._backend.scopes import x64
+from eagergrad._runtime import executable, forks, policy, values, workers
+from eagergrad._runtime.call import Call
+from eagergrad._runtime.exclusion import exclusively, lock
+from eagergrad._runtime.fusion import Entry, Segment
+from eagergrad._runtime.values import IRREGULAR, SHARED, Cell, Value
+
+T = TypeVar("T")
+
+# Any thread appends without the lock. Entries leave only under it.
+_waiting: list[Entry] = []
+_load = 0.0
+_first: Call | None = None
+
+
+def submit(call: Call, operands: list[Value], numbers: Sequence[Any], flags: int = 0) -> list[Value]:
+    """The call's results. `operands` is used up, and `flags` has those of them all."""
+    global _load, _first
+    if flags or not (call.can_wait or _may_wait(call, operands, numbers)):
+        return _guarded(_run_now, call, operands, numbers, flags)
+    if _load >= policy.USUAL_LOAD and (_load >= policy.MOST_LOAD or call is _first):
+        flush()
+    results = [Value()] if len(call.results) == 1 else [Value() for _ in call.results]  # type: ignore[arg-type,union-attr]
+    operands += results
+    if not _load:
+        _first = call
+    _waiting.append((call, operands, numbers))
+    _load += call.load
+    return results
+
+
+def write(call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
+    """Replace the cells' values, which are the call's first operands, by its first results; and return the rest."""
+    if call.is_light and not flags:
+        with lock:  # another thread may be writing other elements of the same cell
+            operands = [cell.value for cell in cells]
+            if not any([value.flags for value in operands]):  # noqa: C419 (a generator is slower)
+                operands += others
+                if call.can_wait or _may_wait(call, operands, numbers):
+                    results = submit(call, operands, numbers)
+                    for index, cell in enumerate(cells):
+                        cell.value = results[index]
+                    return results[len(cells) :]
+            del operands
+    return _guarded(_write_now, call, cells, others, numbers, flags)
+
+
+def resolve(value: Value) -> Any:
+    """The value's array, which may still be in flight."""
+    if value.array is None:
+        flush()
+        if value.array is None:
+            raise _reworded(value.error or RuntimeError("A finaliser read a tensor while it was being computed."))
+    return values.present(value) if value.flags else value.array
+
+
+def flush() -> None:
+    """Run all that is waiting."""
+    _guarded(_flush)
+
+
+def end_of_step() -> None:
+    """A hint that a loop has come round. Running what waits here makes every step's sequences the same."""
+    if _waiting:
+        flush()
+
+
+def _guarded(work: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return exclusively(work, *arguments)
+    except Exception as error:
+        if executable.is_out_of_memory(error):
+            raise _reworded(error) from None
+        raise
+
+
+def _reworded(error: BaseException) -> BaseException:
+    is_out = executable.is_out_of_memory(error)
+    return executable.OutOfMemoryError(f"The device ran out of memory: {error}") if is_out else error
+
+
+def _flush() -> None:
+    global _load
+    entries, _load = _waiting[:], 0.0
+    if entries:
+        del _waiting[: len(entries)]
+        Segment(entries).run()
+
+
+def _may_wait(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> bool:
+    """For a call that is new, or that checks its values."""
+    if call.results is None and call.is_compiled:
+        _guarded(call.executable)  # by waiting, it compiles alongside the calls after it
+        if call.can_wait:
+            return True
+    return call.is_light and _passes_checks(call, operands, numbers)
+
+
+def _passes_checks(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> bool:
+    check, count = call.host_check, len(operands)
+    return check is not None and check.holds(
+        [resolve(operands[place]) if place < count else numbers[place - count] for place in check.inputs]
+    )
+
+
+def _compute(operands: Sequence[Value]) -> None:
+    for value in operands:
+        if value.array is None:
+            resolve(value)
+
+
+def _run_now(call: Call, operands: Sequence[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
+    _compute(operands)
+    is_checked = not flags and not call.is_light and _passes_checks(call, operands, numbers)
+    return _results(call, call.run(operands, numbers, flags), flags, is_checked)
+
+
+def _results(call: Call, arrays: Sequence[Any], flags: int, is_checked: bool, skipped: int = 0) -> list[Value]:
+    count = len(call.results)  # type: ignore[arg-type]
+    if len(arrays) > count and not is_checked:
+        value_checks.report(arrays[count], call.failures, call.device)
+    return list(map(values.of_any if flags & IRREGULAR else values.holding, arrays[skipped:count]))
+
+
+def _write_now(
+    call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int
+) -> list[Value]:
+    _flush()  # what is waiting may read the old values, and so would keep them from being donated
+    _compute(others)
+    olds = [cell.value for cell in cells]
+    _compute(olds)
+    # From here on, a thread that reads a cell finds a value without an array, and waits for the lock.
+    news = [Value() for _ in cells]
+    for index, cell in enumerate(cells):
+        flags |= olds[index].flags
+        news[index].flags = olds[index].flags & IRREGULAR
+        if not olds[index].flags & SHARED:
+            cell.value = news[index]
+    try:
+        is_checked = not flags and _passes_checks(call, olds + others, numbers)
+        layouts = [devices.mesh_sharding(old.array) if old.flags & IRREGULAR else None for old in olds] if flags else ()
+        is_exclusive = [not call.donates or values.is_exclusive(olds, index) for index in range(len(olds))]
+        operands = [old if alone else _donatable(call, old) for old, alone in zip(olds, is_exclusive, strict=True)]
+        arrays = call.run(operands + others, numbers, flags)
+    except BaseException:
+        for cell, old, new in zip(cells, olds, news, strict=True):
+            cell.value, new.array, new.is_exposed = old, old.array, True
+        raise
+    for index, new in enumerate(news):
+        new.array = arrays[index]
+    for cell, old, new, layout in zip(cells, olds, news, layouts, strict=False):
+        if layout is not None:
+            new.array, new.is_exposed = (moved := devices.laid_out(new.array, layout)), moved is not new.array
+        if old.flags & SHARED and old.array.flags.writeable:
+            np.copyto(old.array, new.array)
+        else:
+            new.flags |= values.of_any(new.array).flags
+            cell.value = new
+    return _results(call, arrays, flags, is_checked, len(cells))
+
+
+def _donatable(call: Call, value: Value) -> Value:
+    """A stand-in for a value that something else can still see. Donating a NumPy array leaves it alone."""
+    array = values.present(value)
+    if value.flags & SHARED:
+        return value
+    if isinstance(array, jax.Array) and (call.is_compiled or value.flags):
+        with x64(True), jax.ensure_compile_time_eval():
+            array = jax.device_put(array, may_alias=False)
+    copy = values.holding(np.asarray(array) if isinstance(array, jax.Array) and array is value.array else array)
+    copy.flags = value.flags
+    return copy
+
+
+def synchronize(device: devices.device) -> None:
+    """Wait for all of a device's work."""
+    flush()
+    if device is not devices.CPU or (forks.has_xla and forks.is_xla_running()):
+        target = devices.to_jax(device)
+        for array in jax.live_arrays(target.client.platform):
+            if target in array.devices():
+                array.block_until_ready()
+
+
+def _before_fork() -> None:
+    """The child gets no thread that could finish anything."""
+    global _had_xla
+    lock.acquire()
+    try:
+        synchronize(devices.CPU)
+        workers.finish_all()
+    finally:
+        _had_xla = not forks.has_xla or forks.is_xla_running()
+
+
+def _in_child() -> None:
+    forks.has_xla = not _had_xla
+    workers.restart()
+    lock.release()
+
+
+_had_xla = False
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=_in_child)

@@ -1,0 +1,118 @@
+"""What calls take and give, and the cells that a write redirects."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from eagergrad._backend import devices
+from eagergrad._backend.scopes import x64
+from eagergrad._runtime import forks
+
+# A value's flags. With any of them, a call that reads it cannot wait in the queue.
+TRACED = 1  # it is a JAX tracer
+IRREGULAR = 2  # it is sharded, or has been resized, so only `jax.jit` itself can take it
+LENT = 4  # the user's JAX code holds it on an accelerator, and may delete it
+SHARED = 8  # it is a NumPy array that the user may write to; the only kind that ever changes
+
+
+class ArrayType(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: Any
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Value:
+    """One array, which may be yet to be computed. The defaults are the class's, since every op makes a value."""
+
+    array: Any = None  # JAX's, or on the CPU NumPy's; None while its call is in the queue
+    flags = 0
+    error: BaseException | None = None  # why it will never have an array
+    # Whether another `jax.Array` may sit on its buffer. Counting references cannot tell, so it is never donated.
+    is_exposed = False
+    lent: Any = None  # on the CPU, the array that the user's JAX code holds
+
+
+class Cell:
+    __slots__ = ("value",)
+
+    value: Value
+
+
+def holding(array: Any) -> Value:
+    """The value of a NumPy array that will never change, or of a plain result of a launch."""
+    value = Value()
+    value.array = array
+    return value
+
+
+def of_any(array: Any) -> Value:
+    """The value of an array that may be traced or sharded."""
+    value = holding(array)
+    if isinstance(array, jax.core.Tracer):
+        value.flags = TRACED
+    elif isinstance(array, jax.Array) and not isinstance(array.sharding, jax.sharding.SingleDeviceSharding):
+        value.flags = IRREGULAR
+    return value
+
+
+def upload(array: np.ndarray[Any, Any], device: devices.device) -> jax.Array:
+    """JAX may alias the array's memory, or read it later. Under a trace too, the result is a real array."""
+    forks.check_xla("Making a JAX array")
+    with x64(True), jax.ensure_compile_time_eval():
+        return jax.device_put(array, devices.placement(device))
+
+
+def exposed(value: Value) -> jax.Array:
+    """A computed value as a JAX array, which JAX code may keep."""
+    value.is_exposed = True
+    array = value.array
+    if not isinstance(array, np.ndarray):
+        return present(value)
+    if value.flags & SHARED:
+        return upload(array.copy(), devices.CPU)
+    if value.lent is not None:
+        if value.lent.is_deleted():
+            value.lent = upload(array, devices.CPU)
+        return value.lent
+    array = value.array = upload(array, devices.CPU)
+    return array
+
+
+def lend(value: Value, device: devices.device) -> jax.Array:
+    """`exposed`, for code that may donate or delete the array. On the CPU, a NumPy view keeps its memory alive."""
+    array = exposed(value)
+    if device is devices.CPU and not value.flags:
+        value.lent, value.array = array, np.asarray(array)
+    elif not value.flags & (TRACED | SHARED):
+        value.flags |= LENT
+    return array
+
+
+def present(value: Value) -> Any:
+    """A computed value's array, unless the user's code has deleted it."""
+    if value.flags & LENT and value.array.is_deleted():
+        raise RuntimeError(
+            "This tensor's array has been deleted: it was shared with JAX code, through Tensor.jax() or from_jax(), "
+            "which then donated or deleted it. Give such code a copy, as in `tensor.clone().jax().copy()`."
+        )
+    return value.array
+
+
+def _references(values: list[Value], index: int) -> tuple[int, int]:
+    return sys.getrefcount(values[index]), sys.getrefcount(values[index].array)
+
+
+_NO_OTHER_REFERENCES = _references([holding(object())], 0)
+
+
+def is_exclusive(values: list[Value], index: int) -> bool:
+    """Whether nothing but this list can reach the value's buffer, so that it may be donated."""
+    return _references(values, index) == _NO_OTHER_REFERENCES and not values[index].is_exposed
