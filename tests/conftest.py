@@ -14,6 +14,8 @@ import jax
 import pytest
 import torch
 
+from eagergrad._runtime import cache, policy, queue
+
 jax.config.update("jax_num_cpu_devices", 4)
 torch.set_num_threads(1)
 
@@ -58,6 +60,27 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_due(item)])
     items[:] = filter(is_due, items)
+
+
+@pytest.fixture
+def compiled():
+    """Every kernel is compiled at first sight."""
+    with queue.always_compiling():
+        yield
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Nothing is compiled at first sight, whatever `EAGERGRAD_JIT` says, and nothing has earned it yet."""
+    queue.flush()
+    cache.entries.clear()
+    monkeypatch.setattr(policy, "always_compiles", False)
+
+
+@pytest.fixture(params=["interpreted", "compiled"])
+def tier(request):
+    request.getfixturevalue(request.param)
+    return request.param
 
 
 @pytest.fixture

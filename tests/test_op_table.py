@@ -34,7 +34,7 @@ def builtin_class(error):
     return next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
 
 
-def test_values_gradients_and_errors_match_pytorch(row):
+def test_values_gradients_and_errors_match_pytorch(row, tier):
     for number, sample in enumerate(row.samples):
         cases = ours, theirs = Case(eg, row, sample), Case(torch, row, sample)
         if sample.refusal is not None:

@@ -22,7 +22,7 @@ STEP = 3_000  # a primitive, on arrays of any size
 ELEMENT = 0.4  # an element of one float32 pass
 # An element of these costs so many passes.
 SLOW_PRIMITIVES = {
-    **dict.fromkeys(("erf", "erf_inv", "erfc", "cummax", "cummin", "cumprod", "cumsum", "gather", "pow"), 6),
+    **dict.fromkeys(("erf", "erf_inv", "erfc", "cummax", "cummin", "cumprod", "cumsum", "fft", "gather", "pow"), 6),
     **dict.fromkeys(("scatter", "scatter-add", "scatter-max", "scatter-min", "scatter-mul"), 8),
     **dict.fromkeys(("digamma", "lgamma", "sort", "top_k"), 40),
 }

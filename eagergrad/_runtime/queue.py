@@ -7,8 +7,9 @@ submission, and it reads its operands as they were then.
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -80,6 +81,17 @@ def end_of_step() -> None:
     """A hint that a loop has come round. Running what waits here makes every step's sequences the same."""
     if _waiting:
         flush()
+
+
+@contextlib.contextmanager
+def always_compiling() -> Iterator[None]:
+    """In this block no call is interpreted, as with `EAGERGRAD_JIT=always`."""
+    before, policy.always_compiles = policy.always_compiles, True
+    try:
+        yield
+        flush()
+    finally:
+        policy.always_compiles = before
 
 
 def _guarded(work: Callable[..., T], *arguments: Any) -> T:

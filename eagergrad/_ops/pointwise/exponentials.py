@@ -71,7 +71,7 @@ def _times_logarithm(name: str, doc: str, shift: int) -> Binary:
         doc,
         forward,
         lambda grad, a, b: forward(grad, jnp.where((a == 0) & (b <= -shift), 1 - shift, b)),
-        lambda grad, a, b: grad * a / (b + shift),
+        lambda grad, a, b: grad * a / (b + 1 if shift else b),  # adding 0 would lose the sign of -0
         numbers="either",
         promote=promotion.real_floating,
         kink=Kink("0 * log(0) has a NaN derivative, where JAX has 0", lambda a, b: (a == 0) & (b <= -shift)),

@@ -98,16 +98,34 @@ def _numpy_key(key: Any) -> tuple[tuple[Any, ...], bool]:
     return tuple(items), is_advanced
 
 
+def _with_spare_slots(x: Array, key: tuple[Any, ...], spare: Any) -> Array:
+    """`x[key]`, where an array's index that is out of range finds `spare`."""
+    items, axis = list(key), 0
+    for number, item in enumerate(key):
+        if isinstance(item, np.ndarray | np.generic) and ((item >= x.shape[axis]) | (item < -x.shape[axis])).any():
+            size = x.shape[axis]
+            items[number] = np.where((item >= size) | (item < -size), size, item % max(size, 1))
+            x = shapes.pad(x, spare, padding_config=[(0, dim == axis, 0) for dim in range(x.ndim)])
+        axis += x.ndim - sum(each is not None for each in key) + 1 if item is Ellipsis else item is not None
+    return x[tuple(items)]
+
+
 def _update(combine: np.ufunc | None) -> Callable[..., HostArray]:
-    def update(self: _Places, values: Any, **hints: Any) -> HostArray:
+    def update(self: _Places, values: Any, mode: str | None = None, **hints: Any) -> HostArray:
         x = self._array
         key, is_advanced = _numpy_key(self._key)
+        if combine is not None and x.dtype.kind == "b":
+            raise Unsupported("arithmetic on booleans")
         updates = convert_element_type(host(values).values, new_dtype=x.dtype)
         meter.running.count(x.size)
         if is_advanced:
-            positions = np.arange(x.size).reshape(x.shape)[key]
+            every = np.arange(x.size).reshape(x.shape)
+            positions = _with_spare_slots(every, key, -1) if mode == "drop" else every[key]
+            updates = np.broadcast_to(updates, positions.shape)
+            if mode == "drop":
+                positions, updates = positions[positions >= 0], updates[positions >= 0]
             meter.running.elements += positions.size * policy.SLOW_PRIMITIVES["scatter-add"]
-            result = shapes.scatter_flat(x.values, positions, np.broadcast_to(updates, positions.shape), combine)
+            result = shapes.scatter_flat(x.values, positions, updates, combine)
         else:
             result = np.array(x.values)
             result[key] = updates if combine is None else combine(result[key], updates)
@@ -117,7 +135,7 @@ def _update(combine: np.ufunc | None) -> Callable[..., HostArray]:
 
 
 class _Places:
-    """`x.at[key]`. The modes differ only for indices out of range, and those raise."""
+    """`x.at[key]`. An index out of range raises, unless the mode is to drop it or to fill in a value."""
 
     def __init__(self, array: HostArray) -> None:
         self._array = array
@@ -126,7 +144,9 @@ class _Places:
         self._key = key
         return self
 
-    def get(self, **hints: Any) -> HostArray:
+    def get(self, mode: str | None = None, fill_value: Any = None, **hints: Any) -> HostArray:
+        if mode == "fill" and fill_value is not None:
+            return computed(_with_spare_slots(self._array.values, _numpy_key(self._key)[0], fill_value))
         return self._array[self._key]
 
     set, add, multiply = _update(None), _update(np.add), _update(np.multiply)

@@ -223,6 +223,17 @@ def _slice(x: HostArray, starts: Shape, limits: Shape, strides: Shape | None = N
     return x.viewing(shapes.strided_slice(x.values, start_indices=starts, limit_indices=limits, strides=strides))
 
 
+@_define("lax.slice_in_dim")
+def _slice_in_dim(x: HostArray, start: int, limit: int, stride: int = 1, axis: int = 0) -> HostArray:
+    return x[(*[slice(None)] * (axis % x.ndim), slice(start, limit, stride))]
+
+
+@_define("lax.dynamic_slice_in_dim")
+def _dynamic_slice_in_dim(x: HostArray, start: Any, size: int, axis: int = 0) -> HostArray:
+    first = int(host(start).values)
+    return _slice_in_dim(x, first, first + size, 1, axis) if 0 <= first <= x.shape[axis] - size else _refuse("a clamp")
+
+
 def _starts(starts: Sequence[Any], allow_negative_indices: bool) -> list[Any]:
     return _refuse("negative starts") if allow_negative_indices else [host(each).values for each in starts]
 
@@ -269,10 +280,10 @@ def _pad(x: Any, widths: Any, mode: str = "constant", constant_values: Any = 0) 
 
 @_define("jnp.take")
 def _take(x: Any, indices: Any, axis: int | None = None, mode: Any = None, fill_value: Any = None) -> HostArray:
-    indices = host(indices).values
-    if indices.size and indices.min() < 0:
-        raise Unsupported("negative indices, which the modes treat differently")
-    return computed(np.take(_strong(x), indices, axis))
+    indices, values = host(indices).values, _strong(x)
+    if mode == "clip" or axis is None:
+        return computed(np.take(values, indices, axis, mode="clip" if mode == "clip" else "raise"))
+    return HostArray(values).at[(*[slice(None)] * (axis % values.ndim), indices)].get("fill", fill_value)
 
 
 @_define("jnp.take_along_axis")
@@ -287,17 +298,21 @@ def _summed_type(dtype: Any) -> Any:
     return np.uint64 if dtype.kind == "u" else np.int64 if dtype.kind in "bi" else dtype
 
 
-def _reduction(name: str, default_type: Callable[[Any], Any]) -> Callable[..., HostArray]:
+def _reduction(
+    name: str, default_type: Callable[[Any], Any], combine: np.ufunc | None = None
+) -> Callable[..., HostArray]:
     primitive = reductions.REDUCTIONS[name]
 
-    def reduce(x: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> HostArray:
-        values = _strong(x)
+    def reduce(x: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False, initial: Any = None) -> HostArray:
+        values = host(x).values if name in ("reduce_or", "reduce_and") else _strong(x)
         values = elementwise.convert_element_type(values, new_dtype=_dtype(dtype or default_type(values.dtype)))
         axes = tuple(range(values.ndim)) if axis is None else normalize_axis_tuple(axis, values.ndim)
-        if name in ("reduce_max", "reduce_min") and not values.size:
+        if combine is not None and initial is None and not values.size:
             raise Unsupported("the extreme of no elements")
         meter.running.count(values.size)
         result = primitive(values, axes=axes)
+        if initial is not None:
+            result = combine(result, values.dtype.type(initial))  # type: ignore[misc]
         if keepdims:
             result = result.reshape([1 if dim in axes else size for dim, size in enumerate(values.shape)])
         return HostArray(result)
@@ -307,8 +322,8 @@ def _reduction(name: str, default_type: Callable[[Any], Any]) -> Callable[..., H
 
 _sum = FUNCTIONS["jnp.sum"] = _reduction("reduce_sum", _summed_type)
 FUNCTIONS["jnp.prod"] = _reduction("reduce_prod", _summed_type)
-FUNCTIONS["jnp.max"] = _reduction("reduce_max", lambda dtype: dtype)
-FUNCTIONS["jnp.min"] = _reduction("reduce_min", lambda dtype: dtype)
+FUNCTIONS["jnp.max"] = _reduction("reduce_max", lambda dtype: dtype, np.maximum)
+FUNCTIONS["jnp.min"] = _reduction("reduce_min", lambda dtype: dtype, np.minimum)
 FUNCTIONS["jnp.any"] = _reduction("reduce_or", lambda dtype: bool)
 FUNCTIONS["jnp.all"] = _reduction("reduce_and", lambda dtype: bool)
 
@@ -411,6 +426,18 @@ def _dot_general(a: Any, b: Any, dims: Any, *, preferred_element_type: Any = Non
     inner, batch = (math.prod([a.shape[dim] for dim in axes[0]]) for axes in dims)
     _count_product(a.size * b.size // max(inner * inner * batch, 1), inner)
     return HostArray(products.dot_general(a, b, dimension_numbers=dims, preferred_element_type=preferred_element_type))
+
+
+@_define("jnp.dot")
+def _dot(a: HostArray, b: HostArray) -> HostArray:
+    return _matmul(a, b) if 1 <= b.ndim <= 2 else _refuse("a dot that is no matrix product")
+
+
+FUNCTIONS["jnp.outer"] = lambda a, b: a.reshape(-1, 1) * b.reshape(1, -1)
+FUNCTIONS["jnp.trace"] = lambda x, dtype=None: _sum(x.diagonal(), -1, dtype)
+FUNCTIONS["jnp.insert"] = lambda x, place, value, axis=None: computed(
+    np.insert(_strong(x), operator.index(place), _convert(value, x.dtype).values.reshape(()), axis)
+)
 
 
 @functools.lru_cache(maxsize=256)
@@ -548,7 +575,9 @@ def _add_methods() -> None:
         members[f"__{symbol}__"] = FUNCTIONS[f"jnp.{name}"]
         if pair in binary:
             members[f"__r{symbol}__"] = _reflected(FUNCTIONS[f"jnp.{name}"])
-    methods = "all any clip conj cumprod cumsum diagonal max mean min prod ravel repeat round squeeze sum swapaxes take"
+    methods = (
+        "all any clip conj cumprod cumsum diagonal dot max mean min prod ravel repeat round squeeze sum swapaxes take"
+    )
     members.update({name: FUNCTIONS[f"jnp.{name}"] for name in methods.split()})
     members.update(
         astype=_convert,

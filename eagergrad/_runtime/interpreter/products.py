@@ -1,4 +1,4 @@
-"""Matrix products and convolutions on NumPy's BLAS."""
+"""Matrix products, convolutions and Fourier transforms on NumPy."""
 
 from __future__ import annotations
 
@@ -78,4 +78,13 @@ def conv_general_dilated(
     return result.reshape(count, *positions, outputs).transpose(np.argsort([out_batch, *out_spatial, out_channel]))
 
 
-PRODUCTS: dict[str, Callable[..., Array]] = {"conv_general_dilated": conv_general_dilated, "dot_general": dot_general}
+def fft(x: Array, *, fft_type: Any, fft_lengths: Shape) -> Array:
+    transform = getattr(np.fft, f"{fft_type.name.lower()}n")
+    return transform(x, fft_lengths, range(-len(fft_lengths), 0))
+
+
+PRODUCTS: dict[str, Callable[..., Array]] = {
+    "conv_general_dilated": conv_general_dilated,
+    "dot_general": dot_general,
+    "fft": fft,
+}
