@@ -9,13 +9,13 @@ import importlib.metadata
 import importlib.util
 import os
 import pathlib
-import re
 import sys
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 import eagergrad
+from eagergrad.torch_version import TorchVersion
 
 TORCH_RELEASE = "2.13.0"
 
@@ -62,46 +62,6 @@ def _is_probe() -> bool:
     """Whether the question came from `importlib.util.find_spec`, whose callers expect None and not an error."""
     asker = sys._getframe(2).f_back
     return asker is not None and asker.f_code is importlib.util.find_spec.__code__
-
-
-class TorchVersion(str):
-    """A version string that compares by release number, with strings and tuples, as `torch.__version__` does."""
-
-    __slots__ = ()
-
-    def _order(self, other: object) -> int:
-        ours, theirs = _release(self), _release(other)
-        return (ours > theirs) - (ours < theirs)
-
-    def __eq__(self, other: object) -> bool:
-        return self._order(other) == 0
-
-    def __ne__(self, other: object) -> bool:
-        return self._order(other) != 0
-
-    def __lt__(self, other: object) -> bool:
-        return self._order(other) < 0
-
-    def __le__(self, other: object) -> bool:
-        return self._order(other) <= 0
-
-    def __gt__(self, other: object) -> bool:
-        return self._order(other) > 0
-
-    def __ge__(self, other: object) -> bool:
-        return self._order(other) >= 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return str, (str(self),)  # so that a checkpoint which records the version loads anywhere
-
-    __hash__ = str.__hash__
-
-
-def _release(version: object) -> tuple[int, ...]:
-    text = ".".join(map(str, version)) if isinstance(version, tuple | list) else str(version)
-    found = re.match(r"\d+(\.\d+)*", text)
-    numbers = [int(part) for part in found[0].split(".")] if found else []
-    return (*numbers, *(0,) * (3 - len(numbers)))
 
 
 class _TorchDistribution(importlib.metadata.Distribution):

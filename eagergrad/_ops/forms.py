@@ -159,6 +159,8 @@ def named_result(name: str, *fields: str) -> Any:
 
     def create(cls: Any, *items: Any) -> Any:
         """From the items one by one, as a named tuple is, or from one sequence, as PyTorch's results are."""
+        if len(items) == 2 and type(items[1]) is dict and type(items[0]) is tuple:  # as PyTorch pickles them
+            items = items[:1]
         result = tuple.__new__(cls, items[0] if len(items) == 1 else items)
         if len(result) != len(fields):
             raise TypeError(f"return_types.{name}() takes a {len(fields)}-sequence ({len(result)}-sequence given)")

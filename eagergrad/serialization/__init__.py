@@ -1,4 +1,4 @@
-"""Checkpoints in PyTorch's zip format."""
+"""Checkpoints in PyTorch's formats."""
 
 from eagergrad import _lazy
 from eagergrad.serialization._loading import get_unsafe_globals_in_checkpoint, load

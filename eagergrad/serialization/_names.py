@@ -7,6 +7,7 @@ import sys
 from typing import Any, NamedTuple
 
 import eagergrad
+from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._backend import dtypes
 
 
@@ -25,11 +26,35 @@ TYPED = {
     for dtype in dtypes.ALL
     if dtype not in (dtypes.uint16, dtypes.uint32, dtypes.uint64)
 }
+STORAGE_CLASSES = {
+    **{f"{kind.module}.{kind.name}": kind for kind in (UNTYPED, *TYPED.values())},
+    **{f"torch.cuda.{kind.name}": kind for kind in TYPED.values()},
+}
 
 # Where to look for the public name of something that a private module defines.
 _NAMESPACES = ("", ".nn.functional", ".nn.modules.module", ".linalg", ".special", ".fft", ".utils.data")
-# Where PyTorch's compiled functions say that they live.
-_COMPILED = {"torch._C._nn": "torch.nn.functional", "torch._C": "torch"}
+# PyTorch's modules that eagergrad does not have, each with the public module that has the same things.
+_PUBLIC_MODULES = {
+    "torch._C": "torch",
+    "torch._C._fft": "torch.fft",
+    "torch._C._linalg": "torch.linalg",
+    "torch._C._nn": "torch.nn.functional",
+    "torch._C._special": "torch.special",
+    "torch._lowrank": "torch",
+    "torch.functional": "torch",
+    "torch.nn.parallel.data_parallel": "torch.nn.parallel",
+    "torch.nn.parallel.distributed": "torch.nn.parallel",
+    "torch.utils.data._utils.collate": "torch.utils.data",
+    "torch.utils.data._utils.worker": "torch.utils.data",
+}
+_PUBLIC_NAMES = {"TensorBase": "Tensor", "_TensorBase": "Tensor", "log_sigmoid": "logsigmoid"}
+# The names that PyTorch's `safe_globals` knows these by, each with the one that earlier releases of eagergrad wrote.
+_FORMER_NAMES = {
+    "torch._C.Generator": "torch.Generator",
+    "torch.nn.parallel.data_parallel.DataParallel": "torch.nn.parallel.DataParallel",
+    "torch.utils.hooks.RemovableHandle": "eagergrad._autograd.hooks.RemovableHandle",
+}
+_CURRENT_NAMES = {former: name for name, former in _FORMER_NAMES.items()}
 
 
 def _is_within(module: str, package: str) -> bool:
@@ -41,11 +66,21 @@ def pytorch_name(obj: Any) -> tuple[str, str] | None:
     module, name = getattr(obj, "__module__", None) or "", getattr(obj, "__qualname__", "")
     if not _is_within(module, "eagergrad"):
         return None
+    if obj is RemovableHandle:  # whose public module may not have been imported
+        return "torch.utils.hooks", name
+    if module == "eagergrad.return_types":  # which finds its classes on demand
+        return "torch.return_types", name
     homes = [f"eagergrad{each}" for each in _NAMESPACES]
     for home in homes if "._" in module else [module]:
         if home in sys.modules and vars(sys.modules[home]).get(name) is obj:
-            return "torch" + home.removeprefix("eagergrad"), name
+            public = f"torch{home.removeprefix('eagergrad')}.{name}"
+            return _CURRENT_NAMES.get(public, public).rpartition(".")[0], name
     return None
+
+
+def former_name(name: str) -> str:
+    """What earlier releases wrote in place of this name."""
+    return _FORMER_NAMES.get(name, name.replace("torch.return_types.", "eagergrad.return_types."))
 
 
 def is_pytorchs(module: str) -> bool:
@@ -56,9 +91,12 @@ def counterpart(module: str, name: str) -> Any:
     """What eagergrad has for one of PyTorch's classes or functions."""
     if name == "_VariableFunctionsClass":  # the class whose static methods are `torch.tanh` and its kin
         return eagergrad
+    home, path = _PUBLIC_MODULES.get(module, module), name.split(".")
+    if module.startswith("torch._C"):  # where `torch.fft.rfft` is `fft_rfft`, for one
+        path[0] = _PUBLIC_NAMES.get(path[0], path[0]).removeprefix(home.removeprefix("torch.") + "_")
     try:
-        found = importlib.import_module("eagergrad" + _COMPILED.get(module, module).removeprefix("torch"))
-        for part in name.split("."):
+        found = importlib.import_module("eagergrad" + home.removeprefix("torch"))
+        for part in path:
             found = getattr(found, part)
     except (ImportError, AttributeError):
         raise NotImplementedError(f"The checkpoint needs {module}.{name}, which eagergrad lacks") from None

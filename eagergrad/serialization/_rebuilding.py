@@ -14,7 +14,7 @@ from eagergrad._core.spec import Window, spec_of
 from eagergrad._core.tensor import make, new_counter
 from eagergrad.nn.parameter import Parameter
 from eagergrad.serialization import _names
-from eagergrad.serialization._storages import is_count, settle
+from eagergrad.serialization._storages import StorageView, is_count, settle
 
 _MAX_DIMS = 64
 
@@ -60,6 +60,8 @@ def _tensor_v3(
 def _tensor_v2(
     storage: Any, offset: Any, shape: Any, strides: Any, requires_grad: Any, hooks: Any, flags: Any = None
 ) -> Tensor:
+    if isinstance(storage, StorageView) and is_count(offset):
+        storage, offset = storage.whole, storage.start + offset
     return _tensor_v3(storage, offset, shape, strides, requires_grad, hooks, getattr(storage, "_unit", None), flags)
 
 
@@ -119,11 +121,13 @@ FUNCTIONS = {
     "torch._utils._rebuild_parameter_with_state": _parameter,
     "torch._tensor._rebuild_from_type_v2": _from_type,
     "torch.serialization._get_layout": _layout,
+    # Up to PyTorch 1.2 every Module held the result of this call, which nothing reads any more.
+    "torch.nn.backends.thnn._get_thnn_function_backend": lambda: None,
 }
 # Everything of PyTorch's that a checkpoint of tensors names.
 GLOBALS: dict[str, Any] = {
     **FUNCTIONS,
-    **{f"{kind.module}.{kind.name}": kind for kind in (_names.UNTYPED, *_names.TYPED.values())},
+    **_names.STORAGE_CLASSES,
     **{str(dtype): dtype for dtype in dtypes.ALL},
     "torch.Size": eagergrad.Size,
     "torch.device": eagergrad.device,

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import copy
 import pickle
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
 import eagergrad
+from eagergrad import Tensor
+from eagergrad.nn.parameter import Parameter
 from eagergrad.serialization import _names, _rebuilding
 from eagergrad.serialization._rebuilding import require
+from eagergrad.serialization._unpickling import AdaptingUnpickler
 
 _allowed_by_user: list[Any] = []
 
@@ -32,8 +36,9 @@ _SIGNATURES: dict[Any, list[tuple[type, ...]]] = {
     bytearray: [(), (bytes,)],
     eagergrad.Size: [(tuple,)],
     eagergrad.device: [(str,), (str, int)],
+    Parameter: [(Tensor,), (Tensor, bool)],  # as pickled before PyTorch 1.0
 }
-_DEEPEST_TUPLE = 200
+_DEEPEST_TUPLE = 1000  # more than pickle can write under Python's default recursion limit
 _PYTHON_2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
 
 
@@ -83,7 +88,9 @@ def full_name(module: str, name: str) -> str:
 
 
 def allowed_globals() -> dict[str, Any]:
-    return dict(map(_named, _allowed_by_user)) | _PLAIN | _rebuilding.GLOBALS
+    by_user = dict(map(_named, _allowed_by_user))
+    former = {_names.former_name(name): obj for name, obj in by_user.items()}
+    return former | by_user | _PLAIN | _rebuilding.GLOBALS
 
 
 def _refusal(reason: str, remedy: str = "") -> pickle.UnpicklingError:
@@ -93,13 +100,12 @@ def _refusal(reason: str, remedy: str = "") -> pickle.UnpicklingError:
     )
 
 
-class RestrictedUnpickler(pickle._Unpickler):
+class RestrictedUnpickler(AdaptingUnpickler):
     """Python's unpickler, with a check before every instruction that calls or changes an object.
 
     The one in C has no such hooks, and allocates whatever a length or a memo index asks for.
     """
 
-    stack: list[Any]
     metastack: list[list[Any]]
     read: Callable[[int], bytes]
 
@@ -143,6 +149,8 @@ class RestrictedUnpickler(pickle._Unpickler):
 
     def _check_build(self) -> None:
         target, state = self.stack[-2:]
+        if type(target) is Parameter and type(state) is tuple and len(state) in (3, 5):
+            return  # the flags of a Variable; any other such tuple is an error of pickle's own
         self._check_change(target, OrderedDict)
         if type(target) is OrderedDict:
             is_harmless = type(state) is dict and not any(hasattr(OrderedDict, key) for key in state)
@@ -152,7 +160,8 @@ class RestrictedUnpickler(pickle._Unpickler):
         """Python hashes a tuple recursively with no limit, so a deep one as a key would crash the process."""
         made = self.stack[-1]
         depth = 1 + max((self._tuples.get(id(each), (1,))[0] for each in made if isinstance(each, tuple)), default=0)
-        require(depth <= _DEEPEST_TUPLE, "its tuples are nested too deeply")
+        if depth > _DEEPEST_TUPLE:
+            raise _refusal(f"The file's tuples are nested too deeply: the limit is {_DEEPEST_TUPLE} levels")
         if depth > 1:
             self._tuples[id(made)] = depth, made
 
@@ -163,7 +172,7 @@ class RestrictedUnpickler(pickle._Unpickler):
         size = int.from_bytes(self.read(8), "little")
         self.stack.append(bytearray(self.read(size)))  # as long as the data, not as the size claims
 
-    dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
+    dispatch: ClassVar[dict[int, Any]] = copy.copy(AdaptingUnpickler.dispatch)
 
 
 def _guard(check: Callable[[RestrictedUnpickler], None], *opcodes: bytes, afterwards: bool = False) -> None:

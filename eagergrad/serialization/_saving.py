@@ -1,24 +1,24 @@
-"""`save`: a pickle that describes tensors as PyTorch's do, beside one record for each storage."""
+"""`save`: a pickle that describes tensors as PyTorch's do, beside the elements of each storage."""
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import pickle
 import sys
 import types
 from collections import OrderedDict
-from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
 
 import eagergrad
 from eagergrad import Tensor, TypedStorage, UntypedStorage
+from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._core import host
 from eagergrad._tensor.pickling import _attributes
 from eagergrad.nn.parameter import Parameter
-from eagergrad.serialization import _archive, _names
+from eagergrad.serialization import _archive, _files, _generators, _legacy, _names
+from eagergrad.torch_version import TorchVersion
 
 DEFAULT_PROTOCOL = 2
 
@@ -68,6 +68,12 @@ def _reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     return _Global("torch._tensor", "_rebuild_from_type_v2"), (rebuild, type(tensor), arguments, state)
 
 
+def _reduce_handle(handle: RemovableHandle) -> tuple[Any, ...]:
+    number, tables = handle.__getstate__()
+    table, *extras = tables or [OrderedDict()]
+    return RemovableHandle, (OrderedDict(),), (table, number, tuple(extras))
+
+
 def _as_global(obj: Any) -> tuple[str, str] | None:
     if isinstance(obj, _Global | _names.StorageClass):
         return obj.module, obj.name
@@ -81,14 +87,18 @@ class _Pickler(pickle._Pickler):
 
     write: Any
 
-    def __init__(self, file: Any, protocol: int) -> None:
+    def __init__(self, file: Any, protocol: int, *, is_legacy: bool) -> None:
         super().__init__(file, protocol)
+        self._is_legacy, self.depth = is_legacy, 0
         self.storages: dict[Any, tuple[str, Any]] = {}
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         name = _as_global(obj)
         if name is None:
-            super().save(obj, save_persistent_id)  # type: ignore[misc]
+            self.depth += 1
+            # As a plain string, a version passes `weights_only` in both frameworks.
+            super().save(str(obj) if type(obj) is TorchVersion else obj, save_persistent_id)  # type: ignore[misc]
+            self.depth -= 1
         else:
             self.write(pickle.GLOBAL + "{}\n{}\n".format(*name).encode())
 
@@ -99,6 +109,14 @@ class _Pickler(pickle._Pickler):
             return eagergrad.Size, (tuple(obj),)
         if isinstance(obj, eagergrad.layout):
             return _Global("torch.serialization", "_get_layout"), (str(obj),)
+        if isinstance(obj, eagergrad.device) and obj.type == "tpu":
+            return eagergrad.device, (str(eagergrad.device("xla", obj.index)),)
+        if type(obj) is eagergrad.Generator:
+            return _generators.reduce(obj)
+        if type(obj).__module__ == "eagergrad.return_types":
+            return type(obj), (tuple(obj),)
+        if type(obj) is RemovableHandle:
+            return _reduce_handle(obj)
         return getattr(super(), "reducer_override", lambda _: NotImplemented)(obj)
 
     def persistent_id(self, obj: Any) -> Any:
@@ -109,7 +127,9 @@ class _Pickler(pickle._Pickler):
         key, first = self.storages.setdefault(obj._storage, (str(len(self.storages)), flat))
         if first.dtype is not flat.dtype and flat.numel():
             raise RuntimeError("Cannot save multiple tensors or storages that view the same data as different types")
-        return "storage", kind, key, "cpu" if flat.is_cpu else str(flat.device), flat.numel()
+        location = "cpu" if flat.device.type in ("cpu", "tpu") else str(flat.device)  # PyTorch has no other for them
+        reference = "storage", kind, key, location, flat.numel()
+        return (*reference, None) if self._is_legacy else reference  # None: it is no view of another storage
 
 
 def _pickler_class(pickle_module: Any) -> type[_Pickler]:
@@ -120,15 +140,6 @@ def _pickler_class(pickle_module: Any) -> type[_Pickler]:
     return type("_Pickler", (_Pickler, pickle_module.Pickler), {})
 
 
-def _records(pickled: bytes, pickler: _Pickler) -> Iterator[tuple[str, Any]]:
-    yield "data.pkl", pickled
-    yield ".storage_alignment", str(_archive.ALIGNMENT).encode()
-    yield "byteorder", sys.byteorder.encode()
-    for key, flat in pickler.storages.values():
-        yield f"data/{key}", host.download(flat).view(np.uint8).data
-    yield "version", b"3\n"
-
-
 def save(
     obj: Any,
     f: Any,
@@ -136,20 +147,29 @@ def save(
     pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
-    """Write an object to a path or a binary file. If saving to a path fails, the old file stays as it was."""
-    if not _use_new_zipfile_serialization:
-        raise NotImplementedError("eagergrad lacks the checkpoint format of PyTorch 1.5 and older")
+    """Write an object to a path or a binary file. If saving to a path fails, the old file stays as it was.
+
+    _use_new_zipfile_serialization: False gives the format from before PyTorch 1.6.
+    """
     is_path = isinstance(f, str | os.PathLike)
     if not is_path and not hasattr(f, "write"):
         raise AttributeError("expected 'f' to be string, path, or a file-like object with a 'write' attribute")
     if pickle_protocol == 0:
         raise ValueError("Checkpoints need a binary pickle protocol, but got pickle_protocol=0")
     pickled = io.BytesIO()
-    pickler = _pickler_class(pickle_module)(pickled, pickle_protocol)
-    pickler.dump(obj)
-    records = _records(pickled.getvalue(), pickler)
-    if is_path:
-        with _archive.replacing(os.fsdecode(f)) as file:
-            _archive.write(file, records)
-    else:
-        _archive.write(f, records)
+    pickler = _pickler_class(pickle_module)(pickled, pickle_protocol, is_legacy=not _use_new_zipfile_serialization)
+    try:
+        pickler.dump(obj)
+    except RecursionError:
+        raise RecursionError(
+            f"The object is nested too deeply to save: maximum recursion depth exceeded after {pickler.depth} levels. "
+            f"Flatten it, or raise Python's limit of {sys.getrecursionlimit()} with sys.setrecursionlimit."
+        ) from None
+    flats = dict(pickler.storages.values())
+    storages = ((key, host.download(flat)) for key, flat in flats.items())
+    with _files.replacing(os.fsdecode(f)) if is_path else contextlib.nullcontext(f) as file:
+        if _use_new_zipfile_serialization:
+            on_tpus = {key: str(flat.device) for key, flat in flats.items() if flat.device.type == "tpu"}
+            _archive.write(file, pickled.getvalue(), storages, on_tpus)
+        else:
+            _legacy.write(file, pickled.getvalue(), storages, list(flats), pickle_protocol)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,14 @@ from eagergrad import TypedStorage, UntypedStorage
 from eagergrad._backend import devices, dtypes
 from eagergrad._core import host
 from eagergrad._core.storage import Storage
-from eagergrad.serialization import _archive, _names
+from eagergrad.serialization import _archive, _legacy, _names
+
+
+class StorageView(NamedTuple):
+    """A part of a storage. Up to PyTorch 0.4, a tensor could lie on one."""
+
+    whole: Any
+    start: int
 
 
 def is_count(value: Any) -> bool:
@@ -47,32 +54,40 @@ def destination(location: str, map_location: Any) -> devices.device:
 class Storages:
     """Reads each record once, so that tensors which shared a storage share it again."""
 
-    def __init__(self, archive: _archive.Reader, map_location: Any) -> None:
-        self._archive, self._map_location = archive, map_location
+    def __init__(self, reader: _archive.Reader | _legacy.Reader, map_location: Any) -> None:
+        self._reader, self._map_location = reader, map_location
         self._loaded: dict[str, Any] = {}
-        order = archive.read("byteorder").tobytes() if "byteorder" in archive else b"little"
-        if order not in (b"little", b"big"):
-            raise _archive.damaged(f"unknown endianness type {order[:16]!r}")
-        self._swaps = order.decode() != sys.byteorder
 
     def load(self, reference: Any) -> Any:
-        """The storage for a persistent id of the pickle."""
+        """The object for a persistent id of the pickle."""
+        if type(reference) is tuple:  # Python 2's strings are bytes under `encoding="bytes"`
+            reference = [each.decode("latin1") if type(each) is bytes else each for each in reference]
         match reference:
-            case ("storage" | b"storage", _names.StorageClass() as kind, str(key), str(location), count) if is_count(
-                count
-            ):
+            case ("module", type() as cls, _, _):  # the old format has a Module's source code beside its class
+                return cls
+            case ("storage", _names.StorageClass() as kind, str(key), str(location), count, *view) if is_count(count):
                 if key not in self._loaded or not count:  # empty storages of any dtypes may share a key
-                    self._loaded[key] = self._placed(self._values(key, kind.dtype, count), kind, location)
-                return self._loaded[key]
+                    values = self._values(key, kind.dtype, count)
+                    self._loaded[key] = self._placed(values, kind, self._location(key, location))
+                match view:
+                    case [] | [None]:
+                        return self._loaded[key]
+                    case [(_, start, size)] if is_count(start) and is_count(size) and start + size <= count:
+                        return StorageView(self._loaded[key], start)
         raise pickle.UnpicklingError("The checkpoint is damaged: it has a malformed reference to a storage")
+
+    def _location(self, key: str, in_pickle: str) -> str:
+        """A TPU's storage is pickled as the CPU's, and goes back to a TPU where there is one."""
+        own = self._reader.own_devices.get(key)
+        return own if own and devices.available(own.partition(":")[0]) else in_pickle
 
     def settle_all(self) -> None:
         for storage in self._loaded.values():
             settle(storage)
 
     def _values(self, key: str, dtype: dtypes.dtype, count: int) -> np.ndarray[Any, Any]:
-        contents = self._archive.read(f"data/{key}", count * dtype.itemsize)
-        if self._swaps:
+        contents = self._reader.storage_bytes(key, count * dtype.itemsize)
+        if self._reader.byteorder != sys.byteorder:
             contents.view(f"u{dtype.to_real().itemsize}").byteswap(inplace=True)
         return contents != 0 if dtype is dtypes.bool_ else contents.view(dtype._numpy)
 

@@ -30,7 +30,18 @@ def _call_for_its_edits(hook: Callable[..., Any], *args: Any) -> None:
 
 
 def _call_without_module(hook: Callable[..., Any], module: Any, *args: Any) -> None:
+    """Models that earlier releases pickled name this in place of a `_WrappedHook`."""
     hook(*args)
+
+
+class _WrappedHook:
+    """A hook that runs before a module loads, with the name and the attributes that it has in PyTorch's pickles."""
+
+    def __init__(self, hook: Callable[..., Any]) -> None:
+        self.hook, self.with_module = hook, False
+
+    def __call__(self, module: Any, *args: Any) -> Any:
+        return self.hook(module, *args) if self.with_module else self.hook(*args)
 
 
 class StateDictMethods:
@@ -68,7 +79,7 @@ class StateDictMethods:
         return add_hook(self._load_state_dict_pre_hooks, hook)
 
     def _register_load_state_dict_pre_hook(self, hook: Callable[..., Any], with_module: bool = False) -> Any:
-        return add_hook(self._load_state_dict_pre_hooks, hook if with_module else partial(_call_without_module, hook))
+        return add_hook(self._load_state_dict_pre_hooks, hook if with_module else _WrappedHook(hook))
 
     def register_load_state_dict_post_hook(self, hook: Callable[..., None]) -> RemovableHandle:
         """Call `hook(module, incompatible_keys)` after this module and its children load. It may edit the lists."""

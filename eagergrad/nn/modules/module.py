@@ -29,7 +29,7 @@ from eagergrad.nn.modules._global_hooks import forward as _global_forward_hooks
 from eagergrad.nn.modules._global_hooks import forward_pre as _global_forward_pre_hooks
 from eagergrad.nn.modules._hooked_call import HookedCall
 from eagergrad.nn.modules._members import MemberMethods
-from eagergrad.nn.modules._state_dict import StateDictMethods
+from eagergrad.nn.modules._state_dict import StateDictMethods, _WrappedHook  # noqa: F401 (pickles look for it here)
 from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
 from eagergrad.nn.parameter import is_lazy
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from eagergrad import Tensor
+from eagergrad import Tensor, linalg, no_grad
 from eagergrad.nn.parameter import Parameter
 from eagergrad.nn.utils import _norms
 
-__all__ = ["SpectralNorm", "remove_spectral_norm", "spectral_norm"]
+__all__ = [
+    "SpectralNorm", "SpectralNormLoadStateDictPreHook", "SpectralNormStateDictHook", "remove_spectral_norm",
+    "spectral_norm",
+]  # fmt: skip
 
 
 class SpectralNorm:
@@ -33,6 +36,33 @@ class SpectralNorm:
         metadata.setdefault("spectral_norm", {})[f"{self.name}.version"] = 1
 
 
+class SpectralNormStateDictHook:
+    """Notes the format of the weight's entries in a state dict."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    def __call__(self, module: Any, state_dict: Any, prefix: str, local_metadata: dict[str, Any]) -> None:
+        self.fn._note_version(module, state_dict, prefix, local_metadata)
+
+
+class SpectralNormLoadStateDictPreHook:
+    """Converts a state dict from before PyTorch 1.0, which has the normalised weight in place of the right vector."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    @no_grad()
+    def __call__(self, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
+        key = prefix + self.fn.name
+        if f"{key}_v" in state_dict or not {key, f"{key}_orig", f"{key}_u"} <= state_dict.keys():
+            return
+        weight, left = state_dict[f"{key}_orig"], state_dict[f"{key}_u"]
+        matrix, divisor = _norms.as_matrix(weight, self.fn.dim), weight.norm() / state_dict.pop(key).norm()
+        right = linalg.pinv(matrix) @ left
+        state_dict[f"{key}_v"] = right * (divisor / left.dot(matrix @ right))
+
+
 def spectral_norm(
     module: Any, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> Any:
@@ -49,7 +79,8 @@ def spectral_norm(
     module.register_buffer(f"{name}_v", right)
     setattr(module, name, weight.data)  # initialisers that look for the old name still reach the values
     module.register_forward_pre_hook(hook)
-    module._register_state_dict_hook(hook._note_version)
+    module._register_state_dict_hook(SpectralNormStateDictHook(hook))
+    module._register_load_state_dict_pre_hook(SpectralNormLoadStateDictPreHook(hook))
     return module
 
 
@@ -57,8 +88,11 @@ def remove_spectral_norm(module: Any, name: str = "weight") -> Any:
     """Go back to one parameter, with the normalised values."""
     hook = _norms.pop_hook(module, SpectralNorm, name, "spectral_norm")
     weight = hook.compute_weight(module, do_power_iteration=False)
-    for key in [key for key, each in module._state_dict_hooks.items() if each == hook._note_version]:
-        del module._state_dict_hooks[key]
+    for table in (module._state_dict_hooks, module._load_state_dict_pre_hooks):
+        for key, each in list(table.items()):
+            # Models that earlier releases pickled have the bare method as their hook.
+            if getattr(getattr(each, "hook", each), "fn", None) is hook or each == hook._note_version:
+                del table[key]
     for suffix in ("", "_orig", "_u", "_v"):
         delattr(module, name + suffix)
     setattr(module, name, Parameter(weight.data))
