@@ -10,27 +10,45 @@ import numpy as np
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad._backend import devices
+from eagergrad._backend import capsules, devices, dtypes
 from eagergrad._backend.scopes import x64
-
-_CPU_CODE = 1
 
 
 class _Capsule:
-    """A bare capsule, as the object that consumers now expect. Only its holder knows its device."""
+    """A bare capsule, as the object that consumers now expect."""
 
     def __init__(self, capsule: Any) -> None:
-        self._capsule = capsule
+        header = capsules.header(capsule)
+        if header.device_type != capsules.CPU and capsules.is_versioned(capsule):
+            raise BufferError(
+                "from_dlpack(): JAX cannot read a versioned capsule of an accelerator's memory. "
+                "Pass the array itself, or a capsule that was made without max_version."
+            )
+        self._capsule, self._device = capsule, (header.device_type, header.device_id)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self._capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CPU_CODE, 0
+        return self._device
+
+
+class _ForNumPy:
+    """A producer whose bfloat16 elements pass as uint16."""
+
+    def __init__(self, source: Any) -> None:
+        self._source, self.is_bfloat16 = source, False
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self._source.__dlpack__(**options)
+        header = capsules.header(capsule)
+        if header.kind == capsules.BFLOAT:
+            header.kind, self.is_bfloat16 = capsules.UNSIGNED, True
+        return capsule
 
 
 def from_dlpack(ext_tensor: Any, *, device: devices.DeviceLike | None = None, copy: bool | None = None) -> Tensor:
-    """A tensor with the values of any object that supports DLPack, or of a capsule of CPU memory."""
+    """A tensor with the values of any object that supports DLPack, or of a capsule."""
     if isinstance(ext_tensor, Tensor):
         if ext_tensor.requires_grad:
             raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
@@ -46,12 +64,10 @@ def from_dlpack(ext_tensor: Any, *, device: devices.DeviceLike | None = None, co
 
 
 def _copy_of(source: Any) -> Tensor:
-    if source.__dlpack_device__()[0] == _CPU_CODE:
-        try:
-            return eagergrad.from_numpy(np.from_dlpack(source))  # NumPy takes any strides, and JAX does not
-        except (RuntimeError, BufferError) as error:
-            if "dtype" not in str(error):  # but it lacks bfloat16
-                raise
+    if source.__dlpack_device__()[0] == capsules.CPU:
+        producer = _ForNumPy(source)
+        values = np.from_dlpack(producer).copy()  # NumPy takes any strides, and JAX does not
+        return eagergrad.from_numpy(values.view(dtypes.bfloat16._numpy) if producer.is_bfloat16 else values)
     # JAX takes only dense memory. PyTorch's tensors can see to that.
     source = source.contiguous() if hasattr(source, "contiguous") else source
     with x64(True):

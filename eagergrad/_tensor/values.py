@@ -10,7 +10,7 @@ import numpy as np
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
-from eagergrad._backend import devices, dtypes
+from eagergrad._backend import capsules, devices, dtypes
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
@@ -57,6 +57,13 @@ class ValueMethods(TensorBase):
             raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
         if copy is False:
             raise BufferError("A tensor cannot be exported through DLPack without a copy.")
+        # JAX makes only the older kind of capsule, which NumPy takes to be read-only.
+        if self.device is devices.CPU and (options.get("max_version") or (0, 0))[0] >= 1:
+            values, is_bfloat16 = host.download(self), self.dtype is dtypes.bfloat16
+            capsule = (values.view(np.uint16) if is_bfloat16 else values).__dlpack__(**options)
+            if is_bfloat16:
+                capsules.header(capsule).kind = capsules.BFLOAT
+            return capsule
         with x64(True):
             return jnp.copy(host.logical_array(self)).__dlpack__(**options)
 

@@ -8,6 +8,7 @@ import torch
 
 import eagergrad as eg
 from eagergrad import call_jax
+from eagergrad._backend import capsules
 from eagergrad.utils.dlpack import to_dlpack
 
 
@@ -82,9 +83,30 @@ def test_dlpack_in_both_directions_copies(dtype):
     assert eg.from_dlpack(to_dlpack(ours)).tolist() == expected
 
 
+@pytest.mark.parametrize("dtype", ["float64", "bfloat16", "bool"])
+@pytest.mark.parametrize("version", [None, (1, 0)])
+def test_dlpack_capsules_of_both_versions(dtype, version):
+    theirs = torch.tensor([[1, 0, 1], [0, 1, 1]], dtype=getattr(torch, dtype))[:, ::2]
+    capsule = theirs.__dlpack__(max_version=version)
+    ours = eg.from_dlpack(capsule)
+    with pytest.raises(RuntimeError, match="consumed only once"):
+        eg.from_dlpack(capsule)
+    exported = ours.__dlpack__(max_version=version)
+    assert ("dltensor_versioned" in repr(exported)) == bool(version)
+    torch.testing.assert_close(torch.from_dlpack(exported), theirs)
+
+
+def test_a_versioned_capsule_from_an_accelerator_is_refused():
+    capsule = np.ones(2).__dlpack__(max_version=(1, 0))
+    capsules.header(capsule).device_type = 2
+    with pytest.raises(BufferError, match="Pass the array itself"):
+        eg.from_dlpack(capsule)
+
+
 def test_dlpack_with_jax_and_numpy():
     x = eg.from_dlpack(jnp.arange(3.0))
     assert jnp.from_dlpack(x).tolist() == np.from_dlpack(x).tolist() == [0, 1, 2]
+    assert np.from_dlpack(x).flags.writeable
     with pytest.raises(BufferError, match="require gradient"):
         np.from_dlpack(x.requires_grad_())
     with pytest.raises(BufferError, match="cannot share memory"):
