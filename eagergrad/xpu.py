@@ -1,4 +1,4 @@
-"""What scripts ask before they choose the device type "xpu", which eagergrad lacks."""
+"""What scripts ask before they choose the device type "xpu": the Intel GPUs that JAX finds."""
 
 from eagergrad import _lazy
 from eagergrad.backends._platform import Platform as _Platform

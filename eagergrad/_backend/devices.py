@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from typing import Any
@@ -9,7 +10,13 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding
 
-_INSTALL_HINT = {"cuda": 'pip install "jax[cuda12]"', "tpu": 'pip install "jax[tpu]"'}
+_INSTALL_HINT = {
+    "cuda": 'pip install "jax[cuda13]", or for an AMD GPU install JAX\'s ROCm plugin',
+    "tpu": 'pip install "jax[tpu]"',
+    "xpu": "install JAX's oneAPI plugin",
+}
+# Where JAX's names differ. As in PyTorch, an AMD GPU is a "cuda" device.
+_BACKENDS = {"cuda": ("cuda", "rocm"), "xpu": ("oneapi",)}
 # Scripts name devices that they only probe for, so those names must parse.
 _KNOWN_TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta", "xla")
 
@@ -62,10 +69,31 @@ _default = CPU
 
 def available(device_type: str) -> list[Any]:
     """This process's JAX devices of one type; none if JAX lacks the backend."""
+    for backend in _BACKENDS.get(device_type, (device_type,)):
+        # JAX fails an assertion when JAX_PLATFORMS names only a GPU that the machine does not have.
+        with contextlib.suppress(RuntimeError, AssertionError):
+            return jax.local_devices(backend=backend)
+    return []
+
+
+def _unavailable(named: device) -> RuntimeError:
+    if named.type != "cpu" and named.type not in _INSTALL_HINT:
+        return RuntimeError(f"Device '{named}' is not available: eagergrad lacks it")
     try:
-        return jax.local_devices(backend=device_type)
-    except RuntimeError:
-        return []
+        jax.local_devices()
+    except (RuntimeError, AssertionError) as error:
+        platforms = jax.config.values["jax_platforms"]
+        cause = str(error) or f"This machine has none of JAX_PLATFORMS={platforms}: unset it, or add cpu to it."
+        return RuntimeError(f"Device '{named}' is not available: JAX could not start its backends. {cause}")
+    platforms, backends = jax.config.values["jax_platforms"], _BACKENDS.get(named.type, (named.type,))
+    excluded = f"JAX_PLATFORMS={platforms} leaves it out"
+    if named.type == "cpu":
+        return RuntimeError(
+            f"Device '{named}' is not available: JAX has no CPU backend, because {excluded}. "
+            f"Tensors are made on the CPU by default, so set JAX_PLATFORMS={platforms},cpu"
+        )
+    reason = excluded if platforms and not set(backends) & set(platforms.split(",")) else "JAX finds no such device"
+    return RuntimeError(f"Device '{named}' is not available: {reason}. To use one: {_INSTALL_HINT[named.type]}")
 
 
 def accelerator_type() -> str | None:
@@ -84,9 +112,7 @@ def _resolve(wanted: DeviceLike) -> device:
         return CPU  # without asking JAX, whose settings must stay open after `import eagergrad`
     index, count = named.index or 0, len(available(named.type))
     if count == 0:
-        hint = _INSTALL_HINT.get(named.type)
-        remedy = f"JAX finds no such device; on a machine that has one, run: {hint}" if hint else "eagergrad lacks it"
-        raise RuntimeError(f"Device '{named}' is not available: {remedy}")
+        raise _unavailable(named)
     if index >= count:
         raise RuntimeError(f"invalid device ordinal: asked for '{named}', but JAX finds {count} of type {named.type}")
     return _canonical(named.type, index)
@@ -105,7 +131,10 @@ def set_default_device(device: DeviceLike | None) -> None:
 
 @functools.cache
 def to_jax(resolved: device) -> Any:
-    return available(resolved.type)[resolved.index or 0]
+    present = available(resolved.type)
+    if not present:  # the CPU is resolved without asking JAX
+        raise _unavailable(resolved)
+    return present[resolved.index or 0]
 
 
 @functools.cache
@@ -119,7 +148,9 @@ def placement(resolved: device) -> Any:
 
 
 def _of_jax_device(found: Any, index: int | None = None) -> device:
-    device_type = "cuda" if found.platform == "gpu" else found.platform
+    device_type = found.platform
+    if device_type == "gpu":  # of any maker
+        device_type = "cuda" if available("cuda") else "xpu"
     return resolve(f"{device_type}:{available(device_type).index(found) if index is None else index}")
 
 

@@ -53,7 +53,7 @@ class Platform:
         """Wait for the device's queued kernels, and raise any error that they found in their values."""
         target = devices.to_jax(self.resolve(device))
         batches.flush()
-        jax.block_until_ready([array for array in jax.live_arrays(self._type()) if target in array.devices()])
+        jax.block_until_ready([array for array in jax.live_arrays(target.platform) if target in array.devices()])
         value_checks.raise_pending()
 
     def empty_cache(self) -> None:

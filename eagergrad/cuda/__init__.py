@@ -1,4 +1,4 @@
-"""The NVIDIA GPUs that JAX finds."""
+"""The NVIDIA or AMD GPUs that JAX finds."""
 
 from eagergrad import _lazy
 from eagergrad.cuda._devices import *

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -34,7 +35,10 @@ def get_device_name(device: Which = None) -> str:
 
 def get_device_capability(device: Which = None) -> tuple[int, int]:
     """The GPU's compute capability, as (major, minor)."""
-    major, minor = devices.to_jax(gpus.resolve(device)).compute_capability.split(".")
+    capability = devices.to_jax(gpus.resolve(device)).compute_capability
+    if amd := re.match(r"gfx(\d+)([\da-f])[\da-f]", capability):  # gfx90a is 9.0, and gfx1100 is 11.0
+        return int(amd[1]), int(amd[2], 16)
+    major, minor = capability.split(".")
     return int(major), int(minor)
 
 
