@@ -9,12 +9,16 @@ from pathlib import Path
 import jax
 
 import eagergrad
+from eagergrad._cli import kernel_cache
 from eagergrad._redirect import redirect_torch
 
 
 def stand_in_for_pytorch(strict: bool) -> None:
     """Redirect `import torch`, and be as lenient as PyTorch unless the user asks otherwise."""
     redirect_torch()
+    # JAX would reserve most of a GPU at its first use, where PyTorch takes memory as it needs it.
+    if not os.environ.keys() & {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"}:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if strict or "EAGERGRAD_STRICT" not in os.environ:
         eagergrad.set_strict(strict)
 
@@ -27,6 +31,14 @@ def cache_folder() -> Path:
     else:
         root = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
     return root / "eagergrad" / "kernels"
+
+
+def _bound(folder: Path) -> None:
+    limit = jax.config.values["jax_compilation_cache_max_size"]  # -1 for none
+    if limit != -1 or "JAX_COMPILATION_CACHE_MAX_SIZE" not in os.environ:
+        # JAX's own eviction fails in a folder that has entries from runs without it.
+        jax.config.update("jax_compilation_cache_max_size", -1)
+        kernel_cache.keep_within(folder, kernel_cache.MOST_BYTES if limit == -1 else limit)
 
 
 def keep_kernels() -> None:
@@ -42,6 +54,9 @@ def keep_kernels() -> None:
         if not os.access(folder, os.W_OK):
             return
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        _bound(folder)
+    if chosen := jax.config.values["jax_compilation_cache_dir"]:
+        kernel_cache.drop_broken(Path(chosen))
     # By default JAX keeps only what took a second to compile, and no single kernel does.
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -12,10 +12,10 @@ import pytest
 
 import eagergrad
 from eagergrad._cli import main, process
-from eagergrad._redirect import TorchVersion
+from eagergrad.torch_version import TorchVersion
 
 SCRIPT = """
-import importlib.metadata, importlib.util, json, sys
+import importlib.metadata, importlib.util, json, os, sys
 
 import torch
 import torch.nn.functional as F
@@ -46,14 +46,18 @@ print(json.dumps({
     "versions": [torch.__version__, importlib.metadata.version("torch")],
     "safetensors": safetensors.torch.load_file("x.safetensors")["x"].tolist(),
     "missing": missing, "argv": sys.argv[1:], "name": __name__, "strict": torch.is_strict(), "grad": x.grad.tolist(),
+    "preallocates": os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"],
     "loaded": events.count("cache_hits"), "compiled": events.count("cache_misses"),
 }))
 """
 
 
-def launch(folder, *arguments):
-    kept = {name: value for name, value in os.environ.items() if "CACHE_" not in name and name != "EAGERGRAD_STRICT"}
-    environment = kept | {
+def launch(folder, *arguments, **variables):
+    dropped = ("CACHE_", "_CLIENT_", "EAGERGRAD_STRICT")
+    environment = {
+        **{name: value for name, value in os.environ.items() if not any(part in name for part in dropped)},
+        **variables,
+        "EAGERGRAD_JIT": "always",
         "XDG_CACHE_HOME": str(folder / "cache"),
         "PYTHONPATH": str(Path(eagergrad.__path__[0]).parent),
     }
@@ -110,6 +114,28 @@ def test_arguments_after_the_program_are_its_own(first, second):
 def test_kernels_persist_in_the_users_cache_folder(folder, first, second):
     assert first["compiled"] > 0 and any((folder / "cache" / "eagergrad" / "kernels").iterdir())
     assert second["loaded"] > 0 and second["compiled"] == 0
+
+
+def test_a_truncated_kernel_is_compiled_and_kept_again(folder, second):
+    entries = sorted((folder / "cache" / "eagergrad" / "kernels").glob("*-cache"))
+    for entry in entries:
+        os.truncate(entry, 40)
+    assert answers(launch(folder, "program.py"))["compiled"] > 0  # and JAX has warned of nothing
+    assert {entry.stat().st_size > 40 for entry in entries if entry.exists()} == {True}
+
+
+def test_the_cache_stays_within_its_limit(folder, second):
+    kernels = folder / "cache" / "eagergrad" / "kernels"
+    for entry in list(kernels.glob("*-cache")):
+        entry.rename(entry.with_name(f"old_{entry.name}"))
+    limit = max(entry.stat().st_size for entry in kernels.glob("*-cache")) + 100
+    answers(launch(folder, "program.py", JAX_COMPILATION_CACHE_MAX_SIZE=str(limit)))
+    assert 0 < sum(entry.stat().st_size for entry in kernels.glob("*-cache")) <= limit
+    assert not list(kernels.glob("old_*"))
+
+
+def test_a_gpus_memory_is_not_reserved_up_front(first):
+    assert first["preallocates"] == "false"
 
 
 def test_an_error_shows_only_the_programs_frames(tmp_path):
