@@ -206,7 +206,7 @@ def synchronize(device: devices.device) -> None:
     flush()
     if device is not devices.CPU or (forks.has_xla and forks.is_xla_running()):
         target = devices.to_jax(device)
-        for array in jax.live_arrays(target.client.platform):
+        for array in jax.live_arrays(target.platform):
             if target in array.devices():
                 array.block_until_ready()
 
