@@ -13,6 +13,7 @@ from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 from eagergrad._core.trace import local
+from eagergrad._core.wide_integers import WideIntegerError, narrowed
 
 # By an op's name: what to call in its place, with the same arguments, when an operand is sparse.
 sparse_rules: dict[str, Callable[..., Any]] = {}
@@ -62,6 +63,8 @@ class Op(Kernel):
                 return inplace.call_into(self, operands, options, out)
             edges = op_node.collect_edges(self, operands) if state.grad_enabled and not local.inference else None
             plan, results = self.run(operands, options, edges is not None)
+        except WideIntegerError:
+            return self(*narrowed(self, operands, options), out=out, **options)
         except SparseOperandError:
             if self.name not in sparse_rules:
                 raise

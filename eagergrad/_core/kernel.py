@@ -19,6 +19,7 @@ from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors, wrap
 from eagergrad._core.trace import local
+from eagergrad._core.wide_integers import WideIntegerError
 
 _plans = cache.entries
 _NUMBER_KINDS = numbers.KINDS
@@ -103,6 +104,8 @@ class Kernel:
                 kind = type(operand)
                 if kind not in _NUMBER_KINDS:
                     kind, operand = self._as_number(operand)
+                if type(operand) is int and not -(2**63) <= operand < 2**63:
+                    raise WideIntegerError(self.name, operand)
                 key.append(kind)
                 sources.append(operand)
         if options:
@@ -158,6 +161,8 @@ class Kernel:
                 kind = type(operand)
                 if kind not in _NUMBER_KINDS:
                     kind, operand = self._as_number(operand)
+                if type(operand) is int and not -(2**63) <= operand < 2**63:
+                    raise WideIntegerError(self.name, operand)
                 specs.append(kind)
                 sources.append(operand)
             homes.append(home)
