@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
 from eagergrad._backend import devices, dtypes, settings
@@ -16,6 +15,7 @@ from eagergrad._core.geometry import Size
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
 from eagergrad._ops.creation import constants, from_data
+from eagergrad._ops.creation.sequences import is_sequence
 from eagergrad._ops.views import reshaping
 from eagergrad._tensor.storages import is_storage
 
@@ -43,7 +43,7 @@ def construct(args: tuple[Any, ...], dtype: dtypes.dtype, device: Any, size: Seq
         if data.dtype is not dtype or (device is not None and devices.resolve(device) is not data.device):
             raise TypeError(f"expected a tensor of {dtype} on {device or data.device} (got {_name_of(data)})")
         return reshaping.ALIAS(data)
-    if not isinstance(data, Sequence | np.ndarray | jax.Array):
+    if not is_sequence(data):
         raise TypeError(f"new(): data must be a sequence (got {type(data).__name__})")
     return from_data.tensor(data, dtype=dtype, device=device)
 

@@ -2,65 +2,24 @@
 
 from __future__ import annotations
 
-import functools
 from array import ArrayType
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 import jax
 import numpy as np
 
 from eagergrad._autograd import leaves
-from eagergrad._backend import devices, dtypes, promotion, settings
-from eagergrad._backend.numbers import KINDS
+from eagergrad._backend import devices, dtypes, settings
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase, wrap
 from eagergrad._ops import copying
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
+from eagergrad._ops.creation.sequences import to_array
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
 __all__ = ["as_tensor", "asarray", "from_jax", "from_numpy", "frombuffer", "tensor"]
-
-
-def _gather(data: Any, found: set[dtypes.dtype]) -> Any:
-    """Nested lists that NumPy can read, noting the dtype of every leaf."""
-    if type(data) in KINDS:
-        found.add(promotion.number_dtype(type(data)))
-        return data
-    if isinstance(data, TensorBase):
-        found.add(data.dtype)
-        if data.numel() != 1:
-            raise ValueError("only one element tensors can be converted to Python scalars")
-        return host.download(data).reshape(())
-    if isinstance(data, np.ndarray | np.generic | jax.Array):
-        found.add(dtypes.from_numpy(data.dtype))
-        return np.asarray(data)
-    if isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        kinds = set(map(type, data))
-        if kinds <= KINDS:
-            found.update(map(promotion.number_dtype, kinds))
-            return data
-        return [_gather(item, found) for item in data]
-    if isinstance(data, int | float):
-        return _gather(int(data) if isinstance(data, int) else float(data), found)
-    if isinstance(data, str | bytes):
-        raise TypeError(f"new(): invalid data type '{type(data).__name__}'")
-    raise RuntimeError(f"Could not infer dtype of {type(data).__name__}")
-
-
-def _to_numpy(data: Any, dtype: dtypes.dtype | None) -> np.ndarray[Any, Any]:
-    found: set[dtypes.dtype] = set()
-    nested = _gather(data, found)
-    if dtype is None:
-        dtype = functools.reduce(promotion.promote_types, found) if found else settings.current.default_dtype
-    try:
-        return np.array(nested, dtype._numpy, order="C")
-    except OverflowError as error:
-        raise RuntimeError(f"value cannot be converted to type {dtype._name} without overflow: {error}") from None
-    except ValueError as error:
-        raise ValueError(f"expected sequence of length equal to its neighbours': {error}") from None
 
 
 def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
@@ -72,7 +31,7 @@ def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
         detached = leaves.DETACH(data, shares_version=True)
         return request.finish(copying.to(detached, request.device, request.dtype, copy=True))
     request = Request("tensor", options)
-    return request.finish(host.upload(_to_numpy(data, options.get("dtype") and request.dtype), request.device))
+    return request.finish(host.upload(to_array(data, options.get("dtype") and request.dtype), request.device))
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None) -> Tensor:

@@ -13,7 +13,7 @@ from eagergrad._backend import dtypes, numbers, settings
 from eagergrad._backend.numbers import Number
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
-from eagergrad._ops.pointwise.scalars import constant
+from eagergrad._ops.pointwise.scalars import check_fits, constant
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -45,6 +45,9 @@ def _stepped(name: str, request: Request, start: Any, step: Any, count: int) -> 
     if request.dtype is dtypes.bool_ or request.dtype.is_complex:
         raise NotImplementedError(f"\"{name}\" not implemented for '{request.dtype._label}'")
     kind = float if request.dtype.is_floating_point else int
+    if kind is int and count:
+        check_fits(start, dtypes.int64)
+        check_fits(start + step * (count - 1), dtypes.int64)
     return request.upload(kind(start) + kind(step) * np.arange(count, dtype=np.int64))
 
 

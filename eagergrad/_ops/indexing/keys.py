@@ -19,6 +19,7 @@ from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import TensorType, Window
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation.from_data import tensor as tensor_of
+from eagergrad._ops.creation.sequences import is_sequence, items_of
 from eagergrad._ops.indexing.picks import Picks, is_mask
 from eagergrad._ops.views import reshaping, slicing
 
@@ -29,8 +30,9 @@ if TYPE_CHECKING:
 Steps = tuple[Any, ...]
 WHOLE = (None, None, None)
 _PLAIN_BOUNDS = frozenset({int, type(None)})
-# A shorter list that holds anything but numbers stands for a tuple, as it once did in NumPy.
+# A shorter sequence that holds anything but numbers stands for a tuple, as it once did in NumPy.
 _MAX_LIST_AS_TUPLE = 32
+_NEVER_TUPLES = (TensorBase, np.ndarray, jax.Array, str)
 
 
 def _spelled_out(shape: Shape, steps: Steps) -> list[tuple[Any, int]]:
@@ -117,7 +119,7 @@ def _classify(item: Any, x: Tensor) -> Any:
         return item
     if kind is np.bool_:
         return bool(item)
-    if isinstance(item, np.ndarray | jax.Array | Sequence):
+    if not isinstance(item, TensorBase) and is_sequence(item):
         item = _index_tensor(item, x)
     if isinstance(item, TensorBase):
         is_position = not item.ndim and not is_mask(item) and not item.dtype._differentiable
@@ -133,13 +135,15 @@ def _classify(item: Any, x: Tensor) -> Any:
 def _items(key: Any) -> Sequence[Any]:
     if isinstance(key, tuple):
         return key
-    nested = (TensorBase, np.ndarray, Sequence, slice, type(None), type(...))
-    if isinstance(key, list) and len(key) < _MAX_LIST_AS_TUPLE and any(isinstance(item, nested) for item in key):
-        warnings.warn(
-            "Using a non-tuple sequence for multidimensional indexing is deprecated; use x[tuple(seq)].", stacklevel=4
-        )
-        return key
-    return (key,)
+    if isinstance(key, _NEVER_TUPLES) or not is_sequence(key) or len(key) >= _MAX_LIST_AS_TUPLE:
+        return (key,)
+    items = items_of(key)
+    if not any(item is None or item is ... or type(item) is slice or is_sequence(item) for item in items):
+        return (key,)
+    warnings.warn(
+        "Using a non-tuple sequence for multidimensional indexing is deprecated; use x[tuple(seq)].", stacklevel=4
+    )
+    return items
 
 
 def _dims_taken(item: Any) -> int:

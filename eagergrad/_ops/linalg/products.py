@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
@@ -204,5 +205,5 @@ class Methods:
     mm = mm
     mv = mv
     vdot = vdot
-    __matmul__ = operator(matmul)
-    __rmatmul__ = reflected(matmul)
+    __matmul__ = operator(matmul, np.matmul)
+    __rmatmul__ = reflected(matmul, np.matmul)

@@ -70,10 +70,18 @@ def where(condition: Any, input: Any = None, other: Any = None, *, out: Tensor |
     if not isinstance(condition, TensorBase):
         check_tensors("where", condition=condition)
     if input is not None and other is not None:
+        if type(input) is int or type(other) is int:
+            _check_holds(input, other)
+            _check_holds(other, input)
         return WHERE(condition, input, other, out=out)
     if input is not None or other is not None or out is not None:
         raise TypeError("where() received an invalid combination of arguments: give both input and other, or neither")
     return condition.nonzero(as_tuple=True)
+
+
+def _check_holds(tensor: Any, number: Any) -> None:
+    if isinstance(tensor, TensorBase) and tensor.dtype._category == dtypes.INTEGER:
+        check_fits(number, tensor.dtype)
 
 
 def _filled(input: Tensor, mask: Tensor, value: Tensor | Number, out: Any) -> Tensor:

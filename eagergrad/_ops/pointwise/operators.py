@@ -10,7 +10,7 @@ import numpy as np
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.primitives import ADD
-from eagergrad._backend import numbers, promotion
+from eagergrad._backend import dtypes, numbers, promotion
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
@@ -22,22 +22,36 @@ if TYPE_CHECKING:
 _OPERANDS = (TensorBase, float, int, complex)
 
 
-def operator(function: Callable[..., Any], out: Any = None) -> Callable[[Any, Any], Tensor]:
-    """Bind a function of two operands. Anything but a tensor, a number or a NumPy array is left to its own type."""
+def operator(
+    function: Callable[..., Any], ufunc: np.ufunc | None = None, out: Any = None
+) -> Callable[[Any, Any], Tensor]:
+    """Bind a function of two operands. Anything but a tensor, a number or a NumPy array is left to its own type.
+
+    PyTorch leaves arithmetic with an array to NumPy, so there `ufunc` chooses the dtype, and nothing is in place.
+    """
 
     def method(self: Any, other: Any) -> Any:
         if not isinstance(other, _OPERANDS):
             if isinstance(other, np.ndarray):
-                other = host.upload(other.copy(), self.device)
-            elif numbers.normalize(other) is None:
+                return _with_array(function, ufunc, self, other)
+            if numbers.normalize(other) is None:
                 return NotImplemented
         return function(self, other) if out is None else function(self, other, out=out)
 
     return method
 
 
-def reflected(function: Callable[..., Any]) -> Callable[[Any, Any], Tensor]:
-    return operator(lambda self, other: function(other, self))
+def reflected(function: Callable[..., Any], ufunc: np.ufunc) -> Callable[[Any, Any], Tensor]:
+    return operator(lambda self, other: function(other, self), ufunc)
+
+
+def _with_array(function: Callable[..., Any], ufunc: np.ufunc | None, x: Tensor, array: np.ndarray[Any, Any]) -> Any:
+    own = dtypes.from_numpy(array.dtype)
+    if ufunc is None or dtypes.bfloat16 in (x.dtype, own):  # NumPy has no rules for bfloat16
+        return function(x, host.upload(np.array(array, order="C"), x.device))
+    common = ufunc.resolve_dtypes((x.dtype._numpy, array.dtype, None))[-1]
+    result = function(x.to(dtypes.from_numpy(common)), host.upload(np.array(array, common, order="C"), x.device))
+    return result.to(dtypes.uint8) if result.dtype is dtypes.bool_ else result  # as `Tensor.__array_wrap__` does
 
 
 def _divide_into(self: Tensor, numerator: Any) -> Tensor:
@@ -49,40 +63,40 @@ _CONTAINS = Op("contains", lambda x, element: jnp.any(x == element), promote=pro
 
 
 class Methods:
-    __add__ = __radd__ = operator(ADD)
-    __iadd__ = operator(ADD, IN_PLACE)
-    __sub__ = operator(arithmetic.SUB)
-    __rsub__ = operator(arithmetic.RSUB)
-    __isub__ = operator(arithmetic.SUB, IN_PLACE)
-    __mul__ = __rmul__ = operator(arithmetic.MUL)
-    __imul__ = operator(arithmetic.MUL, IN_PLACE)
-    __truediv__ = __div__ = operator(arithmetic.DIV)
-    __rtruediv__ = __rdiv__ = operator(_divide_into)
-    __itruediv__ = __idiv__ = operator(arithmetic.DIV, IN_PLACE)
-    __floordiv__ = operator(division.floor_divide)
-    __rfloordiv__ = reflected(division.floor_divide)
-    __ifloordiv__ = operator(division.floor_divide, IN_PLACE)
-    __mod__ = operator(division.remainder)
-    __rmod__ = reflected(division.remainder)
-    __imod__ = operator(division.remainder, IN_PLACE)
-    __pow__ = operator(powers.pow)
-    __rpow__ = reflected(powers.pow)
-    __ipow__ = operator(powers.pow, IN_PLACE)
-    __lshift__ = operator(logic.bitwise_left_shift)
-    __rlshift__ = reflected(logic.bitwise_left_shift)
-    __ilshift__ = operator(logic.bitwise_left_shift, IN_PLACE)
-    __rshift__ = operator(logic.bitwise_right_shift)
-    __rrshift__ = reflected(logic.bitwise_right_shift)
-    __irshift__ = operator(logic.bitwise_right_shift, IN_PLACE)
-    __xor__ = operator(logic.bitwise_xor)
-    __rxor__ = reflected(logic.bitwise_xor)
-    __ixor__ = operator(logic.bitwise_xor, IN_PLACE)
-    __and__ = operator(logic.bitwise_and)
-    __rand__ = reflected(logic.bitwise_and)
-    __iand__ = operator(logic.bitwise_and, IN_PLACE)
-    __or__ = operator(logic.bitwise_or)
-    __ror__ = reflected(logic.bitwise_or)
-    __ior__ = operator(logic.bitwise_or, IN_PLACE)
+    __add__ = __radd__ = operator(ADD, np.add)
+    __iadd__ = operator(ADD, np.add, IN_PLACE)
+    __sub__ = operator(arithmetic.SUB, np.subtract)
+    __rsub__ = operator(arithmetic.RSUB, np.subtract)
+    __isub__ = operator(arithmetic.SUB, np.subtract, IN_PLACE)
+    __mul__ = __rmul__ = operator(arithmetic.MUL, np.multiply)
+    __imul__ = operator(arithmetic.MUL, np.multiply, IN_PLACE)
+    __truediv__ = __div__ = operator(arithmetic.DIV, np.divide)
+    __rtruediv__ = __rdiv__ = operator(_divide_into, np.divide)
+    __itruediv__ = __idiv__ = operator(arithmetic.DIV, np.divide, IN_PLACE)
+    __floordiv__ = operator(division.floor_divide, np.floor_divide)
+    __rfloordiv__ = reflected(division.floor_divide, np.floor_divide)
+    __ifloordiv__ = operator(division.floor_divide, np.floor_divide, IN_PLACE)
+    __mod__ = operator(division.remainder, np.remainder)
+    __rmod__ = reflected(division.remainder, np.remainder)
+    __imod__ = operator(division.remainder, np.remainder, IN_PLACE)
+    __pow__ = operator(powers.pow, np.power)
+    __rpow__ = reflected(powers.pow, np.power)
+    __ipow__ = operator(powers.pow, np.power, IN_PLACE)
+    __lshift__ = operator(logic.bitwise_left_shift, np.left_shift)
+    __rlshift__ = reflected(logic.bitwise_left_shift, np.left_shift)
+    __ilshift__ = operator(logic.bitwise_left_shift, np.left_shift, IN_PLACE)
+    __rshift__ = operator(logic.bitwise_right_shift, np.right_shift)
+    __rrshift__ = reflected(logic.bitwise_right_shift, np.right_shift)
+    __irshift__ = operator(logic.bitwise_right_shift, np.right_shift, IN_PLACE)
+    __xor__ = operator(logic.bitwise_xor, np.bitwise_xor)
+    __rxor__ = reflected(logic.bitwise_xor, np.bitwise_xor)
+    __ixor__ = operator(logic.bitwise_xor, np.bitwise_xor, IN_PLACE)
+    __and__ = operator(logic.bitwise_and, np.bitwise_and)
+    __rand__ = reflected(logic.bitwise_and, np.bitwise_and)
+    __iand__ = operator(logic.bitwise_and, np.bitwise_and, IN_PLACE)
+    __or__ = operator(logic.bitwise_or, np.bitwise_or)
+    __ror__ = reflected(logic.bitwise_or, np.bitwise_or)
+    __ior__ = operator(logic.bitwise_or, np.bitwise_or, IN_PLACE)
     __abs__ = signs.abs
     __invert__ = logic.bitwise_not
     __pos__ = arithmetic.positive

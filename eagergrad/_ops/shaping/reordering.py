@@ -79,6 +79,8 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
     amounts, axes = integers((shifts,)), () if dims is None else integers((dims,))
     if len(amounts) != (len(axes) or 1):
         raise RuntimeError(f"shifts and dimensions must align. shifts: {len(amounts)}, dims:{len(axes)}")
+    if not all(-(2**63) <= amount < 2**63 for amount in amounts):
+        raise ValueError(f"roll(): Overflow when unpacking long long: shifts {amounts} do not fit in int64")
     if input.numel():
         axes = tuple(map(input._existing_dim, axes))
     return ROLL(input, *amounts, dims=axes)
