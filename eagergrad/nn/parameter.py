@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import operator
+from collections.abc import Callable
 from typing import Any, Self
 
 import eagergrad
@@ -17,6 +20,10 @@ class Parameter(Tensor):
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter(): argument 'data' must be Tensor, not {type(data).__name__}")
         return Tensor._make_subclass(cls, eagergrad.empty(0) if data is None else data, requires_grad)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A new parameter of the values alone: it has no gradient and no attributes, and shares no memory."""
+        return type(self)(self.data.clone(), self.requires_grad)
 
     def __repr__(self, *, tensor_contents: str | None = None) -> str:  # type: ignore[override]
         plain = Tensor._make_subclass(Tensor, self, self.requires_grad)
@@ -49,8 +56,39 @@ class _Uninitialized:
         self.__class__ = self.cls_to_become
         self.data = values
 
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
+        return type(self)(self.requires_grad, self.device, self.dtype)
+
     def __repr__(self, *, tensor_contents: str | None = None) -> str:
         return f"<{type(self).__name__}>"
+
+
+def _refusal(name: str) -> Callable[..., Any]:
+    def refuse(self: Any, *args: Any, **kwargs: Any) -> Any:
+        raise ValueError(
+            f"Attempted to use an uninitialized parameter in {name}. A lazy module learns its shapes from its "
+            "first call, so run it on a batch first."
+        )
+
+    return refuse
+
+
+# What needs neither a shape nor values. Anything else would quietly act on an empty tensor.
+_SHAPELESS_METHODS = frozenset(
+    {"__eq__", "__ne__", "as_subclass", "bfloat16", "char", "copy_", "cpu", "cuda", "detach", "double"}
+    | {"element_size", "float", "get_device", "half", "int", "is_complex", "is_floating_point", "long"}
+    | {"requires_grad_", "short", "size", "storage_offset", "stride", "to", "type", "untyped_storage"}
+)
+
+
+def _needs_values(name: str) -> bool:
+    is_operator = name in vars(operator) or name.replace("__r", "__", 1) in vars(operator)
+    return name not in _SHAPELESS_METHODS and (is_operator or not name.startswith("_"))
+
+
+for _name in filter(_needs_values, dir(Tensor)):
+    if inspect.isfunction(inspect.getattr_static(Tensor, _name)):
+        setattr(_Uninitialized, _name, _refusal(_name))
 
 
 class UninitializedParameter(_Uninitialized, Parameter):  # type: ignore[misc]

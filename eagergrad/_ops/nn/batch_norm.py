@@ -94,23 +94,22 @@ def _blended(mean: jax.Array, variance: jax.Array, statistics: jax.Array, moment
     ]
 
 
-def _by_running(x: jax.Array, mean: jax.Array, variance: jax.Array, eps: float) -> tuple[jax.Array, jax.Array]:
-    shape = _by_channel(x).weight_shape
-    rstd = lax.rsqrt(widened(variance).reshape(shape) + eps)
-    return (widened(x) - widened(mean).reshape(shape)) * rstd, rstd
-
-
-def _evaluating(x: jax.Array, weight: Any, bias: Any, mean: Any, variance: Any, *, eps: float) -> jax.Array:
+def _evaluating(
+    x: jax.Array, weight: Any, bias: Any, mean: Any, variance: Any, *, eps: float
+) -> tuple[jax.Array, jax.Array]:
+    """The result, and the statistics that it used: a training call may update the running ones before backward."""
     shape = _by_channel(x).weight_shape
     _check_sizes(x.shape[1], running_mean=mean, running_var=variance, weight=weight, bias=bias)
     check_dtypes("batch_norm", x, weight, bias, mean, variance)
-    return affine(_by_running(x, mean, variance, eps)[0], weight, bias, shape).astype(x.dtype)
+    mean, rstd = widened(mean).reshape(shape), lax.rsqrt(widened(variance).reshape(shape) + eps)
+    return affine((widened(x) - mean) * rstd, weight, bias, shape).astype(x.dtype), jnp.stack([mean, rstd])
 
 
 def _evaluating_grads(
-    grad: jax.Array, x: jax.Array, weight: Any, bias_like: Any, mean: jax.Array, variance: jax.Array, eps: float
+    grad: jax.Array, x: jax.Array, weight: Any, bias_like: Any, statistics: jax.Array
 ) -> tuple[Any, Any, Any]:
-    grad, (unit, rstd) = widened(grad), _by_running(x, mean, variance, eps)
+    grad, mean, rstd = widened(grad), statistics[0], statistics[1]
+    unit = (widened(x) - mean) * rstd
     return (
         affine(grad * rstd, weight, None, rstd.shape),
         None if weight is None else sum_to_shape(grad * unit, rstd.shape).reshape(weight.shape),
@@ -132,6 +131,8 @@ RUNNING_BATCH_NORM = Op(
     "batch_norm",
     _evaluating,
     grads={("x", "weight", "bias"): _evaluating_grads},
+    constants=("statistics",),
+    residuals=("statistics",),
     layout=like_image,
     node="NativeBatchNormBackward0",
 )

@@ -58,11 +58,13 @@ class AdaptiveLogSoftmaxWithLoss(Module):
             raise RuntimeError(
                 f"Expected an input row for each target, but got sizes {input_.shape} and {target_.shape}"
             )
-        # Every row passes through every cluster: picking rows by their targets would compile at each step.
+        # Every row passes through every cluster in use: picking rows by their targets would compile at each step.
         head, target = self.head(input_).log_softmax(-1), target_.unsqueeze(-1)
         place, within = target, head.new_zeros(())
         for number, (low, high) in enumerate(itertools.pairwise(self.cutoffs)):
             inside = (target >= low) & (target < high)
+            if not inside.any():  # its parameters must get no gradient, or an optimiser would decay them
+                continue
             tail = self.tail[number](input_).log_softmax(-1).gather(-1, (target - low) * inside)
             place, within = place.masked_fill(inside, self.shortlist_size + number), tail.where(inside, within)
         output = (head.gather(-1, place) + within).squeeze(-1)

@@ -163,9 +163,13 @@ def pad_sequence(
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Tensor, batch_first: bool = False) -> list[Tensor]:
-    """The inverse of `pad_sequence`."""
+    """The inverse of `pad_sequence`. As in PyTorch, it leaves its argument transposed to batch first."""
     members = padded_sequences.unbind(0 if batch_first else 1)
-    return [member[:length].clone() for member, length in zip(members, lengths.tolist(), strict=True)]
+    sequences = [member[:length].clone() for member, length in zip(members, lengths.tolist(), strict=True)]
+    is_fixed = padded_sequences._is_alias or (padded_sequences.requires_grad and padded_sequences.is_leaf)
+    if not (batch_first or is_fixed):  # those two would refuse the change
+        padded_sequences.transpose_(0, 1)
+    return sequences
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
