@@ -1,4 +1,4 @@
-"""The one node that stands for a compiled forward pass. Its backward pass is the tape's, traced in advance."""
+"""The nodes that stand for a compiled forward pass. Their backward pass is the tape's, traced in advance."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import jax
 
-from eagergrad._autograd import primitives
-from eagergrad._autograd.backward import grad
+from eagergrad._autograd import history, primitives
+from eagergrad._autograd.backward import GradientEdge, grad
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.modes import enable_grad, state
+from eagergrad._autograd.node import Edge
 from eagergrad._autograd.validation import FREED
 from eagergrad._backend.scopes import x64
+from eagergrad._compile import segments
 from eagergrad._compile.errors import Uncompilable
 from eagergrad._core import host
-from eagergrad._core.spec import TensorType
+from eagergrad._core.spec import TensorType, tensor_type
 from eagergrad._core.tensor import wrap
 
 # Up to this many outputs, each also gets a backward program of its own. Zeros in place of an
@@ -25,7 +27,7 @@ _SPENT_GRAPH = (FREED[:50], "modified by an inplace operation")
 
 
 class Pullback(NamedTuple):
-    """From some outputs' gradients to those of the sources that they reach."""
+    """From some outputs' gradients to those of the inputs that they reach."""
 
     run: Any
     residuals: list[int]
@@ -33,52 +35,69 @@ class Pullback(NamedTuple):
 
 
 class Differentiation:
-    """Made inside the forward trace. `residuals` are the traced arrays that the program must keep for it."""
+    """Made inside the forward trace. `residuals` are the traced arrays that the program must keep for it.
+
+    Tensors are numbered: the sources, the results, and then the values that only join two segments.
+    """
 
     def __init__(self, outputs: Sequence[Any], sources: Sequence[Any]) -> None:
-        self.residuals: list[Any] = []
-        self.output_types: list[TensorType] = [output._spec.type for output in outputs]
-        self.source_types: list[TensorType] = [source._spec.type for source in sources]
-        everything = tuple(range(len(outputs)))
-        # A string is the error to raise, if the step has spent that part of its graph.
-        self.pullbacks = {everything: self._trace(outputs, sources)}
-        if len(outputs) > 1 and (len(outputs) <= _MAX_SEPARATE_OUTPUTS or isinstance(self.pullbacks[everything], str)):
-            self.pullbacks |= {(number,): self._trace([outputs[number]], sources) for number in everything}
-
-    def _trace(self, outputs: Sequence[Any], sources: Sequence[Any]) -> Pullback | str:
-        reached: list[int] = []
-
-        def pull_back(*seeds: jax.Array) -> list[jax.Array]:
-            wrapped = [wrap(seed, output.device, owned=False) for seed, output in zip(seeds, outputs, strict=True)]
-            grads = grad(outputs, sources, wrapped, retain_graph=True, allow_unused=True) if sources else ()
-            if any(each is not None and each.is_sparse for each in grads):
-                raise Uncompilable("one of its gradients is sparse, with a size that depends on values")
-            reached.extend(number for number, each in enumerate(grads) if each is not None)
-            return [host.logical_array(grads[number]) for number in reached]
-
-        try:
-            closed = jax.make_jaxpr(pull_back)(*(output._spec.type.abstract() for output in outputs))
-        except RuntimeError as error:
-            if any(phrase in str(error) for phrase in _SPENT_GRAPH):
-                return str(error)
-            raise
-        # What the backward trace closed over is exactly what it needs from the forward one.
-        jaxpr, positions = closed.jaxpr, {id(each): position for position, each in enumerate(self.residuals)}
-        self.residuals += [each for each in closed.consts if id(each) not in positions]
-        positions = {id(each): position for position, each in enumerate(self.residuals)}
-        run = jax.jit(lambda residuals, seeds: jax.core.eval_jaxpr(jaxpr, residuals, *seeds))
-        return Pullback(run, [positions[id(each)] for each in closed.consts], reached)
+        edges: list[Any] = [history.gradient_edge(tensor) for tensor in (*sources, *outputs)]
+        if None in edges:
+            raise Uncompilable("it returns a view made under no_grad, which requires grad but has no history")
+        pieces = segments.split(edges[len(sources) :], edges[: len(sources)])
+        every_edge = dict.fromkeys([*edges, *(edge for piece in pieces for edge in piece.outputs)])
+        numbers = {edge: number for number, edge in enumerate(every_edge)}
+        self._joint_types = [_type_of(edge) for edge in list(every_edge)[len(edges) :]]
+        self._segments: list[tuple[SegmentBackward, list[int], list[int], list[int]]] = []
+        kept: dict[int, tuple[int, Any]] = {}
+        for piece in pieces:
+            arrays: list[Any] = []
+            backward = SegmentBackward(piece, arrays)
+            positions = [kept.setdefault(id(array), (len(kept), array))[0] for array in arrays]
+            # A node without inputs would leave its outputs without `requires_grad`.
+            inputs = [numbers[edge] for edge in piece.inputs] or list(range(len(sources)))
+            self._segments.append((backward, inputs, [numbers[edge] for edge in piece.outputs], positions))
+        self.residuals = [array for _, array in kept.values()]
 
     def attach(self, outputs: Sequence[Any], sources: Sequence[Any], residuals: Sequence[Any]) -> None:
         """Give the finished outputs their history."""
         interceptors, state.interceptors = state.interceptors, ()
         try:
+            tensors = [*sources, *outputs, *map(_placeholder, self._joint_types)]
             with enable_grad():
-                CompiledFunction.apply((self, outputs, residuals), *sources)
+                for backward, inputs, made, kept in self._segments:
+                    finished = backward, [tensors[n] for n in made], [residuals[n] for n in kept]
+                    CompiledFunction.apply(finished, *(tensors[n] for n in inputs))
         finally:
             state.interceptors = interceptors
 
-    def gradients(self, grads: Sequence[Any], residuals: Sequence[Any]) -> list[Any]:
+
+def _type_of(edge: Edge) -> TensorType:
+    type = edge[0]._input_metadata[edge[1]]
+    assert type is not None
+    return type
+
+
+def _placeholder(type: TensorType) -> Any:
+    """A tensor that takes no memory, for a value of which the outer tape needs only the type."""
+    return primitives.full(tensor_type((), type.dtype, type.device), 0).expand(type.shape).detach()
+
+
+class SegmentBackward:
+    """The backward programs of one segment. Tracing them adds what they need of the forward pass to `residuals`."""
+
+    def __init__(self, segment: segments.Segment, residuals: list[Any]) -> None:
+        outputs = segment.outputs
+        self.output_types, self.input_types = list(map(_type_of, outputs)), list(map(_type_of, segment.inputs))
+        everything = tuple(range(len(outputs)))
+        with segments.isolated(segment) as inputs:
+            # A string is the error to raise, if the step has spent that part of its graph.
+            self.pullbacks = {everything: _trace(outputs, inputs, residuals)}
+            is_spent = isinstance(self.pullbacks[everything], str)
+            if len(outputs) > 1 and (len(outputs) <= _MAX_SEPARATE_OUTPUTS or is_spent):
+                self.pullbacks |= {(number,): _trace([outputs[number]], inputs, residuals) for number in everything}
+
+    def gradients(self, grads: Sequence[Any], residuals: Sequence[Any], input_count: int) -> list[Any]:
         given = tuple(number for number, each in enumerate(grads) if each is not None)
         if isinstance(self.pullbacks.get(given), Pullback) or not given:
             parts = [given] if given else []
@@ -86,7 +105,7 @@ class Differentiation:
             parts = [(number,) for number in given]
         else:
             parts = [tuple(range(len(grads)))]
-        totals: list[Any] = [None] * len(self.source_types)
+        totals: list[Any] = [None] * input_count
         for part in parts:
             pullback = self.pullbacks[part]
             if isinstance(pullback, str):
@@ -99,15 +118,43 @@ class Differentiation:
             with x64(True):
                 arrays = pullback.run(kept, [host.logical_array(seed) for seed in seeds])
             for number, array in zip(pullback.reached, arrays, strict=True):
-                term = wrap(array, self.source_types[number].device, owned=True)
+                term = wrap(array, self.input_types[number].device, owned=True)
                 totals[number] = term if totals[number] is None else primitives.add(totals[number], term)
         return totals
 
 
+def _trace(outputs: Sequence[Edge], inputs: Sequence[Edge], residuals: list[Any]) -> Pullback | str:
+    reached: list[int] = []
+    types = list(map(_type_of, outputs))
+    roots, ends = ([GradientEdge(*edge) for edge in edges] for edges in (outputs, inputs))
+
+    def pull_back(*seeds: jax.Array) -> list[jax.Array]:
+        wrapped = [wrap(seed, type.device, owned=False) for seed, type in zip(seeds, types, strict=True)]
+        grads = grad(roots, ends, wrapped, retain_graph=True, allow_unused=True) if ends else ()
+        if any(each is not None and each.is_sparse for each in grads):
+            raise Uncompilable("one of its gradients is sparse, with a size that depends on values")
+        reached.extend(number for number, each in enumerate(grads) if each is not None)
+        return [host.logical_array(grads[number]) for number in reached]
+
+    try:
+        closed = jax.make_jaxpr(pull_back)(*(type.abstract() for type in types))
+    except RuntimeError as error:
+        if any(phrase in str(error) for phrase in _SPENT_GRAPH):
+            return str(error)
+        raise
+    # What the backward trace closed over is exactly what it needs from the forward one.
+    jaxpr, known = closed.jaxpr, set(map(id, residuals))
+    residuals += [each for each in closed.consts if id(each) not in known]
+    positions = {id(each): position for position, each in enumerate(residuals)}
+    run = jax.jit(lambda residuals, seeds: jax.core.eval_jaxpr(jaxpr, residuals, *seeds))
+    return Pullback(run, [positions[id(each)] for each in closed.consts], reached)
+
+
 class CompiledFunction(Function):
     @staticmethod
-    def forward(ctx: Any, finished: tuple[Any, ...], *sources: Any) -> Any:
-        ctx.differentiation, outputs, residuals = finished
+    def forward(ctx: Any, finished: tuple[Any, ...], *inputs: Any) -> Any:
+        ctx.segment, outputs, residuals = finished
+        ctx.input_count = len(inputs)
         ctx.save_for_backward(*residuals)
         ctx.set_materialize_grads(False)
         return tuple(outputs)
@@ -119,4 +166,4 @@ class CompiledFunction(Function):
                 "A compiled forward pass does not support double backward (create_graph=True) from outside. "
                 "Compile the function that takes both derivatives, or leave this one eager."
             )
-        return None, *ctx.differentiation.gradients(grads, ctx.saved_tensors)
+        return None, *ctx.segment.gradients(grads, ctx.saved_tensors, ctx.input_count)
