@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import itertools
 import sys
 from types import CodeType
 from typing import NamedTuple
@@ -16,6 +17,7 @@ REFLECTION = frozenset(
 )
 # Methods of users' classes that eagergrad calls.
 CALLBACKS = frozenset({"backward", "forward", "jvp", "setup_context", "step", "train", "vjp", "zero_grad"})
+_FILLERS = frozenset({"EXTENDED_ARG", "PRECALL", "PUSH_NULL"})
 
 
 def package_of(module_name: str | None) -> str:
@@ -34,18 +36,35 @@ def is_settled(module_name: str | None) -> bool:
 class References(NamedTuple):
     names: frozenset[str]  # of globals and attributes alike
     globals: tuple[str, ...]
-    imports: tuple[str, ...]
+    imports: tuple[str, ...]  # a relative one keeps its leading dots
+    strings: frozenset[str]  # which `getattr` may use as names
+    called_bare: frozenset[str]  # the names that it calls without arguments
 
 
 @functools.lru_cache(maxsize=4096)
 def references(code: CodeType) -> References:
     """The names in a function, and in the functions nested in it."""
-    instructions = list(dis.get_instructions(code))
+    instructions = [each for each in dis.get_instructions(code) if each.opname not in _FILLERS]
     names = set(code.co_names)
     globals_ = [each.argval for each in instructions if each.opname.endswith(("_GLOBAL", "LOAD_NAME"))]
-    imports = [each.argval for each in instructions if each.opname == "IMPORT_NAME"]
+    imports = [
+        "." * instructions[index - 2].argval + each.argval  # its level and its list of names are loaded first
+        for index, each in enumerate(instructions)
+        if each.opname == "IMPORT_NAME"
+    ]
+    flat = [each for constant in code.co_consts for each in (constant if type(constant) is tuple else (constant,))]
+    strings = {each for each in flat if type(each) is str}
+    called_bare = {
+        load.argval
+        for load, call in itertools.pairwise(instructions)
+        if call.opname == "CALL" and not call.arg and type(load.argval) is str
+    }
     for nested in (references(constant) for constant in code.co_consts if isinstance(constant, CodeType)):
         names |= nested.names
         globals_ += nested.globals
         imports += nested.imports
-    return References(frozenset(names), tuple(dict.fromkeys(globals_)), tuple(imports))
+        strings |= nested.strings
+        called_bare |= nested.called_bare
+    return References(
+        frozenset(names), tuple(dict.fromkeys(globals_)), tuple(imports), frozenset(strings), frozenset(called_bare)
+    )

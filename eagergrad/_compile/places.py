@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import operator
 import random
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -30,6 +31,7 @@ class Places:
         self.entries: list[tuple[Mapping[str, Any], str]] = []
         self.attributes: list[tuple[object, str]] = []
         self.buffers: list[Any] = []
+        self.missing_modules: list[str] = []  # which the step may import
         self.random_sources: list[Any] = [random, np.random]
 
     def seal(self) -> None:
@@ -54,6 +56,7 @@ class Places:
             return (
                 list(map(len, self._sized)) == self._sizes
                 and all(map(operator.is_, self._read(), self._contents))
+                and sys.modules.keys().isdisjoint(self.missing_modules)
                 and (not self.buffers or list(map(digest, self.buffers)) == self._digests)
             )
         except (KeyError, ValueError):  # a deleted entry, or an emptied closure cell

@@ -9,10 +9,16 @@ from __future__ import annotations
 
 import argparse
 import array
+import builtins
 import collections
+import contextlib
 import enum
 import functools
+import gc
+import importlib.util
 import logging
+import operator
+import os
 import sys
 import types
 import weakref
@@ -23,16 +29,22 @@ import jax
 import numpy as np
 
 from eagergrad._backend import devices, dtypes
-from eagergrad._compile import code
+from eagergrad._compile import code, hazards
 from eagergrad._compile.places import RANDOM_SOURCES, Places, digest
 from eagergrad._core.random import Generator
 from eagergrad._core.tensor import TensorBase
+from eagergrad.nn import Module
 from eagergrad.optim import Optimizer
 
 _BY_VALUE = frozenset({type(None), type(...), bool, int, str, bytes, range, dtypes.dtype, devices.device})
 _PLAIN_CONTAINERS = frozenset({tuple, list, dict, set, frozenset, collections.deque, collections.OrderedDict})
-_BY_IDENTITY = (enum.Enum, logging.Logger, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
-_CLOCKS = frozenset({"time", "datetime", "secrets", "uuid"})
+_BY_IDENTITY = (logging.Logger, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
+_TABLES: tuple[dict[Any, Any], ...] = ({}, collections.OrderedDict())
+# Objects written in C that only show or hold others, which the garbage collector can name.
+_WINDOWS = frozenset(
+    {types.MappingProxyType, operator.attrgetter, operator.itemgetter, operator.methodcaller}
+    | {type(view) for table in _TABLES for view in (table.keys(), table.values(), table.items())}
+)
 _LRU_CACHE = type(functools.cache(len))
 # Wrappers, and the attributes that hold what they wrap.
 _WRAPPERS: dict[type, tuple[str, ...]] = {
@@ -42,6 +54,8 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
     property: ("fget", "fset"),
     functools.partial: ("func", "args", "keywords"),
     slice: ("start", "stop", "step"),
+    memoryview: ("obj",),
+    types.MethodWrapperType: ("__self__",),
 }
 
 
@@ -67,6 +81,8 @@ class Watch:
         while self.name_count != len(names):  # code found late may mention attributes of objects found early
             self.name_count = len(names)
             self._walk()
+            if self.hazard is not None:
+                self.name_count = len(names)
         self.places.seal()
 
     def is_current(self) -> bool:
@@ -90,14 +106,18 @@ class Watch:
         self.pinned: list[Any] = []  # what the key names by id, which must therefore stay alive
         self._tokens: list[Any] = []
         self._groups: set[int] = set()
+        self._strings: set[str] = set()
+        self._module_members: set[str] = set()
         self._sees_all = not self._names.isdisjoint(code.REFLECTION)
         seen: dict[int, tuple[int, Any]] = {}
         pending = list(self.roots)
-        while pending:
+        while pending and self.hazard is None:  # past a hazard, there may be a whole library to search for nothing
             value = pending.pop()
             kind = type(value)
             if kind in _BY_VALUE:
                 self._tokens.append((kind, value))
+                if kind is str:
+                    self._strings.add(value)
             elif isinstance(value, float | complex | np.generic):
                 self._tokens.append((kind, repr(value)))  # tells -0.0 from 0.0, and NaN equals itself
             elif id(value) in seen and kind is not tuple:
@@ -107,7 +127,9 @@ class Watch:
                 children = list(self._children(value))
                 self._tokens.append((kind, len(children)))
                 pending += children
-        self.key = frozenset([tuple(self._tokens)])  # a frozenset remembers its hash
+        if self._sees_all:
+            self._names |= self._strings & self._module_members
+        self.key = frozenset([(self.hazard, *self._tokens)])  # a frozenset remembers its hash
 
     def _children(self, value: Any) -> Iterator[Any]:
         kind = type(value)
@@ -121,6 +143,8 @@ class Watch:
             yield from self._function(value)
         elif kind in _WRAPPERS:
             yield from (getattr(value, name) for name in _WRAPPERS[kind])
+        elif kind in _WINDOWS:
+            yield from gc.get_referents(value)
         elif isinstance(value, type):
             yield from self._class(value)
         elif isinstance(value, types.ModuleType):
@@ -134,8 +158,13 @@ class Watch:
         elif isinstance(value, np.ndarray | bytearray | array.array):
             self.places.buffers.append(value)
             self._tokens.append((np.shape(value), np.asarray(value).dtype, digest(value)))
+            if isinstance(value, np.ndarray) and value.dtype == object:
+                yield from value.flat
         elif isinstance(value, RANDOM_SOURCES):
             self.places.random_sources.append(value)
+        elif isinstance(value, enum.Enum):
+            self._pin(value)
+            yield from (kind, value._value_)
         elif isinstance(value, _BY_IDENTITY):
             self._pin(value)
         else:
@@ -144,6 +173,9 @@ class Watch:
     def _pin(self, value: Any) -> None:
         self.pinned.append(value)
         self._tokens.append(id(value))
+
+    def _note(self, hazard: str | None) -> None:
+        self.hazard = self.hazard or hazard
 
     def _items(self, container: Any) -> Iterator[Any]:
         if not isinstance(container, tuple | frozenset):
@@ -157,7 +189,7 @@ class Watch:
         for name in names:
             self.places.entries.append((namespace, name))
             self._tokens.append(name)
-            yield namespace[name]
+            yield from _with_constructor(namespace[name])
 
     def _attributes(self, holder: object, *names: str) -> Iterator[Any]:
         for name in names:
@@ -184,23 +216,46 @@ class Watch:
 
     def _function(self, function: types.FunctionType) -> Iterator[Any]:
         self._pin(function.__code__)
-        for cell in function.__closure__ or ():
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             if _is_filled(cell):
-                yield from self._attributes(cell, "cell_contents")
+                (value,) = self._attributes(cell, "cell_contents")
+                yield from (value,) if name == "__class__" else _with_constructor(value)  # that one serves `super()`
         namespace = function.__globals__
         if code.is_settled(namespace.get("__name__")):
+            self._note(hazards.of_function(function))
+            if function is os.getenv:
+                yield os.environ
             return
         found = code.references(function.__code__)
         self._names |= found.names
+        self._strings |= found.strings
+        self.places.attributes.append((function, "__code__"))  # a notebook's autoreload replaces it
         yield from self._attributes(function, "__defaults__", "__kwdefaults__")
         yield from self._entries(function, vars(function), self._mentioned(vars(function)))
         yield from self._entries(None, namespace, [name for name in found.globals if name in namespace])
-        yield from (sys.modules.get(name) for name in found.imports)
+        yield from self._builtins(name for name in found.globals if name not in namespace)
+        self._note(hazards.of_code(found))
+        for name in found.imports:
+            yield self._imported(name, namespace.get("__package__"))
+
+    def _builtins(self, names: Iterable[str]) -> Iterator[Any]:
+        for name in names:
+            value = getattr(builtins, name, None)
+            if isinstance(value, type | types.BuiltinFunctionType) or name in ("input", "open"):
+                self._note(hazards.of_module(builtins, {name}))
+            else:  # a program has put it there
+                yield from self._attributes(builtins, name)
+
+    def _imported(self, name: str, package: str | None) -> types.ModuleType | None:
+        with contextlib.suppress(ImportError):
+            name = importlib.util.resolve_name(name, package)
+        if name not in sys.modules:
+            self.places.missing_modules.append(name)
+        return sys.modules.get(name)
 
     def _class(self, cls: type) -> Iterator[Any]:
         self._pin(cls)
-        if cls.__module__ in _CLOCKS:
-            self.hazard = f"it refers to {cls.__module__}.{cls.__name__}, whose answers change by themselves"
+        self._note(hazards.of_class(cls, self._names))
         if not code.is_settled(cls.__module__):
             members = vars(cls)
             special = [
@@ -212,26 +267,42 @@ class Watch:
 
     def _module(self, module: types.ModuleType) -> Iterator[Any]:
         self._pin(module)
-        if module.__name__ in _CLOCKS:
-            self.hazard = f"it refers to the module {module.__name__}, whose answers change by themselves"
-        elif module.__name__ == "os" and not self._names.isdisjoint(("environ", "getenv")):
-            yield module.environ
-        elif not code.is_settled(module.__name__):
-            yield from self._entries(None, vars(module), [name for name in vars(module) if name in self._names])
+        self._note(hazards.of_module(module, self._names))
+        members = vars(module)
+        if not code.is_settled(module.__name__):
+            # `getattr` may read any setting. It reaches code only by a name found somewhere, or this would never end.
+            settings = [name for name in self._mentioned(members) if not _is_code(members[name])]
+            self._module_members.update(members)
+            yield from self._entries(None, members, [name for name in members if name in self._names] + settings)
+            return
+        settings = [name for name in members if name in self._names and type(members[name]) in _SETTINGS]
+        yield from self._attributes(module, *settings)
+        if module is os and not self._names.isdisjoint(("environ", "getenv")):
+            yield os.environ
 
     def _object(self, value: Any) -> Iterator[Any]:
         kind = type(value)
-        if isinstance(value, Iterator):
-            self.hazard = f"it refers to an iterator or a file ({kind.__name__}); pass its items as arguments"
-        elif kind is _LRU_CACHE and not code.is_settled(value.__module__):
-            self.hazard = f"it refers to the cached function {value.__name__}, whose cache cannot be watched"
-        elif kind is types.BuiltinFunctionType:
-            self._tokens.append(value.__qualname__)
-            yield value.__self__
+        if kind is _LRU_CACHE and not code.is_settled(value.__module__):
+            self._note(f"it refers to the cached function {value.__name__}, whose cache cannot be watched")
         elif code.package_of(kind.__module__) in ("jax", "jaxlib"):
             self._pin(value)
+        elif hazard := hazards.of_object(value):
+            self._note(hazard)
+        elif kind is types.BuiltinFunctionType:
+            self._tokens.append(value.__qualname__)
+            if not isinstance(value.__self__, types.ModuleType):
+                yield value.__self__
         else:
             yield from self._instance(value)
+
+    def _without_cargo(self, members: Mapping[str, Any], names: list[str]) -> list[str]:
+        """A connection or a tokenizer that a module only carries is no hazard, and is known by its identity."""
+        mentioned = set(self._mentioned(names))
+        cargo = [name for name in names if name not in mentioned and _is_unwatchable(members[name])]
+        for name in cargo:
+            self.places.entries.append((members, name))
+            self._pin(members[name])
+        return [name for name in names if name not in cargo]
 
     def _instance(self, value: Any) -> Iterator[Any]:
         kind = type(value)
@@ -239,8 +310,8 @@ class Watch:
             self._groups.update(map(id, value.param_groups))
         if isinstance(value, tuple(_PLAIN_CONTAINERS)):
             yield from self._items(value)
-        elif any(base.__flags__ & _IMMUTABLE_TYPE for base in kind.__mro__[:-1]) and not isinstance(value, _RECORDS):
-            self._pin(value)  # written in C, so its state is out of sight
+        elif hazards.native_bases(kind) and not isinstance(value, _RECORDS):
+            self._pin(value)
         yield kind
         # Code that is not walked may read any attribute of its own classes.
         is_foreign = any(code.is_settled(base.__module__) and base not in _NEUTRAL_BASES for base in kind.__mro__)
@@ -250,17 +321,36 @@ class Watch:
             for name, member in vars(base).items()
             if type(member) is types.MemberDescriptorType
         ]
-        yield from self._attributes(value, *(name for name in slots if not kind.__flags__ & _IMMUTABLE_TYPE))
+        yield from self._attributes(value, *(name for name in slots if not kind.__flags__ & hazards.IMMUTABLE_TYPE))
         if hasattr(value, "__dict__") and isinstance(vars(value), dict):
             self.places.attributes += [(value, "__dict__"), (value, "__class__")]
-            yield from self._entries(
-                value, vars(value), list(vars(value)) if is_foreign else self._mentioned(vars(value))
-            )
+            members = vars(value)
+            names = list(members) if is_foreign else self._mentioned(members)
+            if isinstance(value, Module):
+                names = self._without_cargo(members, names)
+            yield from self._entries(value, members, names)
 
 
-_IMMUTABLE_TYPE = 1 << 8  # in `type.__flags__`
+_READABLE_IN_C = (np.ndarray, np.generic, array.array, weakref.ref, *RANDOM_SOURCES)
+_SETTINGS = (bool, int, float, str, list)
 _RECORDS = (types.SimpleNamespace,)
 _NEUTRAL_BASES = frozenset({object, types.SimpleNamespace, *argparse.Namespace.__mro__})
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, types.ModuleType)
+
+
+def _is_unwatchable(value: Any) -> bool:
+    if type(value) in _BY_VALUE or type(value) in _PLAIN_CONTAINERS or isinstance(value, _READABLE_IN_C):
+        return False
+    return isinstance(value, os.PathLike) or hazards.of_object(value) is not None
+
+
+def _with_constructor(value: Any) -> tuple[Any, ...]:
+    """A step may call a class that it names, whereas the class of an object that it is given has been called."""
+    is_users_class = isinstance(value, type) and not code.is_settled(value.__module__)
+    return (value, value.__init__) if is_users_class else (value,)
 
 
 def _is_filled(cell: types.CellType) -> bool:

@@ -1,7 +1,7 @@
 """Whatever changes between calls takes effect; and what cannot be compiled runs eagerly, once."""
 
-import contextvars
 import itertools
+import logging
 import random
 import types
 
@@ -232,8 +232,9 @@ def test_a_gradient_for_a_tensor_out_of_sight_falls_back():
     def scenario(compile):
         values = data(3)
         hidden = values.detach().requires_grad_()
-        opaque = contextvars.ContextVar("hidden", default=hidden)
-        step = compile(lambda: (opaque.get() * values).sum().backward())
+        opaque = logging.Logger("known only by its identity")
+        opaque.tensor = hidden
+        step = compile(lambda: (opaque.tensor * values).sum().backward())
         for _ in range(2):
             step()
         yield hidden.grad
