@@ -41,6 +41,12 @@ def _in_own_shape(tensor: TensorBase) -> Storage:
     return _READ.run((tensor,), {})[1][0]._storage
 
 
+def logical_array(tensor: TensorBase) -> Any:
+    """The tensor's values, for a jitted function that keeps none of its arguments. They may be NumPy's."""
+    storage = _in_own_shape(tensor)
+    return storage.array if storage.value.flags or local.scope is not None else storage.contents
+
+
 def export(tensor: TensorBase) -> jax.Array:
     """The tensor's values as an array that later writes will leave alone."""
     return _in_own_shape(tensor).array

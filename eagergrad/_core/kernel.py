@@ -15,6 +15,7 @@ from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors
 from eagergrad._core.trace import local
+from eagergrad._core.wide_integers import WideIntegerError
 from eagergrad._runtime import cache, policy, queue, recompilation
 from eagergrad._runtime.options import Options
 from eagergrad._runtime.values import SHARED, TRACED, Value
@@ -193,7 +194,7 @@ class Kernel:
         if number is None:
             raise TypeError(f"{self.name}(): expected a Tensor or a number, but got {type(operand).__name__}")
         if type(number[1]) is int and not -(2**63) <= number[1] < 2**63:
-            raise OverflowError(f"{self.name}(): Overflow when unpacking long long: {operand} does not fit in 64 bits")
+            raise WideIntegerError(self.name, number[1])
         return number
 
     def _plan(self, key: Any, specs: Sequence[Any], options: dict[str, Any], **writing: Any) -> Plan:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
+import numpy as np
 
 from eagergrad._backend import dtypes, promotion, settings, value_checks
 from eagergrad._backend.arrays import cast
@@ -64,6 +65,8 @@ class Plan(Call):
             if kind is not None:
                 kinds.append(kind)
         device = self.signature.device
+        if device.type == "tpu":  # it has no complex128
+            kinds = [np.complex64 if kind is complex else kind for kind in kinds]
         super().__init__(
             kernel.name,
             device,

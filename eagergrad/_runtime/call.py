@@ -87,6 +87,8 @@ class Call(Promoted):
         """Call `jax.jit` itself, which also takes tracers, sharded arrays and arrays of other shapes."""
         forks.check_xla(f"'{self.name}' on a traced or sharded tensor")
         self.trace()
+        pairs = zip(numbers, self.number_kinds, strict=True)
+        numbers = [kind(number) if type(number) is complex else number for number, kind in pairs]
         with x64(True):
             return self._jitted(*self._gathered(arrays), *numbers)
 
