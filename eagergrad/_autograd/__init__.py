@@ -1,5 +1,3 @@
-"""The tape: metadata, nodes, saved tensors, view history and the engine. Knows nothing of the op library."""
+"""The tape: the graph and its engine, and above them the recording of ops. Knows nothing of the op library."""
 
-# Recording an op needs nodes whose backward passes are themselves ops. They refer to `primitives`
-# only when they run, so the cycle resolves as long as it is entered here.
-from eagergrad._autograd import primitives
+from eagergrad._autograd import primitives  # binds `tape_ops`

@@ -6,7 +6,7 @@ import threading
 import weakref
 from typing import Any
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.meta import FOLLOWS_TENSOR
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, state
 from eagergrad._autograd.node import Node
@@ -38,7 +38,7 @@ class AccumulateGrad(Node):
         if self.variable._meta.grad_dtype is FOLLOWS_TENSOR:
             return None
         wanted = grad_type(self.variable, grad.dtype)
-        return primitives.convert(grad, wanted.dtype, grad.device), wanted
+        return tape_ops.convert(grad, wanted.dtype, grad.device), wanted
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         variable, meta = self.variable, self.variable._meta
@@ -86,16 +86,16 @@ def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
         current = meta.grad
         trace.before_change(tensor, meta, "grad")
         if current is None:
-            meta.grad = primitives.clone(grad, _grad_strides(spec, grad))
+            meta.grad = tape_ops.clone(grad, _grad_strides(spec, grad))
         elif current._spec.type is not wanted and (meta.grad_dtype is not None or current.shape != grad.shape):
             raise RuntimeError(
                 f"Cannot accumulate a gradient into .grad, which is {_describe(current)}, while its tensor has "
                 f"become {_describe(tensor)}. Set .grad to None after changing a tensor through .data or set_."
             )
         elif in_place and not state.grad_enabled and (grad._spec.sparse or not current._spec.sparse):
-            primitives.add_(current, grad)
+            tape_ops.add_(current, grad)
         else:
-            meta.grad = primitives.add(current, grad)
+            meta.grad = tape_ops.add(current, grad)
         if tensor._storage.value.flags:
             shard_like(meta.grad, tensor)
 
@@ -117,7 +117,7 @@ def _fit_changed_tensor(tensor: TensorBase, grad: Any, wanted: TensorType) -> An
     """The graph was recorded before `.data` or `set_` gave the tensor another type."""
     same_shape = grad.shape == tensor.shape
     if same_shape and not is_strict():
-        return primitives.convert(grad, wanted.dtype, wanted.device)
+        return tape_ops.convert(grad, wanted.dtype, wanted.device)
     raise RuntimeError(
         f"A tensor was {_describe(grad)} in the forward pass, but is {_describe(tensor)} now, so its gradient "
         f"no longer fits. Run the forward pass again after the change. {STRICT_OFF if same_shape else ''}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad._autograd import anomaly, hooks, primitives
+from eagergrad._autograd import anomaly, hooks, tape_ops
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
@@ -112,7 +112,7 @@ class GraphTask:
                 continue
             if executed is None or edge[0] in executed or edge[0] in self._captures:
                 earlier = pending.get(edge)
-                pending[edge] = grad if earlier is None else primitives.ADD(earlier, grad)
+                pending[edge] = grad if earlier is None else tape_ops.add(earlier, grad)
 
     def _visit(self, node: Node, pending: dict[Edge, Any]) -> None:
         count, executed, needed = len(node._input_metadata), self._executed, None

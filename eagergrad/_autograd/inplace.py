@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eagergrad._autograd import anomaly, history, op_node, primitives, rebinding, rules
+from eagergrad._autograd import anomaly, history, op_node, rebinding, rules, tape_ops
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording, no_grad
 from eagergrad._core import geometry
@@ -56,7 +56,7 @@ def deliver(result: Any, out: Any, name: str) -> Any:
     for each, target in zip(results, targets, strict=True):
         if target.shape != each.shape:
             rebinding.resize_for_output(target, each.shape, name)
-        primitives.COPY(target, each, out=IN_PLACE)
+        tape_ops.copy_(target, each)
         if target._counter is not None:
             target._counter.writer = f"{name}(out=...)"
     return tuple(targets) if isinstance(result, tuple | list) else out
@@ -93,7 +93,7 @@ def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> 
         bump_version(target, op.name + "_")
         return target
     if op.rule_at(0) is None:
-        return primitives.COPY(target, op(*operands, **options), out=IN_PLACE)
+        return tape_ops.copy_(target, op(*operands, **options))
 
     edges = op_node.collect_edges(op, operands)
     assert edges is not None
@@ -101,7 +101,7 @@ def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> 
     positions, before = rules.saves(op, needed).operands, operands
     if positions and positions[0] == 0:  # the derivative needs the value that is about to be overwritten
         with no_grad():
-            before = (primitives.clone(target), *operands[1:])
+            before = (tape_ops.clone(target), *operands[1:])
     saved = op_node.save_operands(positions, before, edges)
     plan, residuals = op.run_into(1, operands, options)
     bump_version(target, op.name + "_")
@@ -222,13 +222,13 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
     for each in operands:
         if isinstance(each, TensorBase) and each._spec.sparse:
             raise SparseOperandError(f"Could not run '{op.name}_' on a sparse tensor. Use Tensor.to_dense() first.")
-    if op not in primitives.FILLS:
+    if not op.fills:
         _check_distinct_elements(spec)
     base = target._meta and target._meta.base
     # Which of several writes to one element wins is unspecified, so no gradient would be right.
     if tracked and (overlaps_itself(spec) or (base is not None and overlaps_itself(base._spec))):
         raise overlapping_write()
-    if op.pointwise and op not in primitives.FILLS:
+    if op.pointwise and not op.fills:
         check_disjoint(target, operands[1:], allow_same=True)
 
 

@@ -29,6 +29,8 @@ class Op(Kernel):
         operands (masks, indices). Every other residual is recomputed under `create_graph`.
     optional_grads: rules receive None, not zeros, for an output that has no gradient.
     kink: where the rules differ by convention from `jax.vjp` of the forward kernel.
+    fills: it writes one value everywhere, so its target may overlap itself.
+    saves_numbers: as in PyTorch, a number that a rule reads counts as a saved tensor, which a backward pass frees.
     """
 
     def __init__(
@@ -42,6 +44,8 @@ class Op(Kernel):
         constants: Sequence[str] = (),
         optional_grads: bool = False,
         kink: Kink | None = None,
+        fills: bool = False,
+        saves_numbers: bool = False,
         **kernel: Any,
     ) -> None:
         super().__init__(name, forward, **kernel)
@@ -51,8 +55,7 @@ class Op(Kernel):
         self.node = node or f"{name.title().replace('_', '')}Backward0"
         self.result_names = (*outputs, *self.residuals)
         self.constants, self.optional_grads, self.kink = constants, optional_grads, kink
-        self.rule_at = functools.cache(self._rule_at)
-        self.differentiable_positions = functools.cache(self._differentiable_positions)
+        self.fills, self.saves_numbers = fills, saves_numbers
 
     def __call__(self, *operands: Any, out: Any = None, **options: Any) -> Any:
         """One tensor, or a tuple if the op has several outputs. `out` is the user's, or `inplace.IN_PLACE`."""
@@ -74,18 +77,28 @@ class Op(Kernel):
         outputs = len(results) - len(self.residuals)
         return results[0] if outputs == 1 else tuple(results[:outputs])
 
+    @staticmethod
+    def declare(name: str, forward: Callable[..., Any], **declaration: Any) -> Op:
+        """A plain op, for the modules that this one imports."""
+        return Op(name, forward, **declaration)
+
     @property
     def is_derived(self) -> bool:
         """Whether JAX derives any of its gradients, so that `jax.vjp` is no independent check of them."""
         return derived in self.rules.values()
 
-    def _rule_at(self, position: int) -> Rule | None:
-        name = self.operand_name(position)
-        return next((rule for names, rule in self.rules.items() if name in names), None)
+    @functools.cached_property
+    def _rule_by_name(self) -> dict[str, Rule]:
+        return {name: rule for names, rule in self.rules.items() for name in names}
+
+    def rule_at(self, position: int) -> Rule | None:
+        return self._rule_by_name.get(self.operand_name(position))
 
     def is_differentiable(self, number: int, type: TensorType) -> bool:
         is_constant = number < len(self.result_names) and self.result_names[number] in self.constants
         return type.dtype._differentiable and not is_constant
 
-    def _differentiable_positions(self, count: int) -> tuple[int, ...]:
-        return tuple(position for position in range(count) if self.rule_at(position) is not None)
+    @functools.cached_property
+    def differentiable_positions(self) -> Callable[[int], tuple[int, ...]]:
+        """From the number of operands to the positions of those that have a rule."""
+        return functools.cache(lambda count: tuple(filter(self.rule_at, range(count))))

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._autograd import history, primitives, rules, validation
+from eagergrad._autograd import history, rules, tape_ops, validation
 from eagergrad._autograd.meta import AutogradMeta
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node, node_class
@@ -40,25 +40,28 @@ class Recipe:
         self.shown = [p for p, type in enumerate(signature.operands) if op.rule_at(p) and type is not None]
 
         types: list[Any] = list(signature.operands)
-        # Whether a second backward pass is an error. To PyTorch, the number in `x * 2` is a saved tensor too.
+        # Whether a second backward pass is an error.
         self.frees = bool(self.saves.results) or any(
-            isinstance(types[position], TensorType) or op.name in ("mul", "div") for position in self.saves.operands
+            isinstance(types[position], TensorType) or op.saves_numbers for position in self.saves.operands
         )
         self.passed = [
             position
             for position, wanted in enumerate(needed)
             if wanted and op.rule_at(position) is rules.passthrough and types[position] is result_types[0]
         ]
-        self.computed = [position for position, wanted in enumerate(needed) if wanted and position not in self.passed]
+        is_computed = list(needed)
+        for position in self.passed:
+            is_computed[position] = False
+        self.computed = [position for position, wanted in enumerate(is_computed) if wanted]
         self.elsewhere = [(p, types[p]) for p in self.computed if types[p].device is not signature.device]
-        computing = backward._replace(needed=tuple(position in self.computed for position in range(len(needed))))
+        computing = backward._replace(needed=tuple(is_computed))
 
         def gradients(*values: Any, recompute: bool = False) -> list[Any]:
             return computing.run(values, recompute=recompute)
 
         # An op like any other, so under create_graph it is recorded, and JAX differentiates it to any order.
         node = f"{name.rstrip('0123456789')}Backward0"
-        self.gradient_op = type(op)(
+        self.gradient_op = op.declare(
             f"{op.name}_backward",
             gradients,
             grads={"values": rules.derived},
@@ -105,7 +108,7 @@ class OpNode(Node):
         for position in recipe.passed:
             results[position] = grads[0]
         if recipe.computed:
-            grads = [grad if grad is None or not grad._spec.sparse else primitives.dense(grad) for grad in grads]
+            grads = [grad if grad is None or not grad._spec.sparse else tape_ops.dense(grad) for grad in grads]
             if tracked:
                 computed = recipe.gradient_op(*grads, *values, recompute=True)
                 computed = computed if type(computed) is tuple else (computed,)
@@ -114,7 +117,7 @@ class OpNode(Node):
             for index, position in enumerate(recipe.computed):
                 results[position] = computed[index]
             for position, wanted in recipe.elsewhere:
-                results[position] = primitives.convert(results[position], wanted.dtype, wanted.device)
+                results[position] = tape_ops.convert(results[position], wanted.dtype, wanted.device)
         return results
 
     def _release(self) -> None:

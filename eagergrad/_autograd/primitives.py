@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import jax
 
-from eagergrad._autograd import rules
+from eagergrad._autograd import rules, tape_ops
 from eagergrad._autograd.inplace import IN_PLACE
+from eagergrad._autograd.joins import Join
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.op import Op
@@ -61,9 +63,7 @@ def _stack(*xs: jax.Array, dim: int) -> jax.Array:
     return jnp.stack(xs, geometry.wrap_dim(dim, xs[0].ndim + 1))
 
 
-STACK = Op(
-    "stack", _stack, grads={"xs": lambda grad, dim: jnp.unstack(grad, axis=dim)}, promote=promotion.common, widen=False
-)
+STACK = Join("stack", _stack, lambda grad, dim: jnp.unstack(grad, axis=dim))
 
 
 def _overwrite(target: jax.Array, source: jax.Array) -> jax.Array:
@@ -83,11 +83,10 @@ FILL = Op(
     _overwrite,
     grads=_OVERWRITE_GRADS,
     node=lambda signature: "FillBackward3" if isinstance(signature.operands[1], TensorType) else "FillBackward2",
+    fills=True,
     **_OVERWRITE,
 )
-ZERO = Op("zero", lambda target: jnp.zeros_like(target), grads={"target": rules.zero}, **_OVERWRITE)
-# These write one value everywhere, so their target may overlap itself.
-FILLS = (FILL, ZERO)
+ZERO = Op("zero", lambda target: jnp.zeros_like(target), grads={"target": rules.zero}, fills=True, **_OVERWRITE)
 
 
 def _blank(spec: Spec) -> jax.Array:
@@ -135,10 +134,6 @@ SPLICE = Op(
 )
 
 
-def add(a: Any, b: Any) -> Any:
-    return ADD(a, b)
-
-
 def add_(target: Any, other: Any) -> Any:
     return ADD(target, other, out=IN_PLACE)
 
@@ -165,5 +160,6 @@ def full(type: TensorType, value: Any, strides: Shape | None = None) -> Any:
     return FULL(value, shape=tuple(type.shape), dtype=type.dtype, device=type.device, strides=strides)
 
 
-def dense(tensor: Any) -> Any:
-    return tensor.to_dense() if tensor._spec.sparse else tensor
+tape_ops.add, tape_ops.add_, tape_ops.sum_to_shape = ADD, add_, SUM_TO_SHAPE
+tape_ops.clone, tape_ops.convert, tape_ops.copy_ = clone, convert, functools.partial(COPY, out=IN_PLACE)
+tape_ops.relayout, tape_ops.splice = RELAYOUT, SPLICE

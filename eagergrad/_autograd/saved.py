@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from eagergrad._autograd import anomaly, history, primitives
+from eagergrad._autograd import anomaly, history, tape_ops
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, no_grad, state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._core.storage import VersionCounter
@@ -37,7 +37,7 @@ def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
     """The tensor's present values, out of reach of later writes. Arrays are immutable, so nothing is copied."""
     if tensor._spec.sparse:
         with no_grad():
-            return primitives.clone(tensor)
+            return tape_ops.clone(tensor)
     return make(copy_of_storage(tensor), tensor._spec, tensor._offset, counter)
 
 

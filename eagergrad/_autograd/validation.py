@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.accumulate import AccumulateGrad
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._autograd.node import Edge, Node
@@ -52,7 +52,7 @@ def _conform(grad: Any, expected: TensorType, prefix: str) -> Any:
             raise refuse(f"expected shape {wanted} but got {got}", remedy, summable)
         if not summable:
             raise RuntimeError(f"{prefix}got {got} but expected shape compatible with {wanted}")
-        grad = primitives.SUM_TO_SHAPE(grad, shape=tuple(wanted))
+        grad = tape_ops.sum_to_shape(grad, shape=tuple(wanted))
     if grad.dtype is not expected.dtype:
         castable = grad.dtype.is_floating_point or grad.dtype.is_complex == expected.dtype.is_complex
         problem = f"expected type {expected.dtype} but got {grad.dtype}"
@@ -63,4 +63,4 @@ def _conform(grad: Any, expected: TensorType, prefix: str) -> Any:
     if grad.device is not expected.device and (strict or grad.ndim):
         problem = f"expected device {expected.device} but got {grad.device}"
         raise refuse(problem, f"Move it with .to('{expected.device}')", not grad.ndim)
-    return primitives.convert(grad, expected.dtype, expected.device)
+    return tape_ops.convert(grad, expected.dtype, expected.device)

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from eagergrad._autograd import primitives, validation
+from eagergrad._autograd import tape_ops, validation
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._core import geometry
@@ -38,7 +38,7 @@ class Placement(NamedTuple):
 
     def to_base(self, grad: Any) -> Any:
         """The gradient of the base, from that of the view."""
-        return primitives.RELAYOUT(
+        return tape_ops.relayout(
             grad, self.view_offset, self.base_offset, source=self.view, target=self.base, shared=self.base
         )
 
@@ -46,13 +46,13 @@ class Placement(NamedTuple):
         """The part of a tensor shaped like the base that the view shows."""
         if values._spec is self.base and values._offset == self.base_offset and _is_untracked():
             return make(values._storage, self.view, self.view_offset, values._counter)
-        return primitives.RELAYOUT(
+        return tape_ops.relayout(
             values, self.base_offset, self.view_offset, source=self.base, target=self.view, shared=self.base
         )
 
     def splice(self, values: Any, part: Any) -> Any:
         """A tensor shaped like the base, with `part` (zeros if None) where the view lies."""
-        return primitives.SPLICE(values, part, self.base_offset, self.view_offset, base=self.base, view=self.view)
+        return tape_ops.splice(values, part, self.base_offset, self.view_offset, base=self.base, view=self.view)
 
 
 def _is_untracked() -> bool:
@@ -70,7 +70,7 @@ class AsStridedBackward0(Node):
         self._placement = placement
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
-        return [None if grads[0] is None else self._placement.to_base(primitives.dense(grads[0]))]
+        return [None if grads[0] is None else self._placement.to_base(tape_ops.dense(grads[0]))]
 
 
 class CopySlices(Node):
@@ -102,16 +102,16 @@ class CopySlices(Node):
             return [None] * len(self._edges)
         if self._freed:
             raise RuntimeError(validation.FREED)
-        grad, inner, position = primitives.dense(grads[0]), self._inner, self._position
+        grad, inner, position = tape_ops.dense(grads[0]), self._inner, self._position
         window = self._placement.to_view(grad)
         if not inner._is_builtin:
-            window = primitives.clone(window)  # a user's backward may write into its gradient
+            window = tape_ops.clone(window)  # a user's backward may write into its gradient
         results = validation.validate(inner, inner._edges, inner._apply([window], needed))
         if self._edges[position] is None or (needed is not None and not needed[position]):
             results[position] = None
         else:
             part = results[position]
-            results[position] = self._placement.splice(grad, part if part is None else primitives.dense(part))
+            results[position] = self._placement.splice(grad, part if part is None else tape_ops.dense(part))
         return results
 
     def _release(self) -> None:

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from eagergrad._autograd import history, primitives
+from eagergrad._autograd import history, primitives, tape_ops
 from eagergrad._autograd.meta import ORDINARY, Creation, ViewMeta
 from eagergrad._autograd.modes import intercept, state
 from eagergrad._autograd.node import Edge, Node, node_class
@@ -147,7 +147,7 @@ class ViewNode(Node):
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if grads[0] is None:
             return [None]
-        grad = primitives.dense(grads[0])
+        grad = tape_ops.dense(grads[0])
         placement, order = _relative(*self._call)
         if order is not None and _can_rearrange(grad._spec, order, placement.base.shape):
             return [_REARRANGE(grad, order, tuple(placement.base.shape))]
@@ -163,7 +163,7 @@ class MultiViewNode(Node):
             return [None]
         op, _, arguments = self._call
         pairs: Any = zip(grads, self._input_metadata, strict=True)
-        parts = [primitives.full(type, 0) if grad is None else primitives.dense(grad) for grad, type in pairs]
+        parts = [primitives.full(type, 0) if grad is None else tape_ops.dense(grad) for grad, type in pairs]
         return [op.join(*parts, dim=arguments[-1])]
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.backward import grad
 from eagergrad._core import host
 from eagergrad._core.random import Generator
@@ -39,7 +39,7 @@ def tape_gradients(
         return [None] * len(leaves)
     roots, tensors = zip(*live, strict=True)
     grads = grad(roots, leaves, tensors, retain_graph=True, create_graph=create_graph, allow_unused=True)
-    return [None if each is None else primitives.dense(each) for each in grads]
+    return [None if each is None else tape_ops.dense(each) for each in grads]
 
 
 class _BackwardScope(TraceScope):

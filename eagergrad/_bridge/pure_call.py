@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eagergrad._autograd import leaves, primitives
+from eagergrad._autograd import leaves, primitives, tape_ops
 from eagergrad._backend import devices, dtypes
 from eagergrad._bridge.purity import PureScope, poisoned
 from eagergrad._core import host
@@ -88,7 +88,7 @@ class PureCall:
             primitives.convert(tensor, _NARROW.get(tensor.dtype, tensor.dtype), tensor.device)
             if self._is_narrow
             else tensor
-            for tensor in map(primitives.dense, tensors)
+            for tensor in map(tape_ops.dense, tensors)
         ]
 
     @staticmethod

@@ -17,6 +17,7 @@ from typing import Any, TextIO
 import eagergrad
 from eagergrad._backend import devices
 from eagergrad._cli import process
+from eagergrad._runtime import queue
 from eagergrad._samples.rows import Row
 from eagergrad.check import _files, _graph
 from eagergrad.check._compare import Tolerance
@@ -32,6 +33,7 @@ _PICTURES = (".svg", ".png", ".pdf")
 _BAR = 30
 
 
+@queue.always_compiling()
 def execute(arguments: argparse.Namespace) -> int:
     process.keep_kernels()
     with _results_stream(arguments.json) as out:

@@ -39,7 +39,9 @@ def _is_broken(contents: bytes) -> bool:
     """JAX compresses with Zstandard if that is installed, and else with zlib. Either notices a missing end."""
     try:
         if contents.startswith(_ZSTANDARD_MAGIC):
-            importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "zstandard").decompress(contents)
+            importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "zstandard").decompress(
+                contents
+            )
         else:
             zlib.decompress(contents)
     except ImportError:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from eagergrad._autograd import history, primitives
+from eagergrad._autograd import history, primitives, tape_ops
 from eagergrad._autograd.backward import GradientEdge, grad
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.modes import enable_grad, state
@@ -111,15 +111,14 @@ class SegmentBackward:
             if isinstance(pullback, str):
                 raise RuntimeError(pullback)
             seeds = [
-                primitives.full(self.output_types[n], 0) if grads[n] is None else primitives.dense(grads[n])
-                for n in part
+                primitives.full(self.output_types[n], 0) if grads[n] is None else tape_ops.dense(grads[n]) for n in part
             ]
             kept = [host.logical_array(residuals[position]) for position in pullback.residuals]
             with x64(True):
                 arrays = pullback.run(kept, [host.logical_array(seed) for seed in seeds])
             for number, array in zip(pullback.reached, arrays, strict=True):
                 term = wrap(array, self.input_types[number].device)
-                totals[number] = term if totals[number] is None else primitives.add(totals[number], term)
+                totals[number] = term if totals[number] is None else primitives.ADD(totals[number], term)
         return totals
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from eagergrad._backend import numbers, settings
 from eagergrad._backend.promotion import Policy
@@ -19,6 +19,8 @@ from eagergrad._core.wide_integers import WideIntegerError
 from eagergrad._runtime import cache, policy, queue, recompilation
 from eagergrad._runtime.options import Options
 from eagergrad._runtime.values import SHARED, TRACED, Value
+
+T = TypeVar("T")
 
 _plans = cache.entries
 
@@ -206,6 +208,11 @@ class Kernel:
             recompilation.note(self.name, (*(spec.shape for spec in tensors), options.get("shape")))
         cache.insert(key, plan)
         return plan
+
+
+def in_chunks(tensors: Sequence[T]) -> list[Sequence[T]]:
+    """As many at a time as one kernel should take. Chunks of like tensors share that kernel."""
+    return [tensors[start : start + policy.MOST_OPERANDS] for start in range(0, len(tensors), policy.MOST_OPERANDS)]
 
 
 class SparseOperandError(NotImplementedError):

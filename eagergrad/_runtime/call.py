@@ -132,7 +132,7 @@ class Call(Promoted):
         """The function as part of a program that is being traced. `trace` must have been called."""
         return jax.core.eval_jaxpr(self._jaxpr.jaxpr, self._jaxpr.consts, *arguments)
 
-    def _build(self) -> Executable:
+    def _build(self, *context: Any) -> Executable:
         self.trace()
         donated = self.written if self.donates else 0
         return Executable(

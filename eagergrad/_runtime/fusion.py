@@ -95,7 +95,6 @@ class Fused(Promoted):
     def __init__(self, segment: Segment) -> None:
         self._set_steps(sum(call.steps for call in segment.calls))
         self._inputs = [slot for slot, value in enumerate(segment.values) if value.array is not None]
-        self._segment: Segment | None = None
         results = len(segment.values) - len(self._inputs)
         if results != sum(len(call.results) for call in segment.calls) or len({c.device for c in segment.calls}) > 1:
             self.give_up()  # it reads a value that has failed, or runs on several devices
@@ -106,22 +105,18 @@ class Fused(Promoted):
     def run(self, segment: Segment) -> bool:
         """Returns whether it has: if not, it has only counted what that would have saved."""
         if self.work < self.price:
-            self._segment = segment
-            try:
-                self._spend(sum(map(_saving, segment.calls)) - policy.LAUNCH)
-            finally:
-                self._segment = None
+            self._spend(sum(map(_saving, segment.calls)) - policy.LAUNCH, segment)
             return False
         values = segment.values
         arrays = executable.arguments([values[slot] for slot in self._inputs])
-        results = self.executable()(arrays, list(_flatten(segment.numbers)))
+        results = self.executable(segment)(arrays, list(_flatten(segment.numbers)))
         for slot, array in zip(segment.wanted, results, strict=True):
             values[slot].array = array
         return True
 
-    def _build(self) -> Executable:
-        assert self._segment is not None
-        calls, slots, wanted, inputs = self._segment.calls, self._segment.slots, self._segment.wanted, self._inputs
+    def _build(self, *context: Any) -> Executable:
+        (segment,) = context
+        calls, slots, wanted, inputs = segment.calls, segment.slots, segment.wanted, self._inputs
 
         def fused(*arguments: Any) -> list[jax.Array]:
             arrays = dict(zip(inputs, arguments, strict=False))

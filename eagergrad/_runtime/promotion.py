@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from eagergrad._runtime import cache, forks, policy
 from eagergrad._runtime.executable import Executable
 
 
 class Promoted(cache.Entry):
-    """A call, or a sequence of them. Its subclass says how to build the executable."""
+    """A call, or a sequence of them. Its subclass says how to build the executable, from any `context`."""
 
     steps = 0  # the primitives of its program
     price = math.inf  # of compiling it, once its steps are known
     work = 0.0  # that compiled code would have saved so far
     _executable: Executable | None = None
 
-    def _build(self) -> Executable:
+    def _build(self, *context: Any) -> Executable:
         raise NotImplementedError
 
     def _set_steps(self, steps: int) -> None:
         self.steps, self.price = steps, policy.COMPILATION + steps * policy.COMPILED_STEP
 
-    def executable(self) -> Executable:
+    def executable(self, *context: Any) -> Executable:
         """Start compiling, unless that has begun. Launching the result waits for it to end."""
         if self._executable is None:
-            self._executable = self._build()
+            self._executable = self._build(*context)
             cache.charge(self, policy.EXECUTABLE_BYTES + self.steps * policy.EXECUTABLE_BYTES_PER_STEP)
         return self._executable
 
-    def _spend(self, work: float) -> None:
+    def _spend(self, work: float, *context: Any) -> None:
         self.work += work
         if self.work >= self.price * policy.HEAD_START and forks.has_xla:
-            self.executable()
+            self.executable(*context)

@@ -13,7 +13,7 @@ from eagergrad._autograd.modes import state
 from eagergrad._backend import capsules, devices, dtypes
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.warn_once import warn_once
-from eagergrad._core import host
+from eagergrad._core import host, sharing
 from eagergrad._core.tensor import TensorBase
 
 
@@ -31,7 +31,10 @@ class ValueMethods(TensorBase):
         return self._host_copy().tolist()
 
     def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
-        """A NumPy copy of the values. `force` allows a tensor that requires grad or is not on the CPU."""
+        """A NumPy array on the tensor's memory: a write to either shows in both.
+
+        `force` allows a tensor that requires grad; and one that is not on the CPU, whose values are then copied.
+        """
         if not force and requires_grad(self) and state.grad_enabled:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
         if not force and self.device.type != "cpu":
@@ -41,7 +44,9 @@ class ValueMethods(TensorBase):
             raise RuntimeError(f"Can't call numpy() on Tensor that has {bit} bit set. Use tensor.{remedy}().numpy().")
         if self.dtype is dtypes.bfloat16:
             raise TypeError("Got unsupported ScalarType BFloat16. Use Tensor.float() first.")
-        return host.download(self)
+        if not host.is_on_host(self) or self._spec.conj or self._spec.neg:
+            return host.download(self)
+        return sharing.array_on(self)
 
     def jax(self) -> jax.Array:
         """The values as a JAX array, without history. Later writes to the tensor leave it alone.
@@ -86,9 +91,7 @@ class ValueMethods(TensorBase):
         return value.real
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        if copy is False:
-            raise ValueError("A tensor cannot become a NumPy array without a copy.")
-        return self.numpy() if dtype is None else self.numpy().astype(dtype, copy=False)
+        return np.array(self.numpy(), dtype, copy=copy)
 
     def __array_wrap__(self, array: np.ndarray[Any, Any], context: Any = None, return_scalar: bool = False) -> Any:
         return host.upload(np.array(array, np.uint8 if array.dtype == np.bool_ else None), self.device)

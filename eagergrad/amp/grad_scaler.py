@@ -15,7 +15,7 @@ from eagergrad import Tensor, _lazy
 from eagergrad._autograd import inplace
 from eagergrad._backend import devices
 from eagergrad._backend.namespaces import jnp
-from eagergrad._core.kernel import Kernel
+from eagergrad._core.kernel import Kernel, in_chunks
 
 __all__ = ["GradScaler"]
 
@@ -112,7 +112,8 @@ class GradScaler:
         by_device = collections.defaultdict(list)
         for grad in grads:
             by_device[grad.device].append(grad._values() if grad.is_sparse else grad)
-        flags = [inplace.update(_UNSCALE, each, self._scale.to(device))[0] for device, each in by_device.items()]
+        chunks = [(chunk, device) for device, each in by_device.items() for chunk in in_chunks(each)]
+        flags = [inplace.update(_UNSCALE, chunk, self._scale.to(device))[0] for chunk, device in chunks]
         self._progress[id(optimizer)] = _Progress(flags)
 
     def step(self, optimizer: Any, *args: Any, **kwargs: Any) -> Any:

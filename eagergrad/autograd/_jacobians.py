@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.backward import grad
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._core import host
@@ -26,7 +26,7 @@ def as_tuple(value: Any) -> tuple[Any, ...]:
 
 def flat_values(tensor: Any) -> Array:
     wide = np.complex128 if tensor.dtype.is_complex else np.float64
-    return host.download(primitives.dense(tensor)).astype(wide).reshape(-1)
+    return host.download(tape_ops.dense(tensor)).astype(wide).reshape(-1)
 
 
 def tensor_like(like: Any, values: Array) -> Any:

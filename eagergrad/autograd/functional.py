@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from eagergrad import _lazy
-from eagergrad._autograd import primitives
+from eagergrad._autograd import primitives, tape_ops
 from eagergrad._autograd.backward import grad
 from eagergrad._autograd.modes import enable_grad
 from eagergrad._core import host
@@ -275,12 +275,9 @@ def _unit(like: Tensor, at: int) -> Tensor:
 
 
 def _joined(parts: Sequence[Tensor], dim: int, like: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """In groups, since one kernel with thousands of operands is slow to compile."""
     if not parts:
         return like.new_zeros(shape)
-    parts = [primitives.dense(part) for part in parts]
-    groups = [primitives.STACK(*parts[start : start + 64], dim=dim) for start in range(0, len(parts), 64)]
-    return (groups[0] if len(groups) == 1 else cat(groups, dim)).reshape(shape)
+    return primitives.STACK(*map(tape_ops.dense, parts), dim=dim).reshape(shape)
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

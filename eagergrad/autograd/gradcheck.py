@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eagergrad import _lazy
-from eagergrad._autograd import primitives
+from eagergrad._autograd import primitives, tape_ops
 from eagergrad._autograd.backward import grad
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.meta import requires_grad
@@ -122,7 +122,7 @@ def gradgradcheck(
         xs = [args[position].requires_grad_() for position in varied]  # forward mode passes detached duals
         ys = list(filter(requires_grad, as_tuple(func(*args[: len(inputs)]))))
         grads = grad(ys, xs, args[len(inputs) :], create_graph=True, allow_unused=True)
-        return [primitives.dense(each) for each in grads if each is not None]
+        return [tape_ops.dense(each) for each in grads if each is not None]
 
     return gradcheck(
         gradients,

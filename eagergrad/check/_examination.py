@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from eagergrad._autograd.node import Node
+from eagergrad._runtime import queue
 from eagergrad.check import _port, _replay, _translation
 from eagergrad.check._compare import Difference, Tolerance
 from eagergrad.check._comparison import Comparison, Disagreements, Reference
@@ -35,6 +36,7 @@ _CONJUGATES = (
 )
 
 
+@queue.always_compiling()  # those are the kernels that training ends up on
 def gradients(
     fn: Callable[..., Any],
     inputs: Sequence[Any],

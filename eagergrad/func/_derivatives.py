@@ -8,7 +8,7 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor, autograd, inference_mode, is_grad_enabled, no_grad
-from eagergrad._autograd import history, primitives
+from eagergrad._autograd import history, tape_ops
 from eagergrad._autograd.modes import state
 from eagergrad.autograd import forward_ad
 from eagergrad.func import _trees
@@ -104,7 +104,7 @@ class _Recorded:
             grads = autograd.grad(roots, self._edges, given, keep, create_graph, allow_unused=True)
         pairs = zip(grads, inputs, strict=True)
         return _trees.filled(
-            self.inputs, (eagergrad.zeros_like(x) if g is None else primitives.dense(g) for g, x in pairs)
+            self.inputs, (eagergrad.zeros_like(x) if g is None else tape_ops.dense(g) for g, x in pairs)
         )
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad._autograd import primitives
+from eagergrad._autograd import primitives, tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.leaves import DETACH
 from eagergrad._autograd.meta import requires_grad
@@ -122,7 +122,7 @@ class Mapped:
             copies = [primitives.clone(example) for example in examples]
         outputs = self.function(*copies)
         written = [position for position, copy in enumerate(copies) if copy._version]
-        return [*map(primitives.dense, outputs), *(copies[position] for position in written)], written
+        return [*map(tape_ops.dense, outputs), *(copies[position] for position in written)], written
 
     def looped(self, batches: Sequence[Any], start: int) -> tuple[list[Any], list[int]]:
         rows = []
@@ -190,7 +190,7 @@ class _Trace:
             supply = iter(varying)
             return self.pullback([next(supply) if each is None else each for each in self.shared], seeds)
 
-        seeds = [None if grad is None else host.export(primitives.dense(grad)) for grad in grads]
+        seeds = [None if grad is None else host.export(tape_ops.dense(grad)) for grad in grads]
         with x64(True):
             found = jax.vmap(example, axis_size=len(self.batches[0]))(self.batched, seeds)
             # What every example has read gets the sum of their gradients.

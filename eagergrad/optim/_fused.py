@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ from eagergrad import Tensor
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp, lax
-from eagergrad._core.kernel import Kernel
+from eagergrad._core.kernel import Kernel, in_chunks
 
 # State with one number per parameter, not per element.
 SCALARS = frozenset(("step", "mu_product", "eta", "mu"))
@@ -73,7 +74,7 @@ class Update:
         """Update the parameters from their `.grad`, and `state[param][key]` for each key."""
         # An int would select another kernel than the floats that a schedule goes on to give.
         numbers = [float(value) if type(value) is int else value for value in hyperparameters]
-        for batch in _batches(params):
+        for batch in itertools.chain.from_iterable(map(in_chunks, _batches(params))):
             targets = list(batch)
             if keys:
                 states = [state[param] for param in batch]

@@ -38,8 +38,8 @@ def pairs(values, dtype):
     return [np.array(column).astype(dtype) for column in zip(*itertools.product(values, repeat=2), strict=True)]
 
 
-UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh digamma erf erf_inv erfc exp exp2 expm1 floor is_finite lgamma
-    log log1p logistic neg round rsqrt sign sin sinh sqrt square tan tanh""".split()  # noqa: SIM905
+UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh digamma erf erf_inv erfc exp exp2 expm1 floor is_finite
+    lgamma log log1p logistic neg round rsqrt sign sin sinh sqrt square tan tanh""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])

@@ -10,7 +10,7 @@ import numpy as np
 
 from eagergrad._autograd import leaves
 from eagergrad._backend import devices, dtypes, settings
-from eagergrad._core import host
+from eagergrad._core import host, sharing
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
@@ -35,7 +35,9 @@ def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None) -> Tensor:
-    """As `tensor`, but a tensor keeps its history, and is copied only if it must be."""
+    """As `tensor`, but a tensor keeps its history, and it or a NumPy array is copied only if it must be."""
+    if isinstance(data, np.ndarray) and devices.resolve(device) is devices.CPU:
+        data = from_numpy(data)
     if isinstance(data, TensorBase):
         return copying.to(data, dtype=dtype, device=device)  # type: ignore[arg-type]
     return tensor(data, dtype=dtype, device=device)
@@ -49,12 +51,15 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    """As `as_tensor`, and a buffer is read as raw bytes. `copy=False` refuses to copy, so it needs a tensor."""
-    source = from_jax(obj) if isinstance(obj, jax.Array) else obj
-    if isinstance(source, bytes | bytearray | memoryview | ArrayType):
-        result = copying.to(frombuffer(source, dtype=dtype or settings.current.default_dtype), device=device)
-    else:
-        result = as_tensor(source, dtype, device)
+    """As `as_tensor`, and a buffer is read as raw bytes. `copy=False` refuses to copy, so it needs memory to share."""
+    source = obj
+    if isinstance(obj, jax.Array):
+        source = from_jax(obj)
+    elif isinstance(obj, bytes | bytearray | memoryview | ArrayType):
+        source = frombuffer(obj, dtype=dtype or settings.current.default_dtype)
+    elif isinstance(obj, np.ndarray) and _can_share(obj) and devices.resolve(device) is devices.CPU:
+        source = from_numpy(obj)
+    result = as_tensor(source, dtype, device)
     if copy is False and result is not source:
         raise ValueError(f"can't alias this {type(obj).__name__} into a tensor of dtype {result.dtype} without a copy.")
     if copy and result is source:
@@ -67,7 +72,7 @@ def asarray(
 def frombuffer(
     buffer: Any, *, dtype: dtypes.dtype, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
-    """A copy of `count` elements of a buffer, or of all, starting `offset` bytes in."""
+    """A tensor on the memory of `count` elements of a buffer, or of all, starting `offset` bytes in."""
     element = dtypes.checked(dtype)
     try:
         length = memoryview(buffer).nbytes
@@ -85,15 +90,19 @@ def frombuffer(
         raise ValueError(
             f"{count} elements after offset {offset} must not be greater than actual buffer length ({length})"
         )
-    values = np.frombuffer(buffer, element._numpy, count, offset)
-    return tensor(values, device="cpu", requires_grad=requires_grad)
+    return from_numpy(np.frombuffer(buffer, element._numpy, count, offset)).requires_grad_(requires_grad)
+
+
+def _can_share(array: np.ndarray[Any, Any]) -> bool:
+    """PyTorch refuses the arrays that no tensor's strides can describe. Here they are copied."""
+    return array.size > 0 and array.dtype.isnative and all(s >= 0 and not s % array.itemsize for s in array.strides)
 
 
 def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
-    """A copy of a NumPy array. JAX arrays are immutable, so the two cannot share memory."""
+    """A tensor on the memory of a NumPy array: a write to either shows in both."""
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
-    return tensor(ndarray, device="cpu")
+    return sharing.tensor_on(ndarray) if _can_share(ndarray) else tensor(ndarray, device="cpu")
 
 
 def from_jax(array: jax.Array) -> Tensor:

@@ -125,11 +125,13 @@ MUL = Op(
     grads={"a": lambda grad, b: grad * jnp.conj(b), "b": lambda grad, a: grad * jnp.conj(a)},
     promote=promotion.common,
     pointwise=True,
+    saves_numbers=True,
 )
 DIV = Op(
     "div",
     lambda a, b: divide(a, b),
     grads={"a": lambda grad, b: grad / jnp.conj(b), "b": lambda grad, a, b: grad * _quotient_slope(a, b)},
+    saves_numbers=True,
     promote=promotion.floating,
     pointwise=True,
 )

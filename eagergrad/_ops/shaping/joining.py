@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
-import jax
-
-from eagergrad._autograd.op import Op
+from eagergrad._autograd import joins
 from eagergrad._autograd.primitives import STACK
-from eagergrad._backend import promotion
-from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
-from eagergrad._core.geometry import Shape, contiguous_strides, wrap_dim
+from eagergrad._core.geometry import Shape, contiguous_strides
 from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.reductions.dims import Axis, respelled
@@ -22,37 +17,6 @@ if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
 __all__ = ["cat", "column_stack", "concat", "concatenate", "dstack", "hstack", "row_stack", "stack", "vstack"]
-
-_IGNORED = (0,)  # a tensor of this shape joins tensors of any other
-
-
-def _cat(*xs: jax.Array, dim: int) -> jax.Array:
-    for position, x in enumerate(xs):
-        if not x.ndim:
-            raise RuntimeError(f"zero-dimensional tensor (at position {position}) cannot be concatenated")
-    parts = [x for x in xs if x.shape != _IGNORED]
-    if not parts:
-        return xs[0]
-    first, dim = parts[0], wrap_dim(dim, parts[0].ndim)
-    for position, x in enumerate(parts):
-        if x.ndim != first.ndim:
-            raise RuntimeError(f"Tensors must have same number of dimensions: got {first.ndim} and {x.ndim}")
-        for axis, (expected, size) in enumerate(zip(first.shape, x.shape, strict=True)):
-            if axis != dim and size != expected:
-                raise RuntimeError(
-                    f"Sizes of tensors must match except in dimension {dim}. Expected size {expected} "
-                    f"but got size {size} for tensor number {position} in the list."
-                )
-    return jnp.concatenate(parts, dim)
-
-
-def _cat_grads(grad: jax.Array, xs_like: Sequence[Any], dim: int) -> list[jax.Array]:
-    sizes = [0 if x.shape == _IGNORED else x.shape[dim] for x in xs_like]
-    ends = itertools.accumulate(sizes)
-    return [
-        lax.slice_in_dim(grad, end - size, end, axis=dim % grad.ndim).reshape(x.shape)
-        for x, size, end in zip(xs_like, sizes, ends, strict=True)
-    ]
 
 
 def _has_channels_inside(spec: Spec) -> bool:
@@ -72,7 +36,7 @@ def _cat_layout(operands: Sequence[Spec], shape: Shape, options: Any) -> Shape:
     return contiguous_strides(shape)
 
 
-CAT = Op("cat", _cat, grads={"xs": _cat_grads}, promote=promotion.common, widen=False, layout=_cat_layout)
+CAT = joins.Join("cat", joins.concatenated, joins.pieces, layout=_cat_layout)
 
 
 def tensor_list(name: str, tensors: Any) -> Sequence[Tensor]:

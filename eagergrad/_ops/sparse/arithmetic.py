@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import primitives, tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
@@ -213,7 +213,7 @@ class Mm(Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        (a, b), grad = ctx.saved_tensors, primitives.dense(grad)
+        (a, b), grad = ctx.saved_tensors, tape_ops.dense(grad)
         grad_a = grad_b = None
         if ctx.needs_input_grad[0] and ctx.masked:
             where = parts(coalesce(a.detach())).indices
@@ -228,7 +228,7 @@ class Mm(Function):
 def addmm(input: Tensor, a: Tensor, b: Tensor, beta: Any, alpha: Any, masked: bool = False) -> Tensor:
     """A factor of None stands for 1. With a `beta` of 0 the input is not read, so its NaNs stay out."""
     product = matmul(a, b, masked) if a.is_sparse or b.is_sparse else a.mm(b)
-    input = primitives.dense(input).expand(product.shape)
+    input = tape_ops.dense(input).expand(product.shape)
     if beta is not None:
         input = input * beta if beta != 0 else input.clone().zero_()
     return input + weighted(product, 1 if alpha is None else alpha)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from eagergrad._autograd import leaves, primitives, rebinding
+from eagergrad._autograd import leaves, rebinding, tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._backend import devices, dtypes
 from eagergrad._backend.namespaces import jnp
@@ -77,7 +77,7 @@ class Values(Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
-        return build(ctx.indices, primitives.dense(grad), ctx.shape, coalesced=True)
+        return build(ctx.indices, tape_ops.dense(grad), ctx.shape, coalesced=True)
 
 
 class ToDense(Function):

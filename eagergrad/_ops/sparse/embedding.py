@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
@@ -36,7 +36,7 @@ class Embedding(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         rows = ctx.saved_tensors[0].reshape(-1).to(dtypes.int64, copy=True)
-        grad = primitives.dense(grad).reshape(len(rows), *ctx.shape[1:])
+        grad = tape_ops.dense(grad).reshape(len(rows), *ctx.shape[1:])
         if ctx.padding_idx is not None:
             kept = rows != ctx.padding_idx % ctx.shape[0]
             rows, grad = rows[kept], grad[kept]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eagergrad._autograd import primitives
+from eagergrad._autograd import tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._core import geometry, host
 from eagergrad._ops.sparse.conversion import build
@@ -32,4 +32,4 @@ class Gather(Function):
         indices = host.upload(places, grad.device)
         if places.size:
             indices[ctx.dim] = index.reshape(-1)
-        return build(indices, primitives.dense(grad).reshape(-1), ctx.shape, coalesced=False), None, None, None
+        return build(indices, tape_ops.dense(grad).reshape(-1), ctx.shape, coalesced=False), None, None, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._autograd import history, inplace, primitives, rebinding
+from eagergrad._autograd import history, inplace, primitives, rebinding, tape_ops
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
@@ -61,7 +61,7 @@ def _write(name: str, compute: Callable[..., Any], target: Any, *others: Any) ->
         arithmetic.check_same_shape(name, target, other)
         terms = arithmetic.weighted(parts(other).values, alpha if name == "add" else -alpha)
         return ADD_AT(target, parts(other).indices, terms, out=IN_PLACE)
-    return target.copy_(primitives.dense(compute(target.clone(), *others)))
+    return target.copy_(tape_ops.dense(compute(target.clone(), *others)))
 
 
 def _rule(name: str, compute: Callable[..., Any]) -> Callable[..., Any]:

@@ -29,7 +29,7 @@ def _stack(tensors: Sequence[Tensor]) -> Tensor:
         isinstance(each, Tensor) and each._spec.type is first._spec.type and not (each.requires_grad or each.is_sparse)
         for each in tensors
     )
-    if is_plain and first.is_cpu and local.scope is None:  # a kernel would compile for each batch size, and slowly
+    if is_plain and first.is_cpu and local.scope is None:  # one NumPy call, whatever the samples' layouts
         return host.upload(np.stack([host.download(each) for each in tensors]), first.device)
     return eagergrad.stack(list(tensors))
 

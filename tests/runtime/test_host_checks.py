@@ -36,7 +36,7 @@ def waits(monkeypatch):
 
 @pytest.mark.parametrize("window", WINDOWS.values(), ids=WINDOWS)
 @pytest.mark.parametrize("use", USES.values(), ids=USES)
-def test_only_a_bad_index_inside_the_window_waits_and_raises(use, window, waits):
+def test_only_a_bad_index_inside_the_window_waits_and_raises(use, window, waits, compiled):
     x = eg.ones(6, 6, requires_grad=True)
     shown = window(eg.arange(24)).tolist()
     for place in range(24):
@@ -60,7 +60,7 @@ def test_a_compiled_step_waits_for_no_flag_on_new_labels(waits):
         step(eg.tensor([4, 2, 0]))
 
 
-def test_a_check_of_floats_is_left_to_the_kernel(waits):
+def test_a_check_of_floats_is_left_to_the_kernel(waits, compiled):
     with pytest.raises(RuntimeError, match="between 0 and 1"):
         F.binary_cross_entropy(eg.tensor([0.5, 1.5], requires_grad=True) * 1, eg.ones(2))
     assert len(waits) == 1

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import eagergrad as eg
-from eagergrad._backend import cache, recompilation
+from eagergrad._runtime import recompilation
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def impatient(monkeypatch):
     monkeypatch.setattr(recompilation, "_MOST_SHAPES", 4)
 
 
-def test_changing_shapes_warn_once_with_the_op_and_the_line(impatient):
+def test_changing_shapes_warn_once_with_the_op_and_the_line(impatient, compiled):
     with pytest.warns(UserWarning) as caught:
         for size in range(901, 911):
             line = eg.tensor(np.ones(size)).sinh().shape and sys._getframe().f_lineno
@@ -24,19 +24,13 @@ def test_changing_shapes_warn_once_with_the_op_and_the_line(impatient):
     assert (warning.filename, warning.lineno) == (__file__, line)
 
 
-def test_changing_dtypes_do_not_warn(impatient, recwarn):
+def test_changing_dtypes_do_not_warn(impatient, recwarn, compiled):
     for dtype in (np.float16, np.float32, np.float64, np.int8, np.int32):
         eg.tensor(np.ones(911, dtype)).sinh()
     assert not recwarn.list
 
 
-def test_the_cache_stays_bounded_and_keeps_what_is_in_use(monkeypatch, compilations):
-    monkeypatch.setattr(cache, "CAPACITY", 4)
-    hot = eg.tensor(np.ones(920))
-    for size in range(921, 931):
-        hot.cosh()
-        eg.tensor(np.ones(size)).cosh()
-    assert len(cache.entries) <= 4
-    with compilations() as seen:
-        hot.cosh()
-    assert seen == []
+def test_shapes_that_are_interpreted_do_not_warn(impatient, recwarn, interpreted):
+    for size in range(901, 911):
+        eg.tensor(np.ones(size)).sinh()
+    assert not recwarn.list
