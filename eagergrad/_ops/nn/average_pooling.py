@@ -39,7 +39,8 @@ __all__ = [
 
 def _window_sums(x: jax.Array, size: Shape, stride: Shape) -> jax.Array:
     ones = (1,) * (x.ndim - len(size))
-    return lax.reduce_window(x, x.dtype.type(0).item(), lax.add, ones + size, ones + stride, "VALID")
+    # JAX knows a sum, which it can differentiate, by the identity of its own `add`.
+    return lax.reduce_window(x, x.dtype.type(0).item(), jax.lax.add, ones + size, ones + stride, "VALID")
 
 
 def _divisors(x_like: Any, windows: Windows, with_padding: bool, divisor: int | None) -> Table:
