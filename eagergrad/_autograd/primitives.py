@@ -121,7 +121,7 @@ def _splice(x: jax.Array, part: jax.Array | None, base_at: Any, view_at: Any, *,
     return access.read(access.write(stored, view, view_at, part), base, base_at)
 
 
-RELAYOUT = Op("relayout", _relayout, grads={"x": _relayout_backward}, node="AsStridedBackwardBackward0")
+RELAYOUT = Op("relayout", _relayout, grads={"x": _relayout_backward}, node="AsStridedBackwardBackward0", widen=False)
 SPLICE = Op(
     "splice",
     _splice,
@@ -132,6 +132,7 @@ SPLICE = Op(
         ),
     },
     node="AsStridedScatterBackward0",
+    widen=False,
 )
 
 
