@@ -31,10 +31,11 @@ def _mean(x: jax.Array, dim: Dims, keepdim: bool) -> jax.Array:
 
 
 def _centred(x: jax.Array, dim: Dims) -> jax.Array:
-    # Measured from its first element, a constant lane is exactly zero, however its mean would have rounded.
+    # Estimated from its first element, the mean of a constant lane is exact. That element may be an outlier, whose
+    # rounding would swamp the other deviations, so these are measured from the estimate and then corrected.
     over = axes(dim, x.ndim)
     first = x[tuple(slice(1 if axis in over else None) for axis in range(x.ndim))]
-    shifted = x - lax.stop_gradient(first)
+    shifted = x - lax.stop_gradient(first + _mean(x - first, dim, keepdim=True))
     return shifted - _mean(shifted, dim, keepdim=True)
 
 
