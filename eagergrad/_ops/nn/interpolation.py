@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, per_dim
+from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, like_image, per_dim
 from eagergrad._ops.nn.average_pooling import ADAPTIVE_AVG_POOL
-from eagergrad._ops.nn.resampling import Taps, resampling
+from eagergrad._ops.nn.resampling import Taps, resample_bytes, resampling
 from eagergrad._ops.nn.windows import Table
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def _taps(x: Any, how: Resize) -> list[Taps]:
             f"Input and output sizes should be greater than 0, but got input {list(x.shape)} "
             f"and output size {list(how.sizes)}"
         )
-    precision = np.float64 if x.dtype == np.float64 else np.float32
+    precision = np.float64 if x.dtype in (np.float64, np.uint8) else np.float32
     dims = zip(x.shape[2:], how.sizes, how.factors, strict=True)
     axes = [_Axis(size, count, factor, how.align_corners, precision) for size, count, factor in dims]
     if how.mode.startswith("nearest"):
@@ -134,6 +135,7 @@ def _node(signature: Any) -> str:
 
 NEAREST = resampling("upsample_nearest", _taps, promote=ORDERED, node=_node)
 INTERPOLATE = resampling("interpolate", _taps, promote=REAL, node=_node)
+INTERPOLATE_BYTES = Op("interpolate", lambda x, *, how: resample_bytes(x, _taps(x, how)), layout=like_image)
 
 
 def _target(input: Tensor, size: Any, scale_factor: Any, recompute: bool | None) -> tuple[Shape, tuple[Any, ...]]:
@@ -191,7 +193,7 @@ def interpolate(
     if mode.startswith("nearest"):
         return NEAREST(input, how=how)
     if input.dtype is dtypes.uint8:
-        return INTERPOLATE(input.float(), how=how).round().clamp(0, 255).to(dtypes.uint8)
+        return INTERPOLATE_BYTES(input, how=how)
     return INTERPOLATE(input, how=how)
 
 

@@ -14,6 +14,7 @@ from eagergrad._ops.nn.arguments import along, like_image
 from eagergrad._ops.nn.windows import Table
 
 _MOST_UNROLLED = 4
+_MOST_BITS = 22  # of a fixed-point weight: a byte times it, with overshoot, still fits in int32
 
 
 class Taps(NamedTuple):
@@ -54,6 +55,29 @@ def _apply_transposed(grad: jax.Array, taps: Taps, axis: int, size: int) -> jax.
 def resample(x: jax.Array, taps: Sequence[Taps]) -> jax.Array:
     for axis, each in enumerate(taps, x.ndim - len(taps)):
         x = _apply(x, each, axis)
+    return x
+
+
+def _in_fixed_point(taps: Taps) -> tuple[Taps, int]:
+    """The weights as 16-bit integers, and how many of their bits lie after the point."""
+    assert taps.weights is not None
+    # Taps that the border sends to one pixel are rounded as one weight, which the first of them takes.
+    weights = taps.weights.copy()
+    for column in range(weights.shape[1] - 1, 0, -1):
+        repeated = taps.positions[:, column] == taps.positions[:, column - 1]
+        weights[repeated, column - 1] += weights[repeated, column]
+        weights[repeated, column] = 0
+    bits = next((bits for bits in range(_MOST_BITS) if weights.max() * 2 ** (bits + 1) + 0.5 >= 2**15), _MOST_BITS)
+    return Taps(taps.positions, np.trunc(weights * 2**bits + np.copysign(0.5, weights))), bits
+
+
+def resample_bytes(x: jax.Array, taps: Sequence[Taps]) -> jax.Array:
+    """`resample` as image libraries do it: in integers, last dim first, and back to bytes after each dim."""
+    for axis, each in reversed(list(enumerate(taps, x.ndim - len(taps)))):
+        if len(each.positions) != x.shape[axis]:  # a dim that keeps its size is left alone, whatever its factor
+            fixed, bits = _in_fixed_point(each)
+            total = _apply(x.astype(jnp.int32), fixed, axis)
+            x = jnp.clip((total + 2**bits // 2) >> bits, 0, 255).astype(jnp.uint8)
     return x
 
 
