@@ -12,6 +12,9 @@ it needs, and so what the op saves:
 A `*args` operand arrives as a list, and its rule returns a list. A rule declared for a tuple of
 operands returns a tuple. Results are summed to the operand's shape, or broadcast to it, and cast to
 its dtype. Complex gradients follow PyTorch: `grad * conj(derivative)`.
+
+Half precision arrives as float32, unless the op declares `widen=False`. That holds for ops that only move
+elements too, because the gradient of a copy is a sum.
 """
 
 from __future__ import annotations
@@ -24,7 +27,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 
 from eagergrad._backend import dtypes, value_checks
-from eagergrad._backend.arrays import cast, sum_to_shape
+from eagergrad._backend.arrays import cast, sum_to_shape, widened
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -100,8 +103,7 @@ class Backward(NamedTuple):
         outputs = len(self.result_types) - len(self.op.residuals)
         grads, rest = values[:outputs], values[outputs:]
         operands = {
-            position: self.signature.promote(position, value)
-            for position, value in zip(saved.operands, rest, strict=False)
+            position: self._operand(position, value) for position, value in zip(saved.operands, rest, strict=False)
         }
         results = dict(zip(saved.results, map(self._in_compute_precision, rest[len(operands) :]), strict=True))
         with value_checks.collecting(None):
@@ -171,14 +173,26 @@ class Backward(NamedTuple):
         if type is None:
             return None
         shape, dtype = (tuple(type.shape), type.dtype._numpy) if isinstance(type, TensorType) else ((), jnp.dtype(type))
-        return jax.ShapeDtypeStruct(shape, self.signature.promote(position, jnp.zeros((), dtype)).dtype)
+        return jax.ShapeDtypeStruct(shape, self._operand(position, jnp.zeros((), dtype)).dtype)
 
     def _result_like(self, number: int) -> Any:
         type = self.result_types[number]
         dtype = self._in_compute_precision(jnp.zeros((), type.dtype._numpy)).dtype
         return jax.ShapeDtypeStruct(tuple(type.shape), dtype)
 
+    def _operand(self, position: int, value: Any) -> Any:
+        value = self.signature.promote(position, value)
+        is_tensor = isinstance(self.signature.operands[position], TensorType)
+        return widened(value) if is_tensor and self._widens_unpromoted else value
+
+    @property
+    def _widens_unpromoted(self) -> bool:
+        # A derived rule runs the forward kernel again, which must see the dtypes that it was written for.
+        return self.op.widen and self.signature.promoted is None and not self.op.is_derived
+
     def _in_compute_precision(self, value: Any) -> Any:
+        if value is not None and self._widens_unpromoted:
+            return widened(value)
         promoted = dtypes.float32 if self.signature.widened else self.signature.promoted
         if value is None or promoted is None or not promoted._differentiable:
             return value
@@ -189,4 +203,4 @@ class Backward(NamedTuple):
     def _fit(self, position: int, gradient: Any) -> jax.Array:
         type = self.signature.operands[position]
         assert isinstance(type, TensorType)
-        return cast(sum_to_shape(jnp.asarray(gradient), type.shape), type.dtype._numpy)
+        return cast(sum_to_shape(widened(jnp.asarray(gradient)), type.shape), type.dtype._numpy)

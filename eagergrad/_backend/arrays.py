@@ -20,6 +20,11 @@ def cast(array: Any, dtype: Any) -> jax.Array:
     return lax.convert_element_type(array, dtype)
 
 
+def widened(x: jax.Array) -> jax.Array:
+    """Half precision as float32, and any other dtype as it is. A sum of bfloat16 ones would stop growing at 256."""
+    return x.astype(jnp.float32) if x.dtype in (jnp.float16, jnp.bfloat16) else x
+
+
 def times_mask(x: jax.Array, mask: jax.Array) -> jax.Array:
     """`x * mask`, with the NaN of `inf * 0`. A product with a `cast` mask would also spoil a kept complex inf."""
     return jnp.where(mask, x, x * 0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 
+from eagergrad._backend.arrays import widened
 from eagergrad._backend.dtypes import bool_, dtype, from_numpy, uint8
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
@@ -44,19 +45,20 @@ def write(stored: jax.Array, spec: Spec, offset: Any, values: jax.Array, *, add:
     box, dims = _box(stored, spec), moving_dims(spec.shape, spec.strides)
     values = _apply_bits(values, spec)
     if add:
-        values = values.sum([dim for dim in range(spec.ndim) if dim not in dims]).astype(values.dtype)
+        values = widened(values).sum([dim for dim in range(spec.ndim) if dim not in dims])
     else:
         values = values[tuple(slice(None) if dim in dims else -1 for dim in range(spec.ndim))]
     values = values.transpose([sorted(dims).index(dim) for dim in dims])
     # Passing through bool would turn the bytes outside the window into zeros and ones.
     unit = uint8 if spec.dtype is bool_ and spec.stored.dtype is not bool_ else spec.dtype
-    target, values = _reinterpret(stored, unit), values.astype(unit._numpy)
-    if box is None or math.prod(box.extents) > _MAX_BOX_SPARSITY * values.size:
-        places = target.reshape(-1).at[_positions(spec, offset)]
-        updated = (places.add if add else places.set)(values, mode="promise_in_bounds")
+    target = _reinterpret(stored, unit)
+    if box is not None and math.prod(box.extents) <= _MAX_BOX_SPARSITY * values.size:
+        updated = _update(target.reshape(box.frame), box, offset, values.astype(target.dtype).reshape(box.counts))
     else:
-        updated = _update(target.reshape(box.frame), box, offset, values.reshape(box.counts))
-    return _restore(updated.reshape(target.shape), stored)
+        flat = (widened(target) if add else target).reshape(-1)
+        places = flat.at[_positions(spec, offset)]
+        updated = (places.add if add else places.set)(values.astype(flat.dtype), mode="promise_in_bounds")
+    return _restore(updated.astype(target.dtype).reshape(target.shape), stored)
 
 
 def arrange(values: jax.Array, spec: Spec) -> jax.Array:

@@ -36,7 +36,9 @@ class Signature(NamedTuple):
         """An operand as the forward and backward kernels receive it."""
         if value is None or self.promoted is None or self.kernel.operand_name(position) in self.kernel.exact:
             return value
-        if isinstance(self.operands[position], TensorType):
+        type = self.operands[position]
+        # A lone factor keeps its precision, as a number does: a loss scale of 65536 is infinite in float16.
+        if isinstance(type, TensorType) and not (self.widened and self.kernel.pointwise and type.numel == 1):
             value = cast(value, self.promoted._numpy)
         return cast(value, jnp.float32 if self.widened else self.promoted._numpy)
 

@@ -9,7 +9,7 @@ import jax
 
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
-from eagergrad._backend.arrays import cast
+from eagergrad._backend.arrays import cast, widened
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import geometry, layouts
@@ -94,9 +94,10 @@ def _index_put(x: jax.Array, values: jax.Array, *indices: jax.Array, dims: Shape
         return x
     # One bad index sends all of them out of range, so a refused write changes nothing.
     first = jnp.where(_require_in_range(x, indices, dims), indices[0], x.shape[dims[0]])
-    places = x.at[_key(x, (first, *indices[1:]), dims)]
+    target = widened(x) if accumulate else x
+    places = target.at[_key(x, (first, *indices[1:]), dims)]
     combine = places.set if not accumulate else places.max if x.dtype == jnp.bool_ else places.add
-    return combine(jnp.broadcast_to(cast(values, x.dtype), shape), mode="drop")
+    return cast(combine(jnp.broadcast_to(cast(values, target.dtype), shape), mode="drop"), x.dtype)
 
 
 def _put_target_grad(grad: jax.Array, indices: Sequence[jax.Array], dims: Shape, accumulate: bool) -> jax.Array:

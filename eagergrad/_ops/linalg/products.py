@@ -11,6 +11,7 @@ import jax
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
@@ -30,13 +31,14 @@ def _as_matrices(a: Any, b: Any) -> tuple[geometry.Shape, geometry.Shape]:
     return (a.shape if a.ndim > 1 else (1, *a.shape)), (b.shape if b.ndim > 1 else (*b.shape, 1))
 
 
-def _product(a: jax.Array, b: jax.Array) -> jax.Array:
+def _product(a: jax.Array, b: jax.Array, dtype: Any = None) -> jax.Array:
     if a.ndim > 2 and b.ndim == 2:  # XLA is faster on one tall matrix than on a batch
-        return lax.collapse(a, 0, a.ndim - 1).dot(b).reshape(*a.shape[:-1], b.shape[1])
-    return jnp.matmul(a, b)
+        return _product(lax.collapse(a, 0, a.ndim - 1), b, dtype).reshape(*a.shape[:-1], b.shape[1])
+    return jnp.matmul(a, b, preferred_element_type=dtype)
 
 
-def checked_product(a: jax.Array, b: jax.Array) -> jax.Array:
+def checked_product(a: jax.Array, b: jax.Array, *, dtype: Any = None) -> jax.Array:
+    """`a @ b`. The result may have a wider `dtype` than the operands."""
     if not a.ndim or not b.ndim:
         raise RuntimeError(f"both arguments to matmul need to be at least 1D, but they are {a.ndim}D and {b.ndim}D")
     left, right = _as_matrices(a, b)
@@ -46,7 +48,7 @@ def checked_product(a: jax.Array, b: jax.Array) -> jax.Array:
             f"({left[-2]}x{left[-1]} and {right[-2]}x{right[-1]})"
         )
     geometry.broadcast_shapes(left[:-2], right[:-2])
-    return _product(a, b)
+    return _product(a, b, dtype)
 
 
 def _as_matrix_grad(grad: jax.Array, a: Any, b: Any) -> jax.Array:
@@ -81,7 +83,7 @@ BMM, MV, DOT = (
 VDOT = Op(
     "vdot",
     lambda a, b: jnp.vdot(a, b),
-    grads={"a": lambda grad, b: jnp.conj(grad) * b, "b": lambda grad, a: grad * a},
+    grads={"a": lambda grad, b: jnp.conj(widened(grad)) * b, "b": lambda grad, a: widened(grad) * a},
     **_PRODUCT,
 )
 

@@ -9,6 +9,7 @@ import jax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.arrays import cast, widened
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
@@ -26,33 +27,34 @@ Kernel = Callable[..., jax.Array]
 
 
 def _scaled(x: jax.Array, factor: jax.Array | None) -> jax.Array:
-    return x if factor is None else x * factor
+    return x if factor is None else widened(x) * cast(factor, widened(x).dtype)
 
 
 def _scaled_grad(grad: jax.Array, factor: jax.Array | None) -> jax.Array:
-    return grad if factor is None else grad * jnp.conj(factor)
+    return grad if factor is None else _scaled(grad, jnp.conj(factor))
 
 
-def _declare(name: str, product: Kernel, left: Kernel, right: Kernel, promote: promotion.Policy) -> Op:
+def _declare(name: str, product: Kernel, left: Kernel, right: Kernel, **declaration: Any) -> Op:
     """An op of `(input, a, b, beta, alpha)`. A factor of None stands for 1, and costs no argument."""
 
     def forward(input: jax.Array, a: jax.Array, b: jax.Array, beta: Any, alpha: Any) -> jax.Array:
-        result = product(a, b)
+        # A small `alpha` is often there to bring the product back into half precision's range.
+        result = product(a, b, dtype=None if alpha is None else widened(a).dtype)
         if not geometry.is_expandable(input.shape, result.shape):
             raise RuntimeError(
                 f"{name}: The expanded size of the tensor must match the existing size: "
                 f"input of shape {list(input.shape)} cannot be added to a product of shape {list(result.shape)}"
             )
         if beta is not None:  # with beta = 0 the input is not read, so its NaNs stay out
-            input = jnp.where(beta == 0, jnp.zeros_like(input), input * beta)
-        return input + _scaled(result, alpha)
+            input = _scaled(jnp.where(beta == 0, jnp.zeros_like(input), input), beta)
+        return cast(widened(input) + widened(_scaled(result, alpha)), a.dtype)
 
     grads: dict[str, Kernel] = {
         "input": lambda grad, beta: _scaled_grad(grad, beta),
         "a": lambda grad, a_like, b, alpha: _scaled_grad(left(grad, a_like, b), alpha),
         "b": lambda grad, a, b_like, alpha: _scaled_grad(right(grad, a, b_like), alpha),
     }
-    return Op(name, forward, grads=grads, promote=promote, widen=False)
+    return Op(name, forward, grads=grads, **declaration)
 
 
 def _addr_dtype(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtypes.dtype:
@@ -62,23 +64,25 @@ def _addr_dtype(name: str, participants: Sequence[promotion.Participant], option
     return result
 
 
-_MATRIX_PRODUCT = (products.checked_product, products.left_grad, products.right_grad, products.ONE_NUMERIC_DTYPE)
-ADDMM = _declare("addmm", *_MATRIX_PRODUCT)
-ADDMV = _declare("addmv", *_MATRIX_PRODUCT)
-BADDBMM = _declare("baddbmm", *_MATRIX_PRODUCT)
+_MATRIX_PRODUCT = (products.checked_product, products.left_grad, products.right_grad)
+# Half-precision matrices are multiplied as they are, but the factors are not rounded to their dtype.
+_AS_GIVEN: dict[str, Any] = {"promote": products.ONE_NUMERIC_DTYPE, "widen": False, "exact": ("beta", "alpha")}
+ADDMM = _declare("addmm", *_MATRIX_PRODUCT, **_AS_GIVEN)
+ADDMV = _declare("addmv", *_MATRIX_PRODUCT, **_AS_GIVEN)
+BADDBMM = _declare("baddbmm", *_MATRIX_PRODUCT, **_AS_GIVEN)
 ADDBMM = _declare(
     "addbmm",
-    lambda a, b: jnp.tensordot(a, b, ((0, 2), (0, 1))),
+    lambda a, b, dtype: jnp.tensordot(a, b, ((0, 2), (0, 1)), preferred_element_type=dtype),
     lambda grad, a_like, b: grad @ adjoint(b),
     lambda grad, a, b_like: adjoint(a) @ grad,
-    products.ONE_NUMERIC_DTYPE,
+    **_AS_GIVEN,
 )
 ADDR = _declare(
     "addr",
-    jnp.outer,
+    lambda a, b, dtype: jnp.outer(a, b),
     lambda grad, a_like, b: grad @ jnp.conj(b),
     lambda grad, a, b_like: jnp.conj(a) @ grad,
-    _addr_dtype,
+    promote=_addr_dtype,
 )
 
 

@@ -6,12 +6,9 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import jax
-
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
 from eagergrad._backend import compiler, dtypes, promotion
-from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
 from eagergrad._core.layouts import memory_format
@@ -50,11 +47,6 @@ def check_constant(name: str, **arguments: Any) -> None:
                 f"The function '{name}' is not differentiable with respect to argument '{argument}'. "
                 "This input cannot have requires_grad True."
             )
-
-
-def widened(x: jax.Array) -> jax.Array:
-    """Half precision as float32, for a kernel that chooses its own dtypes."""
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
 
 
 def label(x: Any) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from eagergrad._autograd.op import Op
-from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.arrays import sum_to_shape, widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
@@ -17,7 +17,7 @@ from eagergrad._core.random import draw
 from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import label, widened
+from eagergrad._ops.nn.arguments import label
 from eagergrad._ops.nn.dropout import rescaled, survivors
 from eagergrad._ops.nn.softmax import softmax_grad
 
@@ -146,6 +146,7 @@ ATTENTION = Op(
     grads={("query", "key", "value", "mask"): _attention_grads},
     residuals=("weights",),
     layout=_like_query,
+    widen=False,
 )
 
 

@@ -8,13 +8,13 @@ import jax
 
 from eagergrad._autograd import inplace
 from eagergrad._autograd.op import Op
-from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.arrays import sum_to_shape, widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, runs_channels_last, widened
+from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, runs_channels_last
 from eagergrad._ops.nn.standardizing import Split, affine, check_dtypes, standardize, standardize_grads
 
 if TYPE_CHECKING:

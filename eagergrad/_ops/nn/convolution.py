@@ -11,11 +11,12 @@ import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import compiler
+from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import Sizes, along, label, like_image_or_filter, named, per_dim, widened
+from eagergrad._ops.nn.arguments import Sizes, along, label, like_image_or_filter, named, per_dim
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -201,6 +202,7 @@ CONVOLUTION = Op(
     _convolution,
     grads={("x", "weight"): _convolution_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
+    widen=False,
     cpu_options=compiler.FOR_CONVOLUTIONS,
 )
 TRANSPOSED_CONVOLUTION = Op(
@@ -208,6 +210,7 @@ TRANSPOSED_CONVOLUTION = Op(
     _transposed,
     grads={("x", "weight"): _transposed_grads, "bias": _bias_grad},
     layout=like_image_or_filter,
+    widen=False,
     cpu_options=compiler.FOR_CONVOLUTIONS,
     node="ConvolutionBackward0",
 )

@@ -9,13 +9,14 @@ import jax
 from eagergrad._autograd import inplace
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
+from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
 from eagergrad._core import host
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
-from eagergrad._ops.nn.arguments import label, widened
+from eagergrad._ops.nn.arguments import label
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -50,7 +51,6 @@ def _embedding(weight: jax.Array, indices: jax.Array, *, padding_idx: int | None
 def embedding_grad(
     grad: jax.Array, weight_like: Any, indices: jax.Array, padding_idx: int | None, by_frequency: bool
 ) -> jax.Array:
-    grad = widened(grad)
     total = jnp.zeros(weight_like.shape, grad.dtype).at[indices].add(grad)
     if by_frequency:
         total = total / jnp.maximum(jnp.zeros((len(total), 1), grad.dtype).at[indices].add(1), 1)

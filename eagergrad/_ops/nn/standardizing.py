@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import jax
 
 from eagergrad._autograd.op import Op
-from eagergrad._backend.arrays import sum_to_shape
+from eagergrad._backend.arrays import sum_to_shape, widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
-from eagergrad._ops.nn.arguments import label, widened
+from eagergrad._ops.nn.arguments import label
 
 
 class Split(NamedTuple):
@@ -62,8 +62,8 @@ def standardize(x: jax.Array, weight: Any, bias: Any, split: Split, eps: float) 
 def standardize_grads(
     grad: jax.Array, x: jax.Array, weight: Any, bias_like: Any, mean: jax.Array, rstd: jax.Array, split: Split
 ) -> tuple[Any, Any, Any]:
-    grad = widened(grad).reshape(split.shape)
-    unit = (widened(x).reshape(split.shape) - mean) * rstd
+    grad = grad.reshape(split.shape)
+    unit = (x.reshape(split.shape) - mean) * rstd
     if all(split.weight_shape[axis] == 1 for axis in split.axes):
         # The weight is constant within each mean, so two sums serve all three gradients.
         grad_sum, product_sum = grad.sum(split.axes, keepdims=True), (grad * unit).sum(split.axes, keepdims=True)

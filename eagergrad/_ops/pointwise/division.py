@@ -119,6 +119,7 @@ fmod = binary(
     rules.passthrough,
     lambda grad, a, b: -grad * _truncated_quotient(a, b),
     promote=real_numeric,
+    widen=False,  # exact anyway, and `x % 0.1` is zero at a half-precision 0.1 only if the divisor is rounded too
     node=node_by_operand(1, "FmodBackward1", "FmodBackward0"),
 )
 remainder = binary(
@@ -129,6 +130,7 @@ remainder = binary(
     lambda grad, a, b: -grad * _floored_quotient(a, b),
     promote=real_numeric,
     numbers="either",
+    widen=False,
     node=node_by_operand(1, "RemainderBackward1", "RemainderBackward0"),
 )
 reciprocal = unary("reciprocal", "`1 / input`.", lambda x: 1 / x, lambda grad, out: -grad * jnp.conj(out * out))

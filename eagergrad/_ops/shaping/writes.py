@@ -15,7 +15,7 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
-from eagergrad._backend.arrays import cast, times_mask
+from eagergrad._backend.arrays import cast, times_mask, widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape
@@ -101,7 +101,8 @@ def adding(name: str, indexing: Indexing, **declaration: Any) -> Op:
 
     def forward(x: jax.Array, index: jax.Array, source: jax.Array, alpha: Any, *, dim: int | None = None) -> jax.Array:
         places, values = indexing.prepare(name, x, index, source, dim)
-        return places.write(x, values if alpha is None else values * cast(alpha, x.dtype), "add")
+        total, values = widened(x), widened(values)
+        return cast(places.write(total, values if alpha is None else values * cast(alpha, total.dtype), "add"), x.dtype)
 
     def source_grad(grad: jax.Array, index: jax.Array, source_like: Any, alpha: Any, dim: int | None) -> jax.Array:
         read = _unfitted(indexing.locate(grad, index, dim).read(grad), source_like)
@@ -182,7 +183,7 @@ def reducing(
 
     def forward(x: jax.Array, index: jax.Array, source: jax.Array, *, dim: int, reduce: str, include_self: bool) -> Any:
         places, values = indexing.prepare(name, x, index, source, dim)
-        return _reduce(x, places, values, _kept(places, include_self), reduce)
+        return cast(_reduce(widened(x), places, widened(values), _kept(places, include_self), reduce), x.dtype)
 
     def linear_grads(
         grad: jax.Array, index: jax.Array, source_like: Any, dim: int, reduce: str, include_self: bool

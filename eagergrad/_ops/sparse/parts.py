@@ -70,7 +70,6 @@ ADD_AT = Op(
     grads={"x": rules.passthrough, "values": lambda grad, indices: _pick(grad, indices)},
     promote=promotion.common,
     exact=("indices",),
-    widen=False,
     node="IndexPutBackward0",
 )
 

@@ -12,9 +12,10 @@ from eagergrad._autograd.op import Op
 from eagergrad._autograd.view_nodes import Placement
 from eagergrad._autograd.views import placement_in_source
 from eagergrad._backend import dtypes
-from eagergrad._core import geometry, layouts
+from eagergrad._core import geometry
 from eagergrad._core.spec import spec_of
 from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.shaping.writes import like_target
 from eagergrad._ops.views import permuting, reinterpreting, reshaping, slicing, splitting
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ view_copy = _copying("view", _view)
 
 def _scatter_op(name: str) -> Op:
     splice = primitives.SPLICE
-    return Op(name, splice.forward, grads=splice.rules, layout=lambda specs, *_: layouts.preserved_strides(specs[0]))
+    return Op(name, splice.forward, grads=splice.rules, layout=like_target, widen=splice.widen)
 
 
 SELECT_SCATTER, SLICE_SCATTER = _scatter_op("select_scatter"), _scatter_op("slice_scatter")
