@@ -55,6 +55,8 @@ _PRODUCTS = [
         "tensordot",
         call(normal(2, 3, 4), TALL, ([1, 0], [0, 1])),
         call(WIDE, normal(1, 2), 1),
+        call(WIDE, WIDE),
+        call(VECTOR, VECTOR, 0),
         refused("contracted dimensions need to match", WIDE, WIDE, 1),
     ),
     Row("linalg.vecdot", call(COMPLEX_WIDE, COMPLEX_VECTOR)),

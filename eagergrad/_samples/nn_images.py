@@ -47,7 +47,7 @@ ROWS = [
         refused("at most half", _IMAGE, 2, padding=2),
         refused("Output size is too small", _IMAGE, 5),
     ),
-    Row(_F + "max_pool3d", call(_VOLUME, 2, 1, 1, return_indices=True)),
+    Row(_F + "max_pool3d", call(_VOLUME, 2, 1, 1, return_indices=True), call(_VOLUME, 2)),
     Row(_F + "adaptive_max_pool1d", call(_LINE, 3)),
     Row(_F + "adaptive_max_pool2d", call(_IMAGE, (3, None), True), special(_TIES, (1, 2), True)),
     Row(_F + "adaptive_max_pool3d", call(_VOLUME, 2)),

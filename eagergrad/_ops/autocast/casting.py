@@ -5,7 +5,7 @@ restores the interceptors, as checkpointing does, gets autocast right too.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from eagergrad._autograd import primitives
@@ -26,8 +26,27 @@ def is_castable(value: object) -> bool:
     return isinstance(value, TensorBase) and value._spec.dtype in _CASTABLE and not value._spec.sparse
 
 
+def _castable_among(values: Sequence[Any]) -> list[Any]:
+    nested = (each if type(each) in (list, tuple) else (each,) for each in values)
+    return [each for group in nested for each in group if is_castable(each)]
+
+
 def _cast(value: Any, wanted: dtype) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_cast(each, wanted) for each in value)
     return primitives.convert(value, wanted, value.device) if is_castable(value) else value
+
+
+def _policy_for(name: str, tensors: Sequence[Any], regions: dict[str, dtype]) -> Callable[..., dtype | None] | None:
+    """From a call's options to the dtype of its tensors. None if autocast is off for them, or does not list the op."""
+    if not tensors:
+        return None
+    # A 0-dim CPU tensor may join an op on any device.
+    device_type = max(tensors, key=lambda each: each.ndim).device.type
+    policy = (policies.CPU if device_type == "cpu" else policies.ACCELERATOR).get(name)
+    if policy is None or device_type not in regions:
+        return None
+    return functools.partial(policy, regions[device_type], tensors)
 
 
 class Casting:
@@ -38,13 +57,10 @@ class Casting:
         self.cache_key = ("autocast", *sorted(regions.items()))
 
     def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        if isinstance(op, Op) and options["out"] is None and (tensors := list(filter(is_castable, operands))):
-            # A 0-dim CPU tensor may join an op on any device.
-            device_type = max(tensors, key=lambda each: each.ndim).device.type
-            policy = (policies.CPU if device_type == "cpu" else policies.ACCELERATOR).get(op.name)
-            low = self.regions.get(device_type)
-            if policy is not None and low is not None and (wanted := policy(low, tensors, options)) is not None:
-                operands = tuple(_cast(each, wanted) for each in operands)
+        if isinstance(op, Op) and options["out"] is None:
+            policy = _policy_for(op.name, list(filter(is_castable, operands)), self.regions)
+            if policy is not None and (wanted := policy(options)) is not None:
+                operands = _cast(operands, wanted)
         return op(*operands, **options)
 
 
@@ -59,16 +75,27 @@ def set_region(device_type: str, low: dtype | None) -> None:
     state.interceptors = (*others, Casting(wanted)) if wanted else others
 
 
-def in_float32(function: F) -> F:
-    """For a loss that is composed of other ops here, and that autocast runs in float32 as a whole."""
+def as_one_op(name: str) -> Callable[[F], F]:
+    """For a function that is composed of other ops here, but that PyTorch's lists name as a whole.
 
-    def widened(value: Any) -> Any:
-        return _cast(value, dtypes.float32) if is_castable(value) and value.device.type in regions() else value
+    Where a list has `name`, the arguments are cast once, and the ops inside run without autocast.
+    """
 
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if not state.interceptors:
-            return function(*args, **kwargs)
-        return function(*map(widened, args), **{name: widened(value) for name, value in kwargs.items()})
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            outer = state.interceptors
+            policy = _policy_for(name, _castable_among((*args, *kwargs.values())), regions()) if outer else None
+            if policy is None:
+                return function(*args, **kwargs)
+            if kwargs.get("out") is None and (wanted := policy(kwargs)) is not None:
+                args, kwargs = _cast(args, wanted), {key: _cast(value, wanted) for key, value in kwargs.items()}
+            try:
+                state.interceptors = tuple(each for each in outer if type(each) is not Casting)
+                return function(*args, **kwargs)
+            finally:
+                state.interceptors = outer
 
-    return cast(F, call)
+        return cast(F, call)
+
+    return decorate

@@ -15,6 +15,7 @@ from eagergrad._autograd.modes import is_recording
 from eagergrad._backend import devices, dtypes
 from eagergrad._core import geometry, host
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.indexing.advanced import INDEX, INDEX_PUT, MASK_PUT
 from eagergrad._ops.views.slicing import as_strided
@@ -129,6 +130,7 @@ def index_put_(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumul
     return input
 
 
+@as_one_op("index_put")
 def index_put(input: Tensor, indices: Sequence[Tensor], values: Tensor, accumulate: bool = False) -> Tensor:
     """`index_put_` on a copy."""
     check_tensors("index_put", input=input, values=values)

@@ -11,10 +11,12 @@ import jax
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.linalg.products import ONE_NUMERIC_DTYPE
 
@@ -35,7 +37,8 @@ def _arranged(x: jax.Array, labels: Labels, wanted: Labels) -> jax.Array:
 
 def _without(x: jax.Array, labels: Labels, dropped: set[Hashable]) -> tuple[jax.Array, Labels]:
     axes = [axis for axis, label in enumerate(labels) if label in dropped]
-    return x.sum(axes, dtype=x.dtype) if axes else x, tuple(label for label in labels if label not in dropped)
+    total = widened(x).sum(axes).astype(x.dtype) if axes else x
+    return total, tuple(label for label in labels if label not in dropped)
 
 
 def _contract(a: jax.Array, b: jax.Array, *, left: Labels, right: Labels, result: Labels) -> jax.Array:
@@ -46,7 +49,8 @@ def _contract(a: jax.Array, b: jax.Array, *, left: Labels, right: Labels, result
     (a, left), (b, right) = _without(a, left, unshared), _without(b, right, unshared)
     summed = [label for label in left if label not in result]
     if not summed:
-        return _arranged(a, left, result) * _arranged(b, right, result)
+        # Widened for the sake of second derivatives, in which this broadcast becomes a sum.
+        return (_arranged(widened(a), left, result) * _arranged(widened(b), right, result)).astype(a.dtype)
     batch = [label for label in result if label in left and label in right]
     inner_axes, batch_axes = (
         ([left.index(label) for label in group], [right.index(label) for label in group]) for group in (summed, batch)
@@ -69,16 +73,14 @@ def _contraction_node(signature: Signature) -> str:
     return "ViewBackward0" if _sums_products(dict(signature.options)) else "MulBackward0"
 
 
-CONTRACT = Op(
-    "einsum",
-    _contract,
-    grads={
-        "a": lambda grad, b, left, right, result: _contract(grad, jnp.conj(b), left=result, right=right, result=left),
-        "b": lambda grad, a, left, right, result: _contract(jnp.conj(a), grad, left=left, right=result, result=right),
-    },
-    promote=_contraction_dtype,
-    widen=False,
-    node=_contraction_node,
+_GRADS = {
+    "a": lambda grad, b, left, right, result: _contract(grad, jnp.conj(b), left=result, right=right, result=left),
+    "b": lambda grad, a, left, right, result: _contract(jnp.conj(a), grad, left=left, right=result, result=right),
+}
+# Ops of their own, because autocast goes by name.
+CONTRACT, TENSORDOT, OUTER = (
+    Op(name, _contract, grads=_GRADS, promote=_contraction_dtype, widen=False, node=_contraction_node)
+    for name in ("einsum", "tensordot", "outer")
 )
 
 
@@ -116,7 +118,7 @@ def check_outer(name: str, **vectors: Tensor) -> None:
 def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix of all products of an element of one vector and an element of another."""
     check_outer("outer", self=input, vec2=vec2)
-    return CONTRACT(input, vec2, left=(0,), right=(1,), result=(0, 1), out=out)
+    return OUTER(input, vec2, left=(0,), right=(1,), result=(0, 1), out=out)
 
 
 ger = outer
@@ -150,14 +152,15 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2, out: Tensor | None = None) ->
     left = tuple(range(a.ndim))
     right = tuple(partners.get(dim, a.ndim + dim) for dim in range(b.ndim))
     result = tuple(label for label in left + right if label not in dims_a)
-    return CONTRACT(a, b, left=left, right=right, result=result, out=out)
+    return TENSORDOT(a, b, left=left, right=right, result=result, out=out)
 
 
 def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Sum products over the last dim of both tensors. A 0-dim tensor simply multiplies the other."""
     check_tensors("inner", input=input, other=other)
     if not input.ndim or not other.ndim:
-        return tensordot(input, other, 0, out)
+        left, right = tuple(range(input.ndim)), tuple(range(other.ndim))
+        return OUTER(input, other, left=left, right=right, result=left + right, out=out)
     if input.shape[-1] != other.shape[-1]:
         raise RuntimeError(
             "inner() the last dimension must match on both input tensors "
@@ -171,12 +174,14 @@ def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     check_tensors("kron", input=input, other=other)
     ndim = max(input.ndim, other.ndim)
     labels = tuple(range(2 * ndim))
-    left, right = labels[::2][ndim - input.ndim :], labels[1::2][ndim - other.ndim :]
-    blocks = CONTRACT(input, other, left=left, right=right, result=labels)
+    # With as many dims as the other, a 0-dim tensor has an equal say in the dtype.
+    a, b = (x if x.ndim == ndim else x.reshape(*(1,) * (ndim - x.ndim), *x.shape) for x in (input, other))
+    blocks = OUTER(a, b, left=labels[::2], right=labels[1::2], result=labels)
     shape = list(map(operator.mul, blocks.shape[::2], blocks.shape[1::2]))
     return deliver(blocks.reshape(shape), out, "kron")
 
 
+@as_one_op("linalg_vecdot")
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1, out: Tensor | None = None) -> Tensor:
     """`vdot` along one dim of two tensors that broadcast."""
     check_tensors("linalg.vecdot", x=x, y=y)
@@ -194,6 +199,7 @@ def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1, out: Tensor | N
     return CROSS(input, other, dim=dim, out=out)
 
 
+@as_one_op("cross")
 def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor | None = None) -> Tensor:
     """The cross product of the 3-vectors along `dim`, by default the first dim of size 3."""
     check_tensors("cross", input=input)

@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eagergrad._core.geometry import Shape
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.linalg.contractions import CONTRACT, Labels
 
@@ -162,6 +163,7 @@ def _equation_and_operands(args: Sequence[Any]) -> tuple[str, list[Any]]:
     return ",".join(map(_term, args[1::2])) + output, list(args[:-1:2])
 
 
+@as_one_op("einsum_equation")
 def einsum(*args: Any) -> Tensor:
     """Sum products as an equation says: `einsum("ij,jk->ik", a, b)`, or `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
     equation, tensors = _equation_and_operands(args)

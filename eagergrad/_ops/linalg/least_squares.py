@@ -13,6 +13,7 @@ from eagergrad._autograd.rules import Kink
 from eagergrad._backend import dtypes
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.eigen import hermitian_pairs
@@ -131,6 +132,7 @@ def _check_fit(a: Tensor, b: Tensor, driver: str) -> None:
         raise RuntimeError(f"linalg.lstsq: input.size(-2) should match other.size({side})")
 
 
+@as_one_op("linalg_lstsq")
 def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None) -> Any:
     """The shortest `X` that minimises `|input @ X - b|`.
 
@@ -158,6 +160,7 @@ def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str |
     return _Fit(*deliver(results, out, "linalg.lstsq"))
 
 
+@as_one_op("linalg_cond")
 def cond(input: Tensor, p: Order | None = None, *, out: Tensor | None = None) -> Tensor:
     """The condition number: the `p`-norm of the matrix times that of its inverse."""
     check_matrix("linalg.cond", input)

@@ -9,8 +9,9 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
-from eagergrad._backend import value_checks
+from eagergrad._backend import promotion, value_checks
 from eagergrad._backend.namespaces import jnp
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, check_matrix
@@ -86,7 +87,7 @@ LU_UNPACK = Op(
     grads={"packed": _unpack_grad},
     outputs=("p", "lower", "upper"),
     constants=("p",),
-    promote=matrices.lapack_dtype,
+    promote=promotion.same_floating,
     exact=("pivots",),
 )
 LU_SOLVE = Op("linalg_lu_solve", _solve, grads={"packed": rules.derived, "b": _side_grad}, exact=("pivots",), **LAPACK)
@@ -105,6 +106,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> Any:
     return _Packed(*deliver(lu_factor_ex(A, pivot=pivot, check_errors=True)[:2], out, "linalg.lu_factor"))
 
 
+@as_one_op("lu")
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) -> Any:
     """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
     return deliver(lu_factor_ex(A, pivot=pivot, check_errors=not get_infos)[: 3 if get_infos else 2], out, "lu")

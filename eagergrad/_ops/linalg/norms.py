@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from eagergrad._autograd.inplace import deliver
 from eagergrad._backend.dtypes import dtype as DType
 from eagergrad._core.geometry import wrap_dim
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.linalg.matrices import check_matrix
 from eagergrad._ops.linalg.singular_values import svdvals
@@ -33,6 +34,7 @@ def _norm_of_last_two(A: Tensor, ord: Order) -> Tensor:
     return candidates.amax(-1) if ord > 0 else candidates.amin(-1)
 
 
+@as_one_op("linalg_matrix_norm")
 def matrix_norm(
     input: Tensor,
     ord: Order = "fro",
@@ -116,6 +118,7 @@ def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False, *, out: Tens
     return linalg_norm(input, None, dim, keepdim, out=out)
 
 
+@as_one_op("nuclear_norm")
 def nuclear_norm(input: Tensor, dim: Dims = None, keepdim: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The sum of the singular values."""
     return norm(input, "nuc", dim, keepdim, out)

@@ -12,6 +12,7 @@ from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.linalg.matrices import adjoint, check_inexact, check_square, identity_like
 from eagergrad._ops.linalg.products import matmul
@@ -114,6 +115,7 @@ def linalg_vander(x: Tensor, N: int | None = None) -> Tensor:
     return _ascending_powers(x, count)
 
 
+@as_one_op("vander")
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
     """`linalg.vander` of a vector, by default with the highest power first."""
     check_tensors("vander", x=x)

@@ -9,6 +9,7 @@ import jax
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._core import geometry
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import named_result
 from eagergrad._ops.linalg.matrices import (
     LAPACK,
@@ -54,6 +55,7 @@ def solve_triangular(
     return SOLVE_TRIANGULAR(input, B, upper=upper, left=left, unit=unitriangular, out=out)
 
 
+@as_one_op("triangular_solve")
 def triangular_solve(
     input: Tensor,
     A: Tensor,

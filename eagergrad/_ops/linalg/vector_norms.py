@@ -15,6 +15,7 @@ from eagergrad._backend.dtypes import dtype as DType
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors, in_place
 from eagergrad._ops.linalg.matrices import check_inexact, unit_sign
 from eagergrad._ops.reductions.dims import Dims, axes, hashable, restore
@@ -199,6 +200,7 @@ def vector_norm(
     )
 
 
+@as_one_op("dist")
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of `input - other`."""
     check_tensors("dist", input=input, other=other)

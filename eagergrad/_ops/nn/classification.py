@@ -12,7 +12,7 @@ from eagergrad._backend.value_checks import require
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.signature import Signature
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.autocast.casting import in_float32
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, along, check_constant, label
 from eagergrad._ops.nn.linear import linear
@@ -213,7 +213,7 @@ def linear_cross_entropy(
     return cross_entropy(logits.unflatten(-1, scores), target, weight, None, ignored, None, reduction, label_smoothing)
 
 
-@in_float32
+@as_one_op("cross_entropy")
 def _against_probabilities(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str, smoothing: float
 ) -> Tensor:

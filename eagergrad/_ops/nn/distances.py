@@ -12,6 +12,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry, host
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL
 
@@ -36,6 +37,7 @@ def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12, o
     return deliver(input / input.norm(p, dim, keepdim=True).clamp_min(eps), out, "normalize")
 
 
+@as_one_op("cosine_similarity")
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between vectors along a dim. Each norm counts as at least `eps`."""
     check_tensors("cosine_similarity", x1=x1, x2=x2)
@@ -56,6 +58,7 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6,
     return (x1 - x2 + eps).norm(p, -1, keepdim=keepdim)
 
 
+@as_one_op("pdist")
 def pdist(input: Tensor, p: float = 2) -> Tensor:
     """The distance between each two rows, in the order of the distance matrix's upper triangle."""
     check_tensors("pdist", input=input)

@@ -15,7 +15,7 @@ from eagergrad._backend.value_checks import require
 from eagergrad._core import geometry
 from eagergrad._core.plan import ArgumentError
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.autocast.casting import in_float32
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import log_sigmoid, logsigmoid
 from eagergrad._ops.nn.arguments import PROMOTED_REAL, REAL, check_constant
@@ -133,7 +133,7 @@ def binary_cross_entropy_with_logits(
     return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)
 
 
-@in_float32
+@as_one_op("soft_margin_loss")
 def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
@@ -155,7 +155,7 @@ def multilabel_soft_margin_loss(
     return reduce_tensor(losses.sum(input.ndim - 1) / input.size(-1), chosen(size_average, reduce, reduction))
 
 
-@in_float32
+@as_one_op("kl_div")
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -180,7 +180,7 @@ def kl_div(
     return loss / input.shape[0] if by_batch and input.ndim else loss
 
 
-@in_float32
+@as_one_op("poisson_nll_loss")
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

@@ -11,7 +11,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.value_checks import require
-from eagergrad._ops.autocast.casting import in_float32
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, check_constant, label
 from eagergrad._ops.nn.distances import pairwise_distance
@@ -134,7 +134,7 @@ def multilabel_margin_loss(
     return MULTILABEL_MARGIN_LOSS(input, target, reduction=chosen(size_average, reduce, reduction))
 
 
-@in_float32
+@as_one_op("margin_ranking_loss")
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -153,7 +153,7 @@ def margin_ranking_loss(
     return reduce_tensor((margin - target * (input1 - input2)).clamp_min(0), chosen(size_average, reduce, reduction))
 
 
-@in_float32
+@as_one_op("hinge_embedding_loss")
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -167,7 +167,7 @@ def hinge_embedding_loss(
     return reduce_tensor(losses, chosen(size_average, reduce, reduction))
 
 
-@in_float32
+@as_one_op("cosine_embedding_loss")
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -219,7 +219,7 @@ def triplet_margin_with_distance_loss(
     return reduce_tensor((margin + near - far).clamp_min(0), chosen(None, None, reduction))
 
 
-@in_float32
+@as_one_op("triplet_margin_loss")
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

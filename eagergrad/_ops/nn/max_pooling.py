@@ -13,6 +13,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, along, like_pooled, named, runs_channels_last
 from eagergrad._ops.nn.windows import (
@@ -192,6 +193,11 @@ ADAPTIVE_MAX_POOL = Op(
 )
 
 
+@as_one_op("max_pool")
+def _of_large_windows(input: Tensor, *, windows: Windows) -> Tensor:
+    return MAX_POOL_WITH_INDICES(input, windows=windows)[0]
+
+
 def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
     name = f"max_pool{rank}d{'_with_indices' * always_indices}"
 
@@ -211,7 +217,7 @@ def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
         if return_indices or always_indices:
             return MAX_POOL_WITH_INDICES(input, windows=windows)
         if math.prod(windows.size) > _MOST_TAPS:
-            return MAX_POOL_WITH_INDICES(input, windows=windows)[0]
+            return _of_large_windows(input, windows=windows)
         return MAX_POOL(
             input, windows=windows, channels_last=input._spec.ndim == rank + 2 and runs_channels_last(input)
         )

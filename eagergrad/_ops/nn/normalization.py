@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._backend import dtypes
+from eagergrad._backend import dtypes, promotion
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -83,6 +83,8 @@ def rms_norm(
     check_tensors("rms_norm", input=input)
     if eps is None:
         eps = 2.0**-52 if input.dtype is dtypes.float64 else 2.0**-23
+    if isinstance(weight, TensorBase) and weight.dtype in dtypes.HALVES and weight.dtype is not input.dtype:
+        weight = weight.to(promotion.promote_types(input.dtype, weight.dtype))
     return RMS_NORM(input, weight, None, over=tuple(normalized_shape), eps=eps)
 
 

@@ -12,7 +12,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.autocast.casting import in_float32
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import PROMOTED_REAL
 from eagergrad._ops.nn.reduction import chosen, reduce_tensor, reduced, spread
@@ -91,7 +91,7 @@ def mse_loss(
     return _weighted(MSE_LOSS(input, target, None, reduction="none"), weight, reduction)
 
 
-@in_float32
+@as_one_op("l1_loss")
 def l1_loss(
     input: Tensor,
     target: Tensor,

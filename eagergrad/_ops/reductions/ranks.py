@@ -16,6 +16,7 @@ from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.value_checks import require
 from eagergrad._core.geometry import wrap_dim
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.reductions.dims import AxisAndKeepdims, positions, reduce_by, respelled_pair
 from eagergrad._ops.reductions.extrema import shared_among_equals
@@ -67,7 +68,7 @@ def _overall(name: str, choose: Any) -> Op:
         "elements equal to the median share its gradient in PyTorch; in JAX one of them gets it",
         lambda x, out: jnp.isnan(out) | ((x == out).sum() > 1),
     )
-    return Op(name, forward, grads={"x": shared_among_equals}, promote=_ORDERED, widen=False, kink=kink)
+    return Op(name, forward, grads={"x": shared_among_equals}, promote=_ORDERED, kink=kink)
 
 
 class _Neighbours(NamedTuple):
@@ -111,9 +112,9 @@ def _quantile_grads(grad: jax.Array, ordered: jax.Array, q: jax.Array, interpola
     return values_grad, grad * jnp.where(jnp.isnan(gaps), 0, gaps) * near.last
 
 
-KTHVALUE = picks_one("kthvalue", _at_rank, promote=_ORDERED, exact=("rank",), widen=False)
-MEDIAN = picks_one("median", _median, promote=_ORDERED, widen=False, node="MedianBackward1")
-NANMEDIAN = picks_one("nanmedian", _nanmedian, promote=_ORDERED, widen=False, node="NanmedianBackward1")
+KTHVALUE = picks_one("kthvalue", _at_rank, promote=_ORDERED, exact=("rank",))
+MEDIAN = picks_one("median", _median, promote=_ORDERED, node="MedianBackward1")
+NANMEDIAN = picks_one("nanmedian", _nanmedian, promote=_ORDERED, node="NanmedianBackward1")
 MEDIAN_OF_ALL, NANMEDIAN_OF_ALL = _overall("median", _median), _overall("nanmedian", _nanmedian)
 MODE = picks_one("mode", _mode)
 QUANTILE = Op("quantile", _quantile, grads={("ordered", "q"): _quantile_grads}, promote=promotion.same)
@@ -208,6 +209,7 @@ def _quantiles(
     return deliver(result, out, name)
 
 
+@as_one_op("quantile")
 def quantile(
     input: Tensor,
     q: Tensor | float,
@@ -222,6 +224,7 @@ def quantile(
     return _quantiles("quantile", input, q, dim, keepdim, interpolation, out, numpy)
 
 
+@as_one_op("quantile")
 def nanquantile(
     input: Tensor,
     q: Tensor | float,

@@ -9,6 +9,7 @@ from eagergrad._autograd.views import View, source_window
 from eagergrad._backend import dtypes
 from eagergrad._core.spec import Window, spec_of
 from eagergrad._core.tensor import make
+from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 
 if TYPE_CHECKING:
@@ -152,6 +153,7 @@ def view_as_real(input: Tensor) -> Tensor:
     return VIEW_AS_REAL(input)
 
 
+@as_one_op("view_as_complex")
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dim holds the two parts."""
     return VIEW_AS_COMPLEX(input)
