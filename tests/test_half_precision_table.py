@@ -96,12 +96,11 @@ def costs(row, sample, tensors):
 
 
 def axes_to_grow(row, sample, tensors):
-    """The sets of dims that can grow together at no more than linear cost, those that repeat an index first.
-
-    The last is empty, for a call that cannot grow.
-    """
+    """The sets of dims that can grow together at no more than linear cost, those that repeat an index first."""
     numbers = range(len(tensors))
     groups = [number for number in numbers if not is_real_float(tensors[number])], numbers[1:], numbers, numbers[:1]
+    if row.name.startswith("conv"):  # XLA's time can grow with the square of a filter's length
+        groups = (numbers[:1],)
     sizes = sorted({size for each in tensors for size in each.shape if size}, reverse=True)
     choices = [lambda shape, dim: dim == len(shape) - 1, lambda shape, dim: dim == 0]
     choices += [lambda shape, dim, size=size: shape[dim] == size for size in sizes]
@@ -114,7 +113,6 @@ def axes_to_grow(row, sample, tensors):
         after = before and costs(row, sample, tiled(tensors, axes, 8))
         if after and len(before) == len(after) and np.all(np.array(after) <= 2.5 * np.array(before)):
             yield axes
-    yield frozenset()
 
 
 def error_of(result, exact, dtype):
@@ -125,25 +123,23 @@ def error_of(result, exact, dtype):
     return abs(result[kept] - exact[kept]).max(initial=0) / abs(exact[kept]).max(initial=1) / HALVES[dtype]
 
 
-def long_runs(row, sample, tensors, dtype):
-    """For each way to grow the sample: its shapes, our results in `dtype`, and those in float64."""
+def long_run(row, sample, tensors, dtype):
+    """The tensors, grown if they can be, and our results for them."""
     for axes in axes_to_grow(row, sample, tensors):
         large = tiled(tensors, axes, COPIES)
         try:
-            ours = run(eg, row, sample, large, dtype)
+            return large, run(eg, row, sample, large, dtype)
         except RuntimeError:
             with pytest.raises(RuntimeError):  # only for a mistake that PyTorch overlooks, such as unsorted offsets
                 run(eg, row, sample, large, "float64")
-            assert axes
-        else:
-            reference = eg if row.name in BREAKING_TIES else torch
-            yield [tuple(each.shape) for each in large], ours, run(reference, row, sample, large, "float64")
+    return tensors, run(eg, row, sample, tensors, dtype)
 
 
 @pytest.mark.costly(3)
-@pytest.mark.parametrize("dtype", HALVES)
-def test_long_tensors_stay_close_to_float64(row, dtype, every_sample):
-    for sample, tensors in real_samples(row, smooth_samples(row, every_sample) if row.name not in RANDOM else ()):
+def test_long_tensors_stay_close_to_float64(row, every_sample):
+    samples = real_samples(row, smooth_samples(row, every_sample) if row.name not in RANDOM else ())
+    dtypes = list(HALVES) if every_sample else [row.rng().choice(list(HALVES))]
+    for (sample, tensors), dtype in itertools.product(samples, dtypes):
         rounded = [
             each.detach().to(getattr(torch, dtype)).requires_grad_(each.requires_grad) if is_real_float(each) else each
             for each in tensors
@@ -151,11 +147,11 @@ def test_long_tensors_stay_close_to_float64(row, dtype, every_sample):
         theirs = pytorch_results(row, sample, rounded, dtype)
         if not theirs or torch.complex32 in [each.dtype for each in theirs]:
             continue
-        runs = long_runs(row, sample, rounded, dtype)
-        for shapes, ours, exact in itertools.islice(runs, None if every_sample else 1):
-            assert list(map(dtype_name, ours)) == list(map(dtype_name, theirs))
-            errors = [error_of(*pair, dtype) for pair in zip(ours, exact, strict=True)]
-            assert all(error <= ROUNDINGS for error in errors), (shapes, errors)
+        large, ours = long_run(row, sample, rounded, dtype)
+        exact = run(eg if row.name in BREAKING_TIES else torch, row, sample, large, "float64")
+        assert list(map(dtype_name, ours)) == list(map(dtype_name, theirs))
+        errors = [error_of(*pair, dtype) for pair in zip(ours, exact, strict=True)]
+        assert all(error <= ROUNDINGS for error in errors), (row.name, dtype, [each.shape for each in large], errors)
 
 
 def equations(jaxpr):
@@ -175,10 +171,11 @@ def accumulates_in_half(equation):
 
 @pytest.mark.costly(4)
 def test_nothing_accumulates_in_half_precision(row, every_sample):
-    """Sizes that an option sets do not grow with the tensors, so look at the traced program too, to second order."""
+    """Sizes that an option sets do not grow with the tensors, so look at the traced program too."""
     samples = [sample for sample in row.samples if sample.refusal is None and row.traceable]
     for sample, tensors in real_samples(row, samples if every_sample else samples[:1]):
-        order = next((n for n in (2, 1) if pytorch_results(row, sample, tensors, "bfloat16", n)), None)
+        orders = (2, 1) if every_sample else (1,)
+        order = next((n for n in orders if pytorch_results(row, sample, tensors, "bfloat16", n)), None)
         if order is None:
             continue
 
