@@ -12,6 +12,7 @@ from typing import Any
 from eagergrad._autograd.modes import no_grad, state
 from eagergrad._autograd.node import Node
 from eagergrad._core.host import ValueNeededError
+from eagergrad._runtime import queue
 from eagergrad.check._compare import Tolerance
 from eagergrad.check._nodes import NodeCheck, Verdict
 from eagergrad.check._recorder import Recorder
@@ -65,7 +66,7 @@ def every_node(*, rtol: float | None = None, atol: float | None = None) -> Itera
     outer = state.interceptors
     state.interceptors = (recorder, *outer)
     try:
-        with observing(check):
+        with queue.always_compiling(), observing(check):
             yield tally
     finally:
         state.interceptors = outer

@@ -12,9 +12,9 @@ import pytest
 import torch
 
 import eagergrad as eg
-from eagergrad._backend import cache
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.trace import TraceScope
+from eagergrad._runtime import cache
 
 NAMES = [
     "bool",

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from eagergrad._backend import compiler
+from eagergrad._runtime import options
 
 
 def test_barriers_keep_ops_from_fusing():
@@ -14,4 +14,4 @@ def test_barriers_keep_ops_from_fusing():
         text = jax.jit(product_then_sum).lower(np.ones(64, np.float32)).compile(dict(options)).as_text()
         return any(" multiply(" in computation and " add(" in computation for computation in text.split("\n}\n"))
 
-    assert fuses(()) and not fuses(compiler.KEEP_BARRIERS)
+    assert fuses(()) and not fuses(options.KEEP_BARRIERS)

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import eagergrad as eg
-from eagergrad._backend import heap
 from eagergrad._ops.nn import attention
+from eagergrad._runtime import heap
 
 
 def gradients(framework, function, shapes, *, channels_last=False, compiled=False):
