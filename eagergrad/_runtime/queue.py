@@ -49,7 +49,7 @@ def submit(call: Call, operands: list[Value], numbers: Sequence[Any], flags: int
 
 def write(call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
     """Replace the cells' values, which are the call's first operands, by its first results; and return the rest."""
-    if call.is_light and not flags:
+    if not (flags or call.donates):
         with lock:  # another thread may be writing other elements of the same cell
             operands = [cell.value for cell in cells]
             if not any([value.flags for value in operands]):  # noqa: C419 (a generator is slower)

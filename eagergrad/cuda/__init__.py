@@ -1,6 +1,7 @@
 """The NVIDIA or AMD GPUs that JAX finds."""
 
 from eagergrad import _lazy
+from eagergrad._runtime.executable import OutOfMemoryError
 from eagergrad.cuda._devices import *
 from eagergrad.cuda._devices import gpus as _gpus
 

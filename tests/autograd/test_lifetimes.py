@@ -5,10 +5,10 @@ import signal
 import sys
 import weakref
 
-import jax
 import pytest
 
 import eagergrad as eg
+from eagergrad._runtime.values import Value
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_training_leaves_no_arrays_behind(no_cycle_collector):
             output.register_hook(lambda grad: grad)
             output.exp().sum().backward()
             optimizer.step()
-        return len(jax.live_arrays())
+        return sum(type(each) is Value for each in gc.get_objects())
 
     assert train(20) == train(1000)
 

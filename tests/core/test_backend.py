@@ -14,7 +14,6 @@ import torch
 import eagergrad as eg
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.trace import TraceScope
-from eagergrad._runtime import cache
 
 NAMES = [
     "bool",
@@ -66,21 +65,6 @@ def test_exchange_with_jax_copies_nothing_and_writes_spare_the_array():
     assert (array.tolist(), exported.tolist(), tensor.tolist()) == ([1] * 3, [2] * 3, [3] * 3)
 
 
-def test_numpy_memory_is_never_shared():
-    source = np.zeros(4096, np.float32)
-    tensor = eg.from_numpy(source)
-    source[:] = 1
-    tensor.numpy()[:] = 2
-    assert not tensor.numpy().any()
-
-
-def test_a_write_donates_the_old_buffer():
-    x = eg.zeros(4, 3)
-    old = x._storage.array
-    x[0] = x[1]
-    assert old.is_deleted()
-
-
 def test_a_clone_survives_writes_to_either_side():
     x = eg.zeros(3)
     y = x.clone()
@@ -113,17 +97,6 @@ def test_numbers_and_offsets_do_not_retrace_a_kernel():
     chex.clear_trace_counter()
     kernel, rows = Kernel("scale", chex.assert_max_traces(lambda x, factor: x * factor, n=1)), eg.ones(4, 3)
     assert [kernel.run((rows[k], k / 2), {})[1][0][0].item() for k in range(4)] == [0, 0.5, 1, 1.5]
-
-
-def test_the_kernel_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(cache, "CAPACITY", 4)
-    kept = dict(cache.entries)
-    cache.entries.clear()
-    try:
-        assert [len(eg.zeros(size)) for size in range(8)] == list(range(8))
-        assert len(cache.entries) == 4
-    finally:
-        cache.entries.update(kept)
 
 
 def test_a_missing_name_says_so():

@@ -8,6 +8,22 @@ import numpy as np
 import pytest
 
 import eagergrad as eg
+from eagergrad._runtime import policy
+
+
+@pytest.fixture(autouse=True)
+def _every_write_donates(tier, start_afresh, monkeypatch):
+    monkeypatch.setattr(policy, "MOST_COPIED_BYTES", 0)
+    start_afresh()
+    yield
+    start_afresh()
+
+
+def test_a_write_reuses_the_old_buffer(compiled):
+    x = eg.zeros(4, 3) + 0
+    address = x._storage.contents.unsafe_buffer_pointer()
+    x[0] = x[1]
+    assert x._storage.contents.unsafe_buffer_pointer() == address
 
 
 def as_grad(x):
@@ -19,7 +35,7 @@ def as_grad(x):
 HOLDERS = {
     "jax": eg.Tensor.jax,
     "jax of a view": lambda x: x.view(2, 2).jax(),
-    "numpy": eg.Tensor.numpy,
+    "numpy": lambda x: np.array(x),
     "clone": eg.clone,
     "deepcopy": copy.deepcopy,
     "to": lambda x: x.to(copy=True),

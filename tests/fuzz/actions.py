@@ -255,6 +255,32 @@ def is_intermediate(m, tensor):
     return not any(tensor is leaf for leaf in m.with_grad)
 
 
+# Memory shared with NumPy
+
+
+@action(2)
+def to_numpy(m):
+    x = m.pick(lambda x: not (x.is_conj() or x.is_neg()))
+    m.arrays.append(m.do("x.detach().numpy()", x=x))
+
+
+@action(1.5)
+def from_numpy(m):
+    m.arrays.append(numbers((2, 2), len(m.arrays)))
+    m.do(m.choose(["torch.from_numpy(a)", "torch.from_numpy(a.T)", "torch.as_tensor(a[:, 1])"]), a=m.arrays[-1])
+
+
+@action(3)
+def write_in_numpy(m):
+    m.do("a[...] = 0.625", a=m.choose(m.arrays))
+
+
+@action(1)
+def drop_array(m):
+    m.trace.append("one NumPy array is dropped")
+    del m.arrays[m.choose(range(len(m.arrays)))]
+
+
 # The tape
 
 

@@ -79,8 +79,8 @@ def replayed(history):
     return machine
 
 
-def run_both(program):
-    """Raises `Difference` at the first one."""
+def run_both(program, looks_every=1):
+    """Raises `Difference` at the first one. Looking at all tensors less often lets more calls wait in the queue."""
     ours, theirs = Machine(eg), Machine(torch)
     history = []
 
@@ -116,6 +116,8 @@ def run_both(program):
             history.append(step)
         if outcome == "raised" and step.action in BACKWARD_ACTIONS:
             return  # how far a failed pass gets depends on the order of its nodes, which is unspecified
+        if len(history) % looks_every and step is not _ENDING[-1]:
+            continue
         (facts, values), (expected_facts, expected_values) = ours.state(), theirs.state()
         require(facts.keys() == expected_facts.keys(), "the list of tensors", list(facts), list(expected_facts))
         for name in facts:

@@ -73,6 +73,7 @@ class Machine:
         self.pool = [self.matrix, self.vector, torch.tensor(numbers((2, 2), 2)), self.matrix.clone()]
         self.with_grad = list(self.leaves)  # those whose `.grad` is compared
         self.saved = []  # operands that a node may have saved
+        self.arrays = []  # of NumPy, on the memory of tensors
         self.trace = []  # the program as Python, for the report of a difference
 
     def run(self, step):
@@ -131,4 +132,6 @@ class Machine:
                 "requires_grad": tensor.requires_grad,
                 "base": self.name(tensor._base) if tensor._is_view() else False,
             }
+        for index, array in enumerate(self.arrays):
+            facts[f"a{index}"], values[f"a{index}"] = array.shape, array.tolist()
         return facts, values

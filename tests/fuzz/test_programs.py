@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, Phase
 
 import eagergrad as eg
 from eagergrad._autograd import inplace
+from eagergrad._runtime import policy
 
 PROGRAMS = int(os.environ.get("EAGERGRAD_FUZZ_PROGRAMS", "60"))
 SEED = int(os.environ.get("EAGERGRAD_FUZZ_SEED", "0"))
@@ -16,7 +17,7 @@ SEED = int(os.environ.get("EAGERGRAD_FUZZ_SEED", "0"))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def search(count, phases):
+def search(count, phases, run=run_both):
     """Returns how many programs ran."""
     ran = 0
 
@@ -33,7 +34,7 @@ def search(count, phases):
     def check(program):
         nonlocal ran
         ran += 1
-        run_both(program)
+        run(program)
 
     with eg.set_strict(False):  # PyTorch lets an alias change its geometry
         check()
@@ -42,6 +43,19 @@ def search(count, phases):
 
 def test_programs_behave_as_in_pytorch():
     assert search(PROGRAMS, [Phase.generate, Phase.shrink]) >= PROGRAMS
+
+
+def test_programs_behave_alike_as_they_pass_through_the_tiers(interpreted, runs, start_afresh, monkeypatch):
+    monkeypatch.setattr(policy, "COMPILATION", 2 * policy.LAUNCH)
+    monkeypatch.setattr(policy, "COMPILED_STEP", policy.STEP)
+
+    def repeat(program):
+        start_afresh()
+        for _ in range(6):
+            run_both(program, looks_every=8)
+
+    search(max(PROGRAMS // 200, 4), [Phase.generate], repeat)
+    assert runs["interpreted"] and runs["alone"] and runs["fused"]
 
 
 def test_a_dropped_version_bump_is_found(monkeypatch):

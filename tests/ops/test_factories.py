@@ -24,13 +24,6 @@ def test_bad_data_is_refused(torch):
     yield outcome(torch.tensor, [1], requires_grad=True), outcome(torch.tensor, [300], dtype=torch.int8)
 
 
-def test_later_writes_to_the_source_do_not_reach_the_tensor():
-    source, raw = np.zeros(3), bytearray(3)
-    made = [eg.tensor(source), eg.from_numpy(source), eg.asarray(source), eg.frombuffer(raw, dtype=eg.uint8)]
-    source[:], raw[0] = 1, 1
-    assert [each.tolist() for each in made] == [[0, 0, 0]] * 4
-
-
 @matches_pytorch
 def test_as_tensor_and_asarray_copy_only_if_they_must(torch):
     x = sample(torch, 2, grad=False)

@@ -93,8 +93,8 @@ def test_defaults_of_variance_median_and_gelu(torch):
     assert torch.nn.functional.gelu(x)[0].item() == pytest.approx(0.8413447460685429, abs=1e-12)
 
 
-def test_denormals_are_flushed_to_zero_as_documented():
-    assert (eg.tensor([eg.finfo(eg.float32).tiny]) / 4).item() == 0
+def test_only_compiled_kernels_flush_denormals_to_zero(tier):
+    assert ((eg.tensor([eg.finfo(eg.float32).tiny]) / 4).item() == 0) == (tier == "compiled")
 
 
 @pytest.mark.parametrize(("setting", "is_full"), [("highest", True), ("high", False), ("medium", False)])

@@ -95,7 +95,7 @@ def test_a_run_repeats_to_the_bit_through_all_tiers(start_afresh, runs):
     def losses():
         start_afresh()
         step = trainer(64)
-        return [step().item() for _ in range(700)]
+        return [step().item() for _ in range(1300)]
 
     assert losses() == losses()
     assert runs["interpreted"] and runs["fused"]
