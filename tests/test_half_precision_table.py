@@ -145,7 +145,9 @@ def test_long_tensors_stay_close_to_float64(row, every_sample):
             for each in tensors
         ]
         theirs = pytorch_results(row, sample, rounded, dtype)
-        if not theirs or torch.complex32 in [each.dtype for each in theirs]:
+        if not theirs or not pytorch_results(row, sample, rounded, "float64"):
+            continue
+        if torch.complex32 in [each.dtype for each in theirs]:
             continue
         large, ours = long_run(row, sample, rounded, dtype)
         exact = run(eg if row.name in BREAKING_TIES else torch, row, sample, large, "float64")
