@@ -62,6 +62,10 @@ def cov(
         raise RuntimeError(f"cov(): expected input to have two or fewer dimensions, but got {input.ndim}")
     if input.dtype is dtypes.bool_:
         raise RuntimeError("cov(): bool dtype is not supported for input")
+    if input.dtype in dtypes.HALVES:  # the sums overflow long before their quotient does
+        if aweights is not None and aweights.dtype in dtypes.HALVES:
+            aweights = aweights.float()
+        return cov(input.float(), correction=correction, fweights=fweights, aweights=aweights).to(input.dtype)
     rows = input if input.ndim == 2 else input.reshape(1, input.numel())
     observations = rows.shape[1]
     weights = _weights(observations, fweights, aweights)
