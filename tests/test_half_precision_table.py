@@ -129,8 +129,8 @@ def long_run(row, sample, tensors, dtype):
         large = tiled(tensors, axes, COPIES)
         try:
             return large, run(eg, row, sample, large, dtype)
-        except RuntimeError:
-            with pytest.raises(RuntimeError):  # only for a mistake that PyTorch overlooks, such as unsorted offsets
+        except (RuntimeError, ValueError) as error:
+            with pytest.raises(type(error)):  # only for a mistake that PyTorch overlooks, such as unsorted bin edges
                 run(eg, row, sample, large, "float64")
     return tensors, run(eg, row, sample, tensors, dtype)
 
