@@ -47,10 +47,10 @@ class _Namespace:
         return found
 
 
-class custom_jvp(jax.custom_jvp):  # type: ignore[type-arg]
+class custom_jvp(jax.custom_jvp):
     """`jax.custom_jvp`, for a function that kernels call. Nothing is differentiated on NumPy."""
 
-    def __call__(self, *args: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any) -> Any:
         return super().__call__(*args) if switch.functions is None else self.fun(*args)
 
 

@@ -51,7 +51,8 @@ class Plan(Call):
         self.signature = signature_of(kernel, [each.type if type(each) is Spec else each for each in operands], options)  # type: ignore[misc]
         self._operands, self._targets, self._precision = operands, targets, settings.current.matmul_precision
         stored: list[Any] = [None] * len(set(written_slots) - {None})
-        written, kinds = len(stored), []
+        written = len(stored)
+        kinds: list[Any] = []
         # For each operand: the place of its array among the arrays, and of its offset or itself among the numbers.
         self._places: list[tuple[int | None, int | None]] = []
         for position, operand in enumerate(operands):
@@ -71,7 +72,7 @@ class Plan(Call):
             kernel.name,
             device,
             [ArrayType(each.shape, each.dtype._numpy) for each in stored],
-            kinds,  # type: ignore[arg-type]
+            kinds,
             written=written,
             donates=donates,
             moved=[slot for slot, each in enumerate(stored) if each.device is not device],
@@ -85,7 +86,7 @@ class Plan(Call):
             return self._compute(arguments[: len(self.arrays)], arguments[len(self.arrays) :])
 
     def _compute(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> Sequence[Any]:
-        values = []
+        values: list[Any] = []
         for spec, (slot, place) in zip(self._operands, self._places, strict=True):
             number = None if place is None else numbers[place]
             values.append(number if slot is None else access.read(arrays[slot], spec, 0 if place is None else number))  # type: ignore[arg-type]

@@ -56,7 +56,7 @@ class Executable:
             places.setdefault(kind, []).append(place)
 
         def unpacking(*arguments: Any) -> Sequence[Any]:
-            numbers = {}
+            numbers: dict[int, Any] = {}
             for packed, own in zip(arguments[len(arrays) :], places.values(), strict=True):
                 numbers.update(zip(own, jax.numpy.unstack(packed) if packed.ndim else (packed,), strict=True))
             return function(*arguments[: len(arrays)], *(numbers[place] for place in range(len(number_kinds))))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -61,6 +61,10 @@ class HostArray:
         key, is_advanced = _numpy_key(key)
         return computed(self.values[key], self.weak_type) if is_advanced else self.viewing(self.values[key])
 
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
     def viewing(self, values: Array) -> HostArray:
         """Other elements of this one's type, which cost nothing to find."""
         meter.running.steps += 1
@@ -104,7 +108,7 @@ def _with_spare_slots(x: Array, key: tuple[Any, ...], spare: Any) -> Array:
     for number, item in enumerate(key):
         if isinstance(item, np.ndarray | np.generic) and ((item >= x.shape[axis]) | (item < -x.shape[axis])).any():
             size = x.shape[axis]
-            items[number] = np.where((item >= size) | (item < -size), size, item % max(size, 1))
+            items[number] = np.where((item >= size) | (item < -size), size, np.mod(item, max(size, 1)))
             x = shapes.pad(x, spare, padding_config=[(0, dim == axis, 0) for dim in range(x.ndim)])
         axis += x.ndim - sum(each is not None for each in key) + 1 if item is Ellipsis else item is not None
     return x[tuple(items)]

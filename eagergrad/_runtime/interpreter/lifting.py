@@ -59,7 +59,8 @@ def lifted(function: Callable[..., Any]) -> Callable[..., HostArray]:
     formulas: dict[tuple[Any, ...], _Formula | None] = {}
 
     def apply(*operands: Any) -> HostArray:
-        arrays, types = [], []
+        arrays: list[Any] = []
+        types: list[Any] = []
         for operand in operands:
             if type(operand) is not HostArray:
                 operand = host(operand)
