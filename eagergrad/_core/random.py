@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import secrets
 import threading
 from typing import Any, Self
@@ -19,6 +20,8 @@ from eagergrad._core.trace import local
 _MASK = 2**64 - 1
 _STRIDE = 0x9E3779B97F4A7C15
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # a child would wait for ever for a thread that was drawing at the fork
+    os.register_at_fork(after_in_child=lambda: globals().update(_lock=threading.Lock()))
 
 
 def _scramble(value: Any, word: Any = int) -> Any:
