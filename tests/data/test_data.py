@@ -67,6 +67,14 @@ def test_batches_match_pytorch(name):
     assert (len(ours), plain(list(ours))) == (len(theirs), plain(list(theirs)))
 
 
+@pytest.mark.filterwarnings("ignore:os.fork", "ignore:This process")  # PyTorch's forks
+@pytest.mark.parametrize("name", LOADERS)
+def test_batches_from_workers_match_pytorch(name):
+    ours, theirs = (LOADERS[name](T, T.utils.data) for T in (eg, torch))
+    ours.num_workers = theirs.num_workers = theirs.prefetch_factor = 2
+    assert plain(list(ours)) == plain(list(theirs))
+
+
 def test_shuffling_is_a_seeded_permutation_that_changes_each_epoch():
     def epochs(seed):
         eg.manual_seed(seed)
@@ -142,6 +150,10 @@ def test_workers_have_random_streams_of_their_own():
         (lambda T, D: D.DataLoader([], shuffle=True), ValueError, "num_samples should be a positive integer"),
         (lambda T, D: D.DataLoader(stream(T), shuffle=True), ValueError, "expected unspecified shuffle"),
         (lambda T, D: setattr(D.DataLoader([1]), "batch_size", 2), ValueError, "should not be set after"),
+        (lambda T, D: iter(D.DataLoader([1], timeout=1)), AssertionError, "timeout == 0"),
+        (lambda T, D: D.DataLoader([1], multiprocessing_context="fork"), ValueError, "multi-process loading"),
+        (lambda T, D: D.DataLoader([1], num_workers=1, multiprocessing_context="x"), ValueError, "valid start method"),
+        (lambda T, D: D.DataLoader([1], num_workers=1, multiprocessing_context=1), TypeError, "valid context object"),
         (lambda T, D: D.TensorDataset(T.ones(1), T.ones(2)), AssertionError, "Size mismatch"),
         (lambda T, D: D.default_collate([T.ones(1), T.ones(2)]), RuntimeError, "each tensor to be equal size"),
         (lambda T, D: D.default_collate([[1], [1, 2]]), RuntimeError, "should be of equal size"),

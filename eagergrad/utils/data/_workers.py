@@ -1,19 +1,29 @@
-"""A loader's workers. JAX does not survive a fork, so they take turns in the calling thread.
-
-Each has what a process would: its number, its own random streams and its own copy of the dataset's attributes.
-"""
+"""What runs in a worker process."""
 
 from __future__ import annotations
 
-import contextlib
-import contextvars
+import enum
+import gc
+import os
+import queue
 import random
-from collections.abc import Iterator
+import signal
+import socket
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
-from eagergrad import default_generator
+import eagergrad
+from eagergrad._core.trace import local
+from eagergrad._runtime import forks
+from eagergrad.utils.data._channel import Channel
+from eagergrad.utils.data._fetching import Source
+from eagergrad.utils.data._messages import Failure, Message, decode, encode
+
+GRACE_SECONDS = 2.0  # for a worker that is no longer wanted to finish its batch
 
 
 class WorkerInfo(NamedTuple):
@@ -23,33 +33,103 @@ class WorkerInfo(NamedTuple):
     dataset: Any
 
 
-_current: contextvars.ContextVar[WorkerInfo | None] = contextvars.ContextVar("worker", default=None)
+class Reply(enum.Enum):
+    END_OF_STREAM = enum.auto()
+
+
+_info: WorkerInfo | None = None
 
 
 def get_worker_info() -> WorkerInfo | None:
-    """While a worker fetches: its `id`, `num_workers`, `seed` and `dataset`. Otherwise None."""
-    return _current.get()
+    """In a worker process: its `id`, `num_workers`, `seed` and own copy of the `dataset`. Otherwise None."""
+    return _info
 
 
-def _exchange_streams(streams: tuple[Any, ...]) -> tuple[Any, ...]:
-    previous = random.getstate(), np.random.get_state(), (default_generator._seed, default_generator._draws)
-    random.setstate(streams[0])
-    np.random.set_state(streams[1])
-    default_generator._restart(*streams[2])
-    return previous
+def keep_to_cpu() -> None:
+    """If this process or one of its children starts JAX, it leaves the accelerators to the trainer."""
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    jax.config.update("jax_platforms", "cpu")
 
 
-class Worker:
-    def __init__(self, info: WorkerInfo) -> None:
-        self.info = info
-        numpy_stream = np.random.RandomState(divmod(info.seed, 2**32))
-        self._streams: tuple[Any, ...] = random.Random(info.seed).getstate(), numpy_stream.get_state(), (info.seed, 0)
+def serve(end: socket.socket, info: WorkerInfo, source: Source, init: Callable[[int], Any] | None) -> None:
+    """Answer each request, in order, with a batch, a `Failure` or `END_OF_STREAM`, until the trainer hangs up."""
+    global _info
+    _info = info
+    _leave_trainers_state()
+    _seed(info)
+    channel = Channel(end)
+    arrivals: queue.SimpleQueue[None] = queue.SimpleQueue()
 
-    @contextlib.contextmanager
-    def working(self) -> Iterator[None]:
-        outside, token = _exchange_streams(self._streams), _current.set(self.info)
+    def notify() -> None:
+        arrivals.put(None)
+        if channel.has_ended:  # the dataset may be stuck, and a trainer that was killed cannot end this process
+            time.sleep(GRACE_SECONDS)
+            os._exit(1)
+
+    channel.listen(notify)
+    responder = _Responder(info.id, source, init)
+    while True:
+        arrivals.get()
+        if channel.has_ended:
+            return
+        channel.send(responder.reply_to(channel.inbox.popleft()))
+
+
+def _leave_trainers_state() -> None:
+    gc.freeze()  # collecting inherited objects would copy their pages, and run the trainer's finalisers
+    # Ctrl-C reaches every process of the terminal, and the trainer decides what follows. Unlike this handler,
+    # SIG_IGN would pass to the programs that a dataset runs.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the trainer's handler may save a checkpoint
+    keep_to_cpu()
+    if not forks.has_xla:
+        jax.monitoring.register_event_duration_secs_listener(_refuse_compilation)
+    local.scope = None
+    eagergrad.set_default_device(None)
+    eagergrad.set_num_threads(1)
+
+
+def _refuse_compilation(event: str, duration_secs: float, **details: str | int) -> None:
+    """The dataset's own JAX code has been lowered. Compiling it would wait for ever for XLA's threads."""
+    if event.endswith("jaxpr_to_mlir_module_duration"):
+        forks.check_xla("JAX code in a DataLoader worker")
+
+
+def _seed(info: WorkerInfo) -> None:
+    random.seed(info.seed)
+    eagergrad.manual_seed(info.seed)
+    # Given the same seed, NumPy's Mersenne Twister could repeat the numbers of `random`.
+    high, low = divmod(info.seed - info.id, 2**32)
+    np.random.seed(np.random.SeedSequence([info.id, low, high, 0]).generate_state(4))
+
+
+class _Responder:
+    def __init__(self, worker_id: int, source: Source, init: Callable[[int], Any] | None) -> None:
+        self._worker_id, self._source = worker_id, source
+        self._epoch: int | None = None
+        self._fetch: Callable[[Any], Any] | None = None  # None once a stream has ended
+        self._init_failure: Failure | None = None
         try:
-            yield
-        finally:
-            _current.reset(token)
-            self._streams = _exchange_streams(outside)
+            if init is not None:
+                init(worker_id)
+        except Exception as error:
+            self._init_failure = Failure.of(error, worker_id)
+
+    def reply_to(self, request: Message) -> Message:
+        try:
+            return encode(self._init_failure or self._batch(*decode(request)))
+        except Exception as error:
+            return encode(Failure.of(error, self._worker_id))
+
+    def _batch(self, epoch: int, indices: Any) -> Any:
+        if epoch != self._epoch:
+            self._epoch, self._fetch = epoch, None
+            self._fetch = self._source.open()
+        if self._fetch is not None:
+            try:
+                return self._fetch(indices)
+            except StopIteration:
+                if not self._source.is_stream:
+                    raise
+                self._fetch = None
+        return Reply.END_OF_STREAM

@@ -2,32 +2,47 @@
 
 from __future__ import annotations
 
-import collections
-import contextlib
-import copy
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, Self, TypeVar
+import multiprocessing
+from collections.abc import Callable, Iterable
+from multiprocessing.context import BaseContext
+from typing import Any, Generic, TypeVar
 
 import eagergrad
 from eagergrad import Generator, _lazy
 from eagergrad.utils.data._collate import default_collate, default_convert
-from eagergrad.utils.data._workers import Worker, WorkerInfo, get_worker_info
-from eagergrad.utils.data.dataset import Dataset, IterableDataset, Subset, TensorDataset, _fetch
-from eagergrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler, _batched
+from eagergrad.utils.data._fetching import Source
+from eagergrad.utils.data._iterators import Batches, LocalBatches, PrefetchedBatches
+from eagergrad.utils.data._pool import Pool
+from eagergrad.utils.data._workers import get_worker_info
+from eagergrad.utils.data.dataset import IterableDataset
+from eagergrad.utils.data.sampler import BatchSampler, RandomSampler, SequentialSampler
 
 __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 
 _Sample_co = TypeVar("_Sample_co", covariant=True)
 _FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
+_PREFETCH_FACTOR = 2
 
 
 class DataLoader(Generic[_Sample_co]):
     """Iterates over a dataset in batches, which `collate_fn` makes from lists of samples.
 
-    Workers give the batches that PyTorch's would, but take turns in the calling thread. So `pin_memory`,
-    `prefetch_factor`, `multiprocessing_context` and `in_order` are hints that change nothing.
+    Args:
+        num_workers: how many processes make batches ahead of the loop, each from its own copy of the dataset. With 0,
+            the calling thread makes each batch when it is asked for.
+        timeout: the most seconds to wait for a worker's batch, or 0 for no limit.
+        worker_init_fn: called in each worker with its id, after its random streams are seeded.
+        multiprocessing_context: a start method or its context. The default on Linux is "fork".
+        generator: draws the shuffled order and the workers' seeds.
+        prefetch_factor: how many batches each worker keeps ready; 2 by default.
+        persistent_workers: keep the workers, and their copies of the dataset, from one epoch to the next.
+        in_order: if false, batches come as soon as they are ready.
+        pin_memory: a hint that changes nothing, since JAX stages its own transfers.
     """
+
+    _iterator: PrefetchedBatches | None = None  # holds the persistent workers
 
     def __init__(
         self,
@@ -66,95 +81,77 @@ class DataLoader(Generic[_Sample_co]):
         self.num_workers, self.worker_init_fn, self.persistent_workers = num_workers, worker_init_fn, persistent_workers
         self.pin_memory, self.pin_memory_device, self.in_order = pin_memory, pin_memory_device, in_order
         self.timeout, self.multiprocessing_context = timeout, multiprocessing_context
-        self.prefetch_factor = 2 if num_workers and prefetch_factor is None else prefetch_factor
-        self._kept_workers: list[Worker] = []
+        self.prefetch_factor = _PREFETCH_FACTOR if num_workers and prefetch_factor is None else prefetch_factor
+        self._iterator = None
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_kept_workers" in vars(self):
+        if name in _FIXED and "_iterator" in vars(self):
             raise ValueError(f"{name} attribute should not be set after {type(self).__name__} is initialized")
+        if name == "multiprocessing_context" and value is not None:
+            value = _checked_context(value, self.num_workers)
         super().__setattr__(name, value)
 
-    def __len__(self) -> int:
-        if not isinstance(self.dataset, IterableDataset):
-            return len(self._index_sampler)
-        samples: Any = self.dataset
-        return len(samples if self.batch_size is None else BatchSampler(samples, self.batch_size, self.drop_last))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_iterator": None}  # a copy starts workers of its own
 
-    def __iter__(self) -> _Batches:
-        return _Batches(self)
+    def __len__(self) -> int:
+        return _length(self.dataset, self._index_sampler, self.batch_size, self.drop_last)
+
+    def __iter__(self) -> Batches:
+        indices = iter(self._index_sampler)
+        # Drawn even if no worker needs it, so that the order and all later draws are the same for any `num_workers`.
+        seed = (self.generator or eagergrad.default_generator)._advance() % 2**62
+        source = Source(self.dataset, self.collate_fn, self.batch_sampler is not None, self.drop_last)
+        # Not a method: in a reference cycle, persistent workers would outlive their loader.
+        length = functools.partial(_length, self.dataset, self._index_sampler, self.batch_size, self.drop_last)
+        if not self.num_workers:
+            if self.timeout:
+                raise AssertionError("A DataLoader without workers requires timeout == 0")
+            return LocalBatches(length, source, indices)
+        prefetch_factor = _PREFETCH_FACTOR if self.prefetch_factor is None else self.prefetch_factor
+        if prefetch_factor <= 0:
+            raise AssertionError("prefetch_factor must be greater than 0 for a DataLoader with workers")
+        batches = self._iterator
+        if batches is None or not batches.pool.is_open:
+            pool = Pool(source, self.num_workers, seed, self.worker_init_fn, self.multiprocessing_context)
+            batches = PrefetchedBatches(
+                length, pool, timeout=self.timeout, in_order=self.in_order, is_persistent=self.persistent_workers
+            )
+            self._iterator = batches if self.persistent_workers else None
+        return batches.begin_epoch(indices, prefetch_factor)
 
     @property
     def _index_sampler(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
 
-    def _workers(self) -> list[Worker]:
-        if self._kept_workers or not self.num_workers:
-            return self._kept_workers
-        seed = (self.generator or eagergrad.default_generator)._advance() % 2**62
-        workers = []
-        for number in range(self.num_workers):
-            dataset = copy.copy(self.dataset) if isinstance(self.dataset, Dataset) else self.dataset
-            workers.append(Worker(WorkerInfo(number, self.num_workers, seed + number, dataset)))
-            if self.worker_init_fn is not None:
-                with workers[-1].working():
-                    self.worker_init_fn(number)
-        self._kept_workers = workers if self.persistent_workers else []
-        return workers
 
-    def _stream(self, dataset: Any) -> Iterator[Any]:
-        samples = dataset if self.batch_size is None else _batched(dataset, self.batch_size, self.drop_last)
-        yield from map(self.collate_fn, samples)
-
-    def _collated(self, dataset: Any, indices: Any) -> Any:
-        if self.batch_sampler is None:
-            return self.collate_fn(dataset[indices])
-        while type(dataset) is Subset:
-            dataset, indices = dataset.dataset, [dataset.indices[each] for each in indices]
-        is_plain = type(dataset) is TensorDataset and self.collate_fn is default_collate
-        if is_plain and all(type(each) is int for each in indices):
-            rows = eagergrad.tensor(list(indices), dtype=eagergrad.int64, device="cpu")
-            return [tensor[rows].contiguous() for tensor in dataset.tensors]  # one gather, not a view per sample
-        return self.collate_fn(_fetch(dataset, indices))
+def _length(dataset: Any, index_sampler: Any, batch_size: int | None, drop_last: bool) -> int:
+    if not isinstance(dataset, IterableDataset):
+        return len(index_sampler)
+    samples: Any = dataset
+    return len(samples if batch_size is None else BatchSampler(samples, batch_size, drop_last))
 
 
-class _Batches:
-    """One pass over a loader. Workers take turns, and one whose stream has ended drops out."""
-
-    def __init__(self, loader: DataLoader[Any]) -> None:
-        self._loader, self._indices = loader, iter(loader._index_sampler)
-        sources: list[tuple[Any, Any]] = [(worker.working, worker.info.dataset) for worker in loader._workers()]
-        sources = sources or [(contextlib.nullcontext, loader.dataset)]
-        self._is_stream = isinstance(loader.dataset, IterableDataset)
-        self._turns = collections.deque(
-            (working, loader._stream(dataset) if self._is_stream else dataset) for working, dataset in sources
+def _checked_context(context: Any, num_workers: int) -> BaseContext:
+    if not num_workers:
+        raise ValueError("multiprocessing_context can only be used with multi-process loading (num_workers > 0)")
+    if isinstance(context, str):
+        if context not in (methods := multiprocessing.get_all_start_methods()):
+            raise ValueError(
+                f"multiprocessing_context option should specify a valid start method in {methods}, but got {context!r}"
+            )
+        return multiprocessing.get_context(context)
+    if not isinstance(context, BaseContext):
+        raise TypeError(
+            f"multiprocessing_context option should be a valid context object or a start method, but got {context!r}"
         )
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __len__(self) -> int:
-        return len(self._loader)
-
-    def __next__(self) -> Any:
-        indices = None if self._is_stream else next(self._indices)  # the sampler draws outside any worker
-        while self._turns:
-            working, source = self._turns[0]
-            self._turns.rotate(-1)
-            with working():
-                if not self._is_stream:
-                    return self._loader._collated(source, indices)
-                for batch in source:
-                    return batch
-            self._turns.pop()
-        raise StopIteration
+    return context
 
 
 def _check_workers(count: int, timeout: float, prefetch_factor: int | None, persistent: bool) -> None:
     for name, value in (("num_workers", count), ("timeout", timeout), ("prefetch_factor", prefetch_factor or 0)):
         if value < 0:
             raise ValueError(f"{name} option should be non-negative")
-    if timeout:
-        raise NotImplementedError("eagergrad lacks DataLoader(timeout=...): workers run in the calling thread")
     if not count and prefetch_factor is not None:
         raise ValueError("prefetch_factor option could only be specified in multiprocessing, with num_workers > 0")
     if not count and persistent:
