@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 import pathlib
 
-from benchmarks import costs, peers, problems, report, steps
+from benchmarks import costs, loading, peers, problems, report, steps
 
-PARTS = ("steps", "overhead", "windows", "first-step", "shapes", "memory", "growth")
+PARTS = ("steps", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
 
 
 def _arguments():
@@ -52,6 +52,7 @@ def main():
         "shapes": ("A new shape at every step", lambda: costs.changing_shapes(device, given.shapes)),
         "memory": ("Peak MB above start-up", lambda: costs.memory(small["transformer"])),
         "growth": ("Growth of the time per step", lambda: steps.growth(growing, given.rounds)),
+        "loader": ("Loading items that take 5 ms of CPU", lambda: loading.measure(given.rounds)),
     }
     subtitle = report.write(given.out, about, tables)
     if reference is not None and len(given.peers) > 1:

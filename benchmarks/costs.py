@@ -17,7 +17,7 @@ from benchmarks.peers import COMPILED, EAGER, PYTORCH, Missing, Process
 _CHAIN = 1000
 
 
-def _each(names, function, *arguments, **environment):
+def each_peer(names, function, *arguments, **environment):
     row = {}
     for peer in names:
         with Process(**environment) as process:
@@ -28,7 +28,7 @@ def _each(names, function, *arguments, **environment):
     return row
 
 
-def _rows(by_peer):
+def rows_of(by_peer):
     """From a dict of figures for each peer, to a dict of peers for each figure."""
     labels = dict.fromkeys(label for row in by_peer.values() if isinstance(row, dict) for label in row)
     return {
@@ -38,7 +38,7 @@ def _rows(by_peer):
 
 
 def _alternating(names, function, device):
-    """`_rows` of a quick measurement, which the peers take turns to repeat."""
+    """`rows_of` of a quick measurement, which the peers take turns to repeat."""
     rounds = {peer: [] for peer in names}
     with contextlib.ExitStack() as stack:
         processes = {peer: stack.enter_context(Process()) for peer in names}
@@ -52,7 +52,7 @@ def _alternating(names, function, device):
         reasons = [each for each in found if isinstance(each, str)]
         return reasons[0] if reasons else {key: statistics.median(each[key] for each in found) for key in found[0]}
 
-    return _rows({peer: median(found) for peer, found in rounds.items()})
+    return rows_of({peer: median(found) for peer, found in rounds.items()})
 
 
 def _microseconds(run, count, prepare=lambda: None):
@@ -134,13 +134,13 @@ def _cold_and_cached(peer, problem):
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             "JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES": "-1",
         }
-        return {label: _each((peer,), _first_steps, problem, **cache)[peer] for label in (peer, f"{peer}, cached")}
+        return {label: each_peer((peer,), _first_steps, problem, **cache)[peer] for label in (peer, f"{peer}, cached")}
 
 
 def first_step(problems):
     """Seconds for the first three steps: cold, and with the kernels that an earlier process left on disk."""
     return {
-        name: _each((PYTORCH,), _first_steps, problem)
+        name: each_peer((PYTORCH,), _first_steps, problem)
         | _cold_and_cached(EAGER, problem)
         | _cold_and_cached(COMPILED, problem)
         for name, problem in problems.items()
@@ -179,7 +179,7 @@ def _changing_shapes(peer, device, count):
 
 def changing_shapes(device, count):
     """A norm and its gradient, on a new shape at every step."""
-    return _rows(_each((PYTORCH, EAGER), _changing_shapes, device, count))
+    return rows_of(each_peer((PYTORCH, EAGER), _changing_shapes, device, count))
 
 
 def _training_peak(peer, problem):
@@ -194,4 +194,4 @@ def memory(transformer):
     """Peak megabytes above start-up, reading the loss at each step."""
     plain = transformer.times(batch=10)
     problems = {"transformer, 10x batch": plain, "checkpointed": dataclasses.replace(plain, checkpointed=True)}
-    return {name: _each((PYTORCH, EAGER), _training_peak, problem) for name, problem in problems.items()}
+    return {name: each_peer((PYTORCH, EAGER), _training_peak, problem) for name, problem in problems.items()}
