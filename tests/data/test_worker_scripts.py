@@ -112,3 +112,18 @@ def test_workers_end_when_the_trainer_is_killed(start):
     assert process.stdout.readline() == "0 1\n"
     process.kill()
     assert process.communicate(timeout=60) == ("", "")
+
+
+INTERRUPTED_FORK = """
+import multiprocessing, os, signal, torch
+
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT))
+try:
+    list(torch.utils.data.DataLoader(range(4), num_workers=2))
+except KeyboardInterrupt:
+    print("interrupted", multiprocessing.active_children())
+"""
+
+
+def test_ctrl_c_during_a_fork_is_not_lost(start):
+    assert start(INTERRUPTED_FORK).communicate(timeout=60) == ("interrupted []\n", "")

@@ -42,7 +42,7 @@ class Pool:
                 self._channels.append(Channel(ours))
                 info = _workers.WorkerInfo(worker, size, seed + worker, source.dataset)
                 with theirs:
-                    self._processes.append(start_worker(context, worker, (theirs, info, source, init)))
+                    start_worker(context, worker, (theirs, info, source, init), self._processes)
             for channel in self._channels:
                 channel.listen(lambda: arrivals.put(None))
         except BaseException:

@@ -6,7 +6,9 @@ import contextlib
 import multiprocessing
 import operator
 import re
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.process import BaseProcess
@@ -19,12 +21,16 @@ from eagergrad.utils.data._workers import keep_to_cpu, serve
 _FORK_WARNINGS = ("ignore", re.compile(r"os\.fork\(\) was called|This process .* is multi-threaded"), Warning, None, 0)
 
 
-def start_worker(context: Any, worker_id: int, arguments: tuple[Any, ...]) -> BaseProcess:
+def start_worker(context: Any, worker_id: int, arguments: tuple[Any, ...], started: list[BaseProcess]) -> None:
+    """The process joins `started` before a Ctrl-C can lose track of it."""
     name = _PreparingName(f"DataLoaderWorker-{worker_id}")
-    process = (context or _default_context()).Process(target=serve, args=arguments, name=name, daemon=True)
-    with _without_fork_warnings():
+    context = context or _default_context()
+    process = context.Process(target=serve, args=arguments, name=name, daemon=True)
+    # Spawning waits for the new process to read the dataset, so it has to stay interruptible.
+    is_fork = context.get_start_method() == "fork"
+    with _without_fork_warnings(), _postponing_ctrl_c() if is_fork else contextlib.nullcontext():
         process.start()
-    return process
+        started.append(process)
 
 
 def _default_context() -> Any:
@@ -45,6 +51,23 @@ def _without_fork_warnings() -> Iterator[None]:
     finally:
         with contextlib.suppress(ValueError):  # another thread has reset them
             filters.remove(_FORK_WARNINGS)
+
+
+@contextlib.contextmanager
+def _postponing_ctrl_c() -> Iterator[None]:
+    """Python discards an exception in a fork hook, so the Ctrl-C would be lost and the hook's lock stay held."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    arrived: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _: arrived.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if arrived:
+            signal.raise_signal(signal.SIGINT)
 
 
 class _CallWhenUnpickled:
