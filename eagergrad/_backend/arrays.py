@@ -12,6 +12,8 @@ from eagergrad._backend.namespaces import jnp, lax
 
 def cast(array: Any, dtype: Any) -> jax.Array:
     """Convert to a NumPy dtype. A complex value keeps its real part, and the result is never weakly typed."""
+    if not getattr(array, "weak_type", True) and array.dtype == dtype:
+        return array
     if jnp.iscomplexobj(array) and not jnp.issubdtype(dtype, jnp.complexfloating):
         array = array != 0 if dtype == jnp.bool_ else jnp.real(array)
     if jnp.result_type(array) == jnp.bool_ and jnp.issubdtype(dtype, jnp.inexact):

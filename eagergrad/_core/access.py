@@ -98,8 +98,11 @@ def _positions(spec: Spec, offset: Any) -> jax.Array:
 def _starts(box: Box, offset: Any) -> list[jax.Array]:
     index = _index_dtype(math.prod(box.frame))
     offset, zero = jnp.asarray(offset).astype(index), jnp.zeros((), index)
-    axes = zip(box.frame, box.extents, geometry.contiguous_strides(box.frame), strict=True)
-    return [zero if size == used else lax.rem(lax.div(offset, index(unit)), index(size)) for size, used, unit in axes]
+    starts, units = [], geometry.contiguous_strides(box.frame)
+    for axis, (size, used, unit) in enumerate(zip(box.frame, box.extents, units, strict=True)):
+        start = zero if size == used else offset if unit == 1 else lax.div(offset, index(unit))
+        starts.append(lax.rem(start, index(size)) if axis and size != used else start)
+    return starts
 
 
 def _slice(framed: jax.Array, box: Box, offset: Any) -> jax.Array:

@@ -121,10 +121,10 @@ class Call(Promoted):
         return traced
 
     def _learn(self, results: list[ArrayType], checks_values: bool) -> None:
-        sizes = [each.nbytes for each in (*self.arrays, *results)]
+        sizes, limits = [each.nbytes for each in (*self.arrays, *results)], policy.limits(self.device.type)
         if self.device.type == "cpu" and max(sizes, default=0) >= policy.LARGE_BYTES:
             heap.retain_freed_memory()
-        self.results, self.checks_values, self.load = results, checks_values, 1 + sum(sizes) * policy.LOAD_PER_BYTE
+        self.results, self.checks_values, self.load = results, checks_values, 1 + sum(sizes) / limits.bytes_of_a_launch
         self.is_light = self.load <= policy.MOST_LOAD_OF_A_WAITING_CALL and not self._runs_alone
         self.can_wait = self.is_light and not checks_values
 
@@ -144,15 +144,22 @@ class Call(Promoted):
         """Whether its next run will be."""
         return forks.has_xla and (self.work >= self.price or self._route is None or policy.always_compiles)
 
-    def run(self, operands: Sequence[Value], numbers: Sequence[Any], flags: int = 0) -> Sequence[Any]:
-        """The results, then perhaps the flag. Call under the lock, with computed operands and all their flags."""
+    def run(self, operands: Sequence[Value], numbers: Sequence[Any], flags: int, will_fuse: bool = False) -> Sequence[Any]:
+        """The results, then perhaps the flag. Call under the lock, with computed operands and all their flags.
+
+        `will_fuse` says that it is part of a sequence that recurs, and so need not hurry to be compiled alone.
+        """
         if flags & IRREGULAR and not self._fits(operands):
             return self.through_jit([_snapshot(value) for value in operands], numbers)
         for_good = bool(flags & SHARED) and self._is_cheaper_than_a_copy(operands)
         if for_good or not self.is_compiled:
             arrays = [np.asarray(values.present(value)) for value in operands]
-            results = self._interpret(arrays, numbers, for_good)
+            results = self._interpret(arrays, numbers)
             if results is not None:
+                if not for_good:
+                    self._spend((self.overhead + self.traffic) * (1 if will_fuse else self._weight()))
+                if self.checks_values and (self.work >= policy.TRACE or self.training_steps > 2) and forks.has_xla:
+                    self.trace()  # so that it can wait in the queue
                 return [_detached(result, arrays if flags & SHARED else ()) for result in results]
             forks.check_xla(f"'{self.name}', which the interpreter lacks,")
         arrays = [_snapshot(value) for value in operands] if flags else executable.arguments(operands)
@@ -169,8 +176,8 @@ class Call(Promoted):
         shared = sum(value.array.nbytes for value in operands if value.flags & SHARED)
         return not policy.always_compiles and self.overhead + self.traffic < shared * policy.COPIED_BYTE
 
-    def _interpret(self, arrays: list[Any], numbers: Sequence[Any], for_good: bool) -> list[Any] | None:
-        """None if the call must be compiled after all. One that stays interpreted `for_good` earns nothing."""
+    def _interpret(self, arrays: list[Any], numbers: Sequence[Any]) -> list[Any] | None:
+        """None if the call must be compiled after all."""
         with np.errstate(all="ignore"):
             outcome = direct.run(self.function, arrays, numbers) if self._route is direct else None
             if outcome is not None:
@@ -186,10 +193,6 @@ class Call(Promoted):
                 if self._route is None:
                     return None
                 results = self._route(*arrays, *map(np.asarray, numbers, self.number_kinds))
-        if not for_good:
-            self._spend(self.overhead + self.traffic)
-        if self.checks_values and self.work >= policy.TRACE and forks.has_xla:
-            self.trace()
         return results
 
     def _routine(self) -> jaxprs.Routine | None:

@@ -68,7 +68,7 @@ class Executable:
         self._job = workers.Job(functools.partial(_compile, lowered, options.accepted(cpu_options, device)))
         self._compiled: Any = None
         self._device, self._donates = device, bool(donated)
-        self._most_in_flight = policy.MOST_BYTES_IN_FLIGHT.get(device.type, policy.MOST_BYTES_IN_FLIGHT_ELSEWHERE)
+        self._most_in_flight = policy.limits(device.type).most_bytes_in_flight
         self._touched_bytes = self._allocated_bytes = 0
 
     def __call__(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[jax.Array]:

@@ -48,20 +48,21 @@ class Segment:
         self.wanted = _held_elsewhere(self.values, _ALONE)
 
     def run(self) -> None:
+        recurs = False
         if len(self.calls) > 1 and forks.has_xla:
             key = tuple(map(_serial_of, self.calls)), self.slots, self.wanted
             fused = cache.entries.get(key)
             if fused is None:
                 cache.insert(key, fused := Fused(self))
-            fused.used = True
+            fused.used, recurs = True, fused.training_steps > 1
             try:
                 if fused.run(self):
                     return
             except Exception:
                 fused.give_up()  # alone, each call either succeeds or raises an error of its own
-        self._one_by_one()
+        self._one_by_one(recurs)
 
-    def _one_by_one(self) -> None:
+    def _one_by_one(self, recurs: bool) -> None:
         """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
         values, slots, end = self.values, self.slots, 0
         last_mention = dict(zip(slots, itertools.count()))
@@ -74,7 +75,7 @@ class Segment:
                 for value in operands:
                     if value.error is not None:
                         raise value.error
-                for value, array in zip(results, call.run(operands, numbers), strict=False):
+                for value, array in zip(results, call.run(operands, numbers, 0, recurs), strict=False):
                     value.array = array
             except Exception as error:
                 errors.append(error)
@@ -94,6 +95,9 @@ class Fused(Promoted):
 
     def __init__(self, segment: Segment) -> None:
         self._set_steps(sum(call.steps for call in segment.calls))
+        # As if its calls were interpreted. Once they are compiled it saves less, but then they have proved to recur.
+        self._saving = len(segment.calls) * policy.CALL + self.steps * policy.STEP
+        self._saving += sum(call.traffic for call in segment.calls)
         self._inputs = [slot for slot, value in enumerate(segment.values) if value.array is not None]
         results = len(segment.values) - len(self._inputs)
         if results != sum(len(call.results) for call in segment.calls) or len({c.device for c in segment.calls}) > 1:
@@ -105,7 +109,7 @@ class Fused(Promoted):
     def run(self, segment: Segment) -> bool:
         """Returns whether it has: if not, it has only counted what that would have saved."""
         if self.work < self.price:
-            self._spend(sum(map(_saving, segment.calls)) - policy.LAUNCH, segment)
+            self._spend(self._saving * self._weight(), segment)
             return False
         values = segment.values
         arrays = executable.arguments([values[slot] for slot in self._inputs])
@@ -135,8 +139,3 @@ class Fused(Promoted):
         kinds = list(_flatten(call.number_kinds for call in calls))
         cpu_options = tuple(dict.fromkeys([*_flatten(call.cpu_options for call in calls), *options.KEEP_BARRIERS]))
         return Executable("fused", fused, [types[slot] for slot in inputs], kinds, calls[0].device, cpu_options)
-
-
-def _saving(call: Call) -> float:
-    overhead = policy.LAUNCH if call.is_compiled else max(call.overhead, policy.LAUNCH)
-    return overhead + call.traffic * policy.FUSED_SHARE_OF_TRAFFIC

@@ -7,6 +7,7 @@ No clock is ever read, so a program takes the same decisions, and gives the same
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 _MB = 2**20
 
@@ -18,8 +19,9 @@ always_compiles = _JIT == "always"
 
 # What interpreting costs, over running compiled code
 
-STEP = 3_000  # a primitive, on arrays of any size
-ELEMENT = 0.4  # an element of one float32 pass
+CALL = 40_000  # the kernel's own Python, or a launch
+STEP = 5_000  # a primitive, on arrays of any size
+ELEMENT = 0.5  # an element of one float32 pass
 # An element of these costs so many passes.
 SLOW_PRIMITIVES = {
     **dict.fromkeys(("erf", "erf_inv", "erfc", "cummax", "cummin", "cumprod", "cumsum", "fft", "gather", "pow"), 6),
@@ -37,26 +39,25 @@ TRACE = 5e6  # tracing alone, which lets a value check be made ahead of its kern
 # A call is compiled once interpreting it has cost as much as compiling would, so neither can waste more than the
 # other. A worker thread starts on it at this share, and so is usually done in time.
 HEAD_START = 0.6
+# What has run in this many training steps, and in at least this share of them, belongs to a loop of fixed shapes.
+# Such a loop seldom stops soon, so from then on its work counts many times over. Without that, a small transformer
+# takes 200 steps to reach its full speed.
+STEPS_OF_A_STEADY_LOOP, SHARE_OF_A_STEADY_LOOP, STEADY_WEIGHT = 16, 0.25, 24
 # One pass over this many elements is a twentieth of a compilation. With more, a call is traced, and priced, first.
 MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
 
 # Fusing
 
-LAUNCH = 15_000  # one compiled call, which fusing saves
-FUSED_SHARE_OF_TRAFFIC = 0.25  # what it saves of the arithmetic, since results stay in the cache
-# A call's load is 1, plus this share of the bytes that it reads and writes. The queue runs once its load passes the
+# A call's load is in launches: its own, and as many more as its bytes take. The queue runs once its load passes the
 # usual one and its first call comes round again, so that the sequences of a loop are alike; or at the most.
-LOAD_PER_BYTE = 1 / (_MB // 2)
-USUAL_LOAD, MOST_LOAD = 96, 192
-MOST_LOAD_OF_A_WAITING_CALL = 32  # a launch is a hundredth of such a call
+USUAL_LOAD, MOST_LOAD = 48, 64
+MOST_LOAD_OF_A_WAITING_CALL = 2  # a heavier one gains little, and each layer of a model would compile it anew
 # Copying a storage of this size costs a launch. A write to a larger one runs at once, so that it can donate.
 MOST_COPIED_BYTES = _MB // 4
 MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grows with the square of their number
 
 # Memory
 
-MOST_BYTES_IN_FLIGHT = {"cpu": 64 * _MB}  # of launches that nothing has waited for
-MOST_BYTES_IN_FLIGHT_ELSEWHERE = 4096 * _MB  # not measured
 # A smaller NumPy array is copied by each launch that reads it, which is cheaper than the 30 us of `device_put`.
 MOST_BYTES_PASSED_AS_NUMPY = _MB // 16
 # Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
@@ -69,3 +70,18 @@ LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc
 CACHE_BYTES = 1024 * _MB
 MOST_CACHE_ENTRIES = 2**14  # those never compiled take 5 kB each, but every full garbage collection visits them
 EXECUTABLE_BYTES, EXECUTABLE_BYTES_PER_STEP = _MB // 4, 4096
+
+
+class Limits(NamedTuple):
+    """What differs between devices."""
+
+    bytes_of_a_launch: int  # that a kernel reads and writes in the time that launching it takes
+    most_bytes_in_flight: int  # of the launches that nothing has waited for
+
+
+_CPU = Limits(_MB // 2, 64 * _MB)
+_ACCELERATOR = Limits(32 * _MB, 4096 * _MB)  # not measured: from a bandwidth of 1 TB/s, and a memory of 16 GB
+
+
+def limits(device_type: str) -> Limits:
+    return _CPU if device_type == "cpu" else _ACCELERATOR

@@ -9,12 +9,22 @@ from eagergrad._runtime import cache, forks, policy
 from eagergrad._runtime.executable import Executable
 
 
+_training_step = 0
+
+
+def count_training_step() -> None:
+    global _training_step
+    _training_step += 1
+
+
 class Promoted(cache.Entry):
     """A call, or a sequence of them. Its subclass says how to build the executable, from any `context`."""
 
     steps = 0  # the primitives of its program
     price = math.inf  # of compiling it, once its steps are known
     work = 0.0  # that compiled code would have saved so far
+    training_steps = 0  # in which it has run
+    _first_step = _last_step = -1
     _executable: Executable | None = None
 
     def _build(self, *context: Any) -> Executable:
@@ -29,6 +39,15 @@ class Promoted(cache.Entry):
             self._executable = self._build(*context)
             cache.charge(self, policy.EXECUTABLE_BYTES + self.steps * policy.EXECUTABLE_BYTES_PER_STEP)
         return self._executable
+
+    def _weight(self) -> float:
+        """Note a run in the present training step, and return how many times over its work counts."""
+        if self._last_step != _training_step:
+            self._first_step = self._first_step if self.training_steps else _training_step
+            self._last_step = _training_step
+            self.training_steps += 1
+        least = max(policy.STEPS_OF_A_STEADY_LOOP, (_training_step - self._first_step) * policy.SHARE_OF_A_STEADY_LOOP)
+        return policy.STEADY_WEIGHT if self.training_steps > least else 1
 
     def _spend(self, work: float, *context: Any) -> None:
         self.work += work

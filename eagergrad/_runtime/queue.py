@@ -17,7 +17,7 @@ import numpy as np
 
 from eagergrad._backend import devices, value_checks
 from eagergrad._backend.scopes import x64
-from eagergrad._runtime import executable, forks, policy, values, workers
+from eagergrad._runtime import executable, forks, policy, promotion, values, workers
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.exclusion import exclusively, lock
 from eagergrad._runtime.fusion import Entry, Segment
@@ -81,6 +81,7 @@ def end_of_step() -> None:
     """A hint that a loop has come round. Running what waits here makes every step's sequences the same."""
     if _waiting:
         flush()
+    promotion.count_training_step()
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ def test_programs_behave_as_in_pytorch():
 
 
 def test_programs_behave_alike_as_they_pass_through_the_tiers(interpreted, runs, start_afresh, monkeypatch):
-    monkeypatch.setattr(policy, "COMPILATION", 2 * policy.LAUNCH)
+    monkeypatch.setattr(policy, "COMPILATION", 2 * policy.CALL)
     monkeypatch.setattr(policy, "COMPILED_STEP", policy.STEP)
 
     def repeat(program):

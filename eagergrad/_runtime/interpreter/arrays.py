@@ -21,19 +21,12 @@ class HostArray:
     `functions` adds the operators and the methods that stand for a `jnp` function.
     """
 
-    __slots__ = ("values", "weak_type")
+    __slots__ = ("dtype", "shape", "values", "weak_type")
     __array_ufunc__ = None  # NumPy's operators defer to ours
 
     def __init__(self, values: Array, weak_type: bool = False) -> None:
         self.values, self.weak_type = values, weak_type
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
-
-    @property
-    def dtype(self) -> Any:
-        return self.values.dtype
+        self.shape, self.dtype = values.shape, values.dtype
 
     @property
     def ndim(self) -> int:

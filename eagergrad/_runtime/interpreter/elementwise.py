@@ -73,11 +73,13 @@ def select_n(which: Array, *cases: Array) -> Array:
 def _div(a: Array, b: Array) -> Array:
     if a.dtype.kind not in "iu":
         return np.divide(a, b)
+    if not a.ndim and not b.ndim and a >= 0 and b > 0:  # as in every view's offset
+        return a // b
     return np.where(b == 0, ~a.dtype.type(0), (a - np.fmod(a, b)) // b)
 
 
 def _rem(a: Array, b: Array) -> Array:
-    return np.where(b == 0, a, np.fmod(a, b)) if a.dtype.kind in "iu" else np.fmod(a, b)
+    return np.where(b == 0, a, np.fmod(a, b)) if a.dtype.kind in "iu" and (b.ndim or not b) else np.fmod(a, b)
 
 
 def _sign(x: Array) -> Array:

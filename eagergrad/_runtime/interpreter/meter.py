@@ -29,7 +29,7 @@ class Meter:
     @property
     def overhead(self) -> float:
         """The nanoseconds that go to Python, whatever the sizes."""
-        return self.steps * policy.STEP
+        return policy.CALL + self.steps * policy.STEP
 
     @property
     def traffic(self) -> float:

@@ -17,6 +17,9 @@ from eagergrad._runtime.interpreter.lifting import asking_jax
 from eagergrad._runtime.interpreter.meter import Unsupported
 
 
+_TYPES = (np.dtype, type, jax.ShapeDtypeStruct)
+
+
 @functools.cache
 def _promoted(*types: tuple[Any, bool]) -> tuple[Any, bool]:
     examples = [dtype.type(0).item() if is_weak and dtype.itemsize >= 8 else dtype for dtype, is_weak in types]
@@ -27,10 +30,11 @@ def _promoted(*types: tuple[Any, bool]) -> tuple[Any, bool]:
 
 
 def type_of(value: Any) -> tuple[Any, bool]:
-    if isinstance(value, type | np.dtype | jax.ShapeDtypeStruct):
-        return np.dtype(getattr(value, "dtype", value)), False
-    array = host(value)
-    return array.dtype, array.weak_type
+    if type(value) is not HostArray:
+        if isinstance(value, _TYPES):
+            return np.dtype(getattr(value, "dtype", value)), False
+        value = host(value)
+    return value.values.dtype, value.weak_type
 
 
 def in_common(operands: Sequence[Any]) -> list[Any]:
