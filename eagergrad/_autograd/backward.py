@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,11 +14,10 @@ from eagergrad._autograd.engine import GraphTask
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
-from eagergrad._backend import devices
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
 from eagergrad._core.spec import TensorType
-from eagergrad._core.tensor import TensorBase
+from eagergrad._core.tensor import TensorBase, lazy_copy
 from eagergrad._core.trace import local
 from eagergrad._runtime import queue
 
@@ -191,8 +191,15 @@ def _implicit_seed(type: TensorType) -> Any:
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     if type.dtype.is_complex:
         raise RuntimeError(f"grad can be implicitly created only for real scalar outputs but got {type.dtype}")
-    if local.scope is not None or state.interceptors or type.device is not devices.CPU:
+    if local.scope is not None or state.interceptors:
         return primitives.full(type, 1)
+    seed = _one(type)
+    return lazy_copy(seed, seed._spec)
+
+
+@functools.lru_cache(maxsize=64)
+def _one(type: TensorType) -> Any:
+    """Kept, so that starting a pass needs no kernel."""
     return host.upload(np.ones(type.shape, type.dtype._numpy), type.device)
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad._autograd import anomaly, hooks, tape_ops
+from eagergrad._autograd import anomaly, hooks
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulate
+from eagergrad._autograd.input_buffer import InputBuffer
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
@@ -78,11 +79,22 @@ class GraphTask:
             state.task, state.grad_enabled = outer
 
     def _walk(self, seeds: list[Any]) -> None:
-        pending: dict[Edge, Any] = {}  # the sum so far of each gradient that has yet to be used
-        self._send(self.roots, seeds, pending)
+        buffer = InputBuffer()
+        buffer.send(None, self._wanted(self.roots), seeds)
+        executed, is_watched = self._executed, bool(observers or anomaly.enabled)
         for node in self._execution_order():
             self.running = node
-            self._visit(node, pending)
+            is_plain = node._hooks is None and node._is_builtin and type(node) is not AccumulateGrad
+            if is_watched or not is_plain or node in self._captures:
+                self._visit(node, buffer)
+                is_watched = bool(observers or anomaly.enabled)
+                continue
+            # All that is left of `_visit` for most nodes.
+            edges = node._edges if executed is None else self._wanted(node._edges)
+            needed = None if executed is None else tuple(map(bool, edges))
+            buffer.send(node, edges, node._apply(buffer.take(node), needed))
+            if not self.keep_graph:
+                node._release()
 
     def _execution_order(self) -> list[Node]:
         """Of the nodes whose gradients have all been sent, the latest runs first, and equals in order of arrival."""
@@ -104,19 +116,16 @@ class GraphTask:
             order.append(node)
             edges = node._edges if executed is None or node in executed else ()
 
-    def _send(self, edges: Sequence[Any], grads: list[Any], pending: dict[Edge, Any]) -> None:
-        executed = self._executed
-        for index, grad in enumerate(grads):
-            edge = edges[index]
-            if grad is None or edge is None:
-                continue
-            if executed is None or edge[0] in executed or edge[0] in self._captures:
-                earlier = pending.get(edge)
-                pending[edge] = grad if earlier is None else tape_ops.add(earlier, grad)
+    def _wanted(self, edges: Sequence[Edge | None]) -> Sequence[Edge | None]:
+        """The edges, with None for each whose gradient this pass has no use for."""
+        executed, captures = self._executed, self._captures
+        if executed is None:
+            return edges
+        return [edge if edge is not None and (edge[0] in executed or edge[0] in captures) else None for edge in edges]
 
-    def _visit(self, node: Node, pending: dict[Edge, Any]) -> None:
-        count, executed, needed = len(node._input_metadata), self._executed, None
-        grads = [pending.pop((node, 0), None)] if count == 1 else [pending.pop((node, n), None) for n in range(count)]
+    def _visit(self, node: Node, buffer: InputBuffer) -> None:
+        buffer.settle()
+        grads, executed, needed, edges = buffer.take(node), self._executed, None, self._wanted(node._edges)
         if executed is not None:
             # As in PyTorch, a captured gradient has been through the tensor's hooks only if the walk ends there.
             if node not in executed:
@@ -125,15 +134,11 @@ class GraphTask:
                 self.captured[index] = grads[output_nr]
             if node not in executed:
                 return
-            needed = self._needed_by(node)
+            needed = tuple(map(bool, edges))
         outputs = self._evaluate(node, grads, needed)
         if outputs:
             del grads  # gradients are freed as soon as they are spent
-            self._send(node._edges, outputs, pending)
-
-    def _needed_by(self, node: Node) -> tuple[bool, ...]:
-        executed, captures = self._executed or (), self._captures
-        return tuple([edge is not None and (edge[0] in executed or edge[0] in captures) for edge in node._edges])
+            buffer.send(node, edges, outputs)
 
     def _evaluate(self, node: Node, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._meta.hooks):

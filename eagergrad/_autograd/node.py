@@ -54,6 +54,11 @@ class Node:
         return (self, output_nr) if enclosing is None else enclosing._view_edge()
 
     @property
+    def _only_zeroes(self) -> bool:
+        """Whether its one gradient, that of its first input, is always zero."""
+        return False
+
+    @property
     def _shown(self) -> Sequence[int]:
         """The inputs that can have a gradient: users see edges, and hooks see gradients, only for these."""
         return range(len(self._edges))

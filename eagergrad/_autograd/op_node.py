@@ -44,6 +44,8 @@ class Recipe:
         self.frees = bool(self.saves.results) or any(
             isinstance(types[position], TensorType) or op.saves_numbers for position in self.saves.operands
         )
+        # Whether it only says that the first operand's old values do not matter, as that of `fill_` does.
+        self.only_zeroes = needed[0] and not any(needed[1:]) and op.rule_at(0) is rules.zero
         self.passed = [
             position
             for position, wanted in enumerate(needed)
@@ -95,10 +97,10 @@ class OpNode(Node):
         if saved is None:
             raise RuntimeError(validation.FREED)
         tracked = state.grad_enabled or bool(state.interceptors)
-        if tracked:
-            values = [each.unpack(self) if type(each) is SavedTensor else each for each in saved]
-        else:
-            values = [each.values(self) if type(each) is SavedTensor else each for each in saved]
+        values = saved.copy()
+        for index, each in enumerate(saved):
+            if type(each) is SavedTensor:
+                values[index] = each.unpack(self) if tracked else each.values(self)
         results: list[Any] = [None] * len(self._edges)
         if grads[0] is None and all(grad is None for grad in grads):
             return results
@@ -108,7 +110,8 @@ class OpNode(Node):
         for position in recipe.passed:
             results[position] = grads[0]
         if recipe.computed:
-            grads = [grad if grad is None or not grad._spec.sparse else tape_ops.dense(grad) for grad in grads]
+            if len(grads) > 1 or grads[0]._spec.sparse:
+                grads = [None if grad is None else tape_ops.dense(grad) for grad in grads]
             if tracked:
                 computed = recipe.gradient_op(*grads, *values, recompute=True)
                 computed = computed if type(computed) is tuple else (computed,)
@@ -123,6 +126,10 @@ class OpNode(Node):
     def _release(self) -> None:
         if self._recipe.frees:
             self._saved = None
+
+    @property
+    def _only_zeroes(self) -> bool:
+        return self._recipe.only_zeroes
 
     @property
     def _shown(self) -> list[int]:

@@ -103,12 +103,16 @@ class CopySlices(Node):
         if self._freed:
             raise RuntimeError(validation.FREED)
         grad, inner, position = tape_ops.dense(grads[0]), self._inner, self._position
+        if inner._only_zeroes and self._edges[0] is not None and _is_untracked():
+            return [self._placement.splice(grad, None), *[None] * (len(self._edges) - 1)]
         window = self._placement.to_view(grad)
         if not inner._is_builtin:
             window = tape_ops.clone(window)  # a user's backward may write into its gradient
         results = validation.validate(inner, inner._edges, inner._apply([window], needed))
         if self._edges[position] is None or (needed is not None and not needed[position]):
             results[position] = None
+        elif results[position] is window and inner._is_builtin and _is_untracked():
+            results[position] = tape_ops.clone(grad)  # as after `view += x`, which changes no gradient
         else:
             part = results[position]
             results[position] = self._placement.splice(grad, part if part is None else tape_ops.dense(part))

@@ -24,7 +24,7 @@ from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import make, new_counter
 from eagergrad._runtime import host_checks, queue
 from eagergrad._runtime.call import Call
-from eagergrad._runtime.values import IRREGULAR, ArrayType, Value
+from eagergrad._runtime.values import IRREGULAR, SHARED, ArrayType, Value
 
 _flags_of = operator.attrgetter("flags")
 
@@ -123,7 +123,9 @@ class Program:
 
     def _will_pass(self, check: host_checks.HostCheck, storages: Sequence[Storage]) -> bool:
         read = [storages[self.recording.positions[number]] for number in check.inputs]
-        return not any(each.value.flags & IRREGULAR for each in read) and check.holds([each.contents for each in read])
+        if any(each.value.flags & IRREGULAR for each in read):
+            return False
+        return check.holds([each.copy().contents if each.value.flags & SHARED else each.contents for each in read])
 
     def _raise_if_failing(self, storages: Sequence[Storage], numbers: Sequence[Any]) -> None:
         used = [storages[position].value for position in (*self.recording.written, *self.recording.read)]

@@ -16,6 +16,7 @@ from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter, wrap
 from eagergrad._core.trace import local
 from eagergrad._runtime import queue, values
+from eagergrad._runtime.values import Value
 
 _READ = Kernel("read", lambda x: x)
 
@@ -28,7 +29,7 @@ def upload(private: np.ndarray[Any, Any], device: devices.device) -> Any:
     """A tensor of a NumPy array that nothing else holds, and that so will never change."""
     array = np.asarray(private, order="C") if device is devices.CPU else values.upload(private, device)
     spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
-    return make(Storage(values.holding(array)), spec, 0, new_counter())
+    return make(Storage(Value(array)), spec, 0, new_counter())
 
 
 def _in_own_shape(tensor: TensorBase) -> Storage:

@@ -16,17 +16,11 @@ from eagergrad._core import geometry, layouts
 from eagergrad._core.spec import Spec, Window, fresh_spec, spec_of, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter
-from eagergrad._runtime import policy, queue, values
+from eagergrad._runtime import policy, queue
 from eagergrad._runtime.exclusion import lock
 from eagergrad._runtime.values import IRREGULAR, SHARED, Value
 
 Array = np.ndarray[Any, Any]
-
-
-def _shared(memory: Array) -> Value:
-    value = values.holding(memory)
-    value.flags = SHARED
-    return value
 
 
 def _references(value: Value) -> int:
@@ -34,7 +28,7 @@ def _references(value: Value) -> int:
 
 
 # A storage's array is a view, and NumPy makes every view refer straight to the array that owns the memory.
-_NO_OTHER_VIEWS = _references(values.holding(np.empty(1).view()))
+_NO_OTHER_VIEWS = _references(Value(np.empty(1).view()))
 
 
 def is_shared(storage: Storage) -> bool:
@@ -60,7 +54,7 @@ def tensor_on(array: Array) -> Any:
     else:
         memory = np.lib.stride_tricks.as_strided(array, (geometry.extent(array.shape, strides),), (array.itemsize,))
         spec = spec_of(tensor_type(memory.shape, dtype, devices.CPU), Window(array.shape, strides, 0, dtype))
-    return make(Storage(_shared(memory)), spec, 0, new_counter())
+    return make(Storage(Value(memory, SHARED)), spec, 0, new_counter())
 
 
 def array_on(tensor: TensorBase) -> Array:
@@ -68,10 +62,9 @@ def array_on(tensor: TensorBase) -> Array:
     storage = tensor._storage
     with lock:
         if not storage.value.flags & SHARED:
-            resized = storage.value.flags & IRREGULAR
+            flags = SHARED | storage.value.flags & IRREGULAR
             # Even NumPy's array is copied: queued calls and lazy copies count on it never to change.
-            storage.value = _shared(np.array(storage.contents, order="C").view())
-            storage.value.flags |= resized
+            storage.value = Value(np.array(storage.contents, order="C").view(), flags)
         return window_on(storage.value.array, tensor._spec, tensor._offset)
 
 
@@ -102,7 +95,7 @@ def snapshot(tensor: TensorBase) -> Any:
     if not spec.plain:
         spec = fresh_spec(spec.type, layouts.preserved_strides(spec))
         window = window if spec.contiguous else window.transpose(geometry.memory_order(spec.strides))
-    return make(Storage(values.holding(np.array(window, order="C"))), spec, 0, None)
+    return make(Storage(Value(np.array(window, order="C"))), spec, 0, None)
 
 
 def for_reading(operand: Any) -> Any:

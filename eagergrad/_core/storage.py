@@ -41,7 +41,7 @@ class Storage(Cell):
     def copy(self) -> Storage:
         """Another storage with the values that this one has now."""
         value = self.value
-        return Storage(values.holding(value.array.copy()) if value.flags & SHARED else value)
+        return Storage(Value(value.array.copy()) if value.flags & SHARED else value)
 
 
 class VersionCounter:

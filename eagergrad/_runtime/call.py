@@ -144,7 +144,9 @@ class Call(Promoted):
         """Whether its next run will be."""
         return forks.has_xla and (self.work >= self.price or self._route is None or policy.always_compiles)
 
-    def run(self, operands: Sequence[Value], numbers: Sequence[Any], flags: int, will_fuse: bool = False) -> Sequence[Any]:
+    def run(
+        self, operands: Sequence[Value], numbers: Sequence[Any], flags: int, will_fuse: bool = False
+    ) -> Sequence[Any]:
         """The results, then perhaps the flag. Call under the lock, with computed operands and all their flags.
 
         `will_fuse` says that it is part of a sequence that recurs, and so need not hurry to be compiled alone.

@@ -20,7 +20,16 @@ from eagergrad._backend.scopes import x64
 from eagergrad._runtime import options, policy, values, workers
 from eagergrad._runtime.values import ArrayType, Value
 
-_bytes_in_flight: dict[devices.device, int] = collections.defaultdict(int)
+_array_of = operator.attrgetter("array")
+
+
+class _InFlight:
+    """The bytes of a device's launches since it was last waited for."""
+
+    nbytes = 0
+
+
+_in_flight: dict[devices.device, _InFlight] = collections.defaultdict(_InFlight)
 
 
 class OutOfMemoryError(RuntimeError):
@@ -62,12 +71,12 @@ class Executable:
             return function(*arguments[: len(arrays)], *(numbers[place] for place in range(len(number_kinds))))
 
         unpacking.__name__ = name
-        self._packers = [(operator.itemgetter(*own), np.dtype(kind)) for kind, own in places.items()]
-        packs = [ArrayType((len(own),) * (len(own) > 1), np.dtype(kind)) for kind, own in places.items()]
-        lowered = _lower(unpacking, [*arrays, *packs], device, donated)
+        self._packs = [_Pack(own, kind, device) for kind, own in places.items()]
+        lowered = _lower(unpacking, [*arrays, *(pack.type for pack in self._packs)], device, donated)
         self._job = workers.Job(functools.partial(_compile, lowered, options.accepted(cpu_options, device)))
         self._compiled: Any = None
         self._device, self._donates = device, bool(donated)
+        self._in_flight = _in_flight[device]
         self._most_in_flight = policy.limits(device.type).most_bytes_in_flight
         self._touched_bytes = self._allocated_bytes = 0
 
@@ -75,19 +84,17 @@ class Executable:
         """Call under the runtime's lock. `arrays` is used up."""
         if self._compiled is None:
             self._take_result()
-        device = self._device
-        for pick, dtype in self._packers:
-            packed = np.array(pick(numbers), dtype)
-            arrays.append(packed if device.type == "cpu" else _on_device(packed.tobytes(), packed.shape, dtype, device))
-        if self._donates and device.type == "cpu" and self._allocated_bytes >= self._most_in_flight:
+        for pack in self._packs:
+            arrays.append(pack.of(numbers))
+        if self._donates and self._allocated_bytes >= self._most_in_flight and self._device.type == "cpu":
             np.empty(self._allocated_bytes, np.uint8)  # XLA would run out only after it has deleted the donated arrays
         with x64(True):
             results = self._compiled(*arrays)
         # Waiting bounds what queued launches keep alive. It also makes a large launch, which may run out of memory,
         # fail here, before anything can be overwritten with its results.
-        in_flight = _bytes_in_flight[device] = _bytes_in_flight[device] + self._touched_bytes
-        if in_flight >= self._most_in_flight and results:
-            _bytes_in_flight[device] = 0
+        self._in_flight.nbytes += self._touched_bytes
+        if self._in_flight.nbytes >= self._most_in_flight and results:
+            self._in_flight.nbytes = 0
             results[0].block_until_ready()
         return results
 
@@ -101,21 +108,38 @@ class Executable:
 
 
 def arguments(operands: Sequence[Value]) -> list[Any]:
-    """The arrays to launch with. A large NumPy array becomes a JAX array for good, and so is copied only once."""
-    arrays = [value.array for value in operands]
+    """The arrays to launch with. A NumPy array that is large, or that keeps being read, becomes a JAX array for good."""
+    arrays = list(map(_array_of, operands))
     if np.ndarray in map(type, arrays):
         for index, value in enumerate(operands):
-            array = value.array
-            if type(array) is np.ndarray and array.nbytes > policy.MOST_BYTES_PASSED_AS_NUMPY and not value.flags:
-                value.array = values.upload(array, devices.CPU)
+            if type(value.array) is np.ndarray:
+                value.copies += 1
+                if value.copies > policy.MOST_COPIES or value.array.nbytes > policy.MOST_BYTES_PASSED_AS_NUMPY:
+                    value.array = values.upload(value.array, devices.CPU)
             arrays[index] = value.array
     return arrays
 
 
-@functools.lru_cache(maxsize=4096)
-def _on_device(data: bytes, shape: tuple[int, ...], dtype: Any, device: devices.device) -> jax.Array:
-    """Most launches of a loop have the numbers that they had before, and so need no transfer."""
-    return values.upload(np.frombuffer(data, dtype).reshape(shape), device)
+class _Pack:
+    """A launch's numbers of one kind. Most launches of a loop repeat earlier ones, which are then on the device."""
+
+    def __init__(self, places: Sequence[int], kind: type, device: devices.device) -> None:
+        self.type = ArrayType((len(places),) * (len(places) > 1), np.dtype(kind))
+        self._pick, self._device = operator.itemgetter(*places), device
+        self._known: dict[Any, Any] = {}  # the array, or how often the numbers have been seen
+
+    def of(self, numbers: Sequence[Any]) -> Any:
+        own = self._pick(numbers)
+        # As floats, -0.0 would pass for 0.0.
+        key = own if self.type.dtype.kind in "biu" else np.array(own, self.type.dtype).tobytes()
+        known = self._known.get(key, 0)
+        if type(known) is not int:
+            return known
+        if len(self._known) >= policy.MOST_KNOWN_NUMBERS:
+            self._known.clear()
+        packed = np.array(own, self.type.dtype)
+        self._known[key] = values.upload(packed, self._device) if known >= policy.MOST_COPIES else known + 1
+        return packed
 
 
 def _lower(function: Callable[..., Any], types: Sequence[ArrayType], device: devices.device, donated: int) -> Any:

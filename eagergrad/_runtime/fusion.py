@@ -32,6 +32,31 @@ def _held_elsewhere(values: list[Value], alone: int) -> tuple[int, ...]:
 _ALONE = next(count for count in itertools.count() if not _held_elsewhere([Value()], count))
 
 
+def run(entries: list[Entry]) -> None:
+    """Give their results arrays. `entries` is used up."""
+    if len(entries) == 1:
+        _run_alone(*entries.pop(), will_fuse=False)
+    else:
+        Segment(entries).run()
+
+
+def _run_alone(call: Call, mentions: list[Value], numbers: Sequence[Any], will_fuse: bool) -> None:
+    """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
+    operands, results = mentions[: len(call.arrays)], mentions[len(call.arrays) :]
+    try:
+        for value in operands:
+            if value.array is None and value.error is not None:
+                raise value.error
+        for value, array in zip(results, call.run(operands, numbers, 0, will_fuse), strict=False):
+            value.array = array
+    except Exception as error:
+        for value in results:
+            value.error = error
+        for value, old in zip(results[: call.written], operands, strict=False):
+            value.array, value.error = old.array, old.error
+        raise
+
+
 class Segment:
     """Calls that have left the queue. Each value has a slot, numbered in order of appearance."""
 
@@ -49,7 +74,7 @@ class Segment:
 
     def run(self) -> None:
         recurs = False
-        if len(self.calls) > 1 and forks.has_xla:
+        if forks.has_xla:
             key = tuple(map(_serial_of, self.calls)), self.slots, self.wanted
             fused = cache.entries.get(key)
             if fused is None:
@@ -63,26 +88,15 @@ class Segment:
         self._one_by_one(recurs)
 
     def _one_by_one(self, recurs: bool) -> None:
-        """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
         values, slots, end = self.values, self.slots, 0
         last_mention = dict(zip(slots, itertools.count()))
         errors: list[Exception] = []
         for call, numbers in zip(self.calls, self.numbers, strict=True):
             start, end = end, end + len(call.arrays) + len(call.results)
-            own = [values[slot] for slot in slots[start:end]]
-            operands, results = own[: len(call.arrays)], own[len(call.arrays) :]
             try:
-                for value in operands:
-                    if value.error is not None:
-                        raise value.error
-                for value, array in zip(results, call.run(operands, numbers, 0, recurs), strict=False):
-                    value.array = array
+                _run_alone(call, [values[slot] for slot in slots[start:end]], numbers, recurs)
             except Exception as error:
                 errors.append(error)
-                for value in results:
-                    value.error = error
-                for value, old in zip(results[: call.written], operands, strict=False):
-                    value.array, value.error = old.array, old.error
             for slot in slots[start:end]:
                 if last_mention[slot] < end:
                     values[slot] = None  # freed as early as if nothing had waited

@@ -6,6 +6,7 @@ checks only compare labels or indices with bounds, and those few steps can be cu
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,14 +23,25 @@ class HostCheck:
     def __init__(self, conditions: Routine, types: Sequence[Any]) -> None:
         self.inputs = conditions.inputs
         self._conditions, self._types = conditions, types
+        self._passed: Sequence[Any] = ()
 
     def holds(self, inputs: Sequence[Any]) -> bool:
+        """The arrays among the inputs must never change, so that the verdict on the last ones can stand."""
+        if self._passed and all(map(_is_same, self._passed, inputs)):
+            return True
         arguments: list[Any] = [None] * len(self._types)
         for place, given in zip(self.inputs, inputs, strict=True):
             arguments[place] = np.asarray(given, self._types[place].dtype)
             if arguments[place].shape != self._types[place].shape:  # its storage has been resized
                 return False
-        return all(condition.all() for condition in self._conditions(*arguments))
+        if not all(condition.all() for condition in self._conditions(*arguments)):
+            return False
+        self._passed = [each if np.isscalar(each) else weakref.ref(each) for each in inputs]
+        return True
+
+
+def _is_same(earlier: Any, given: Any) -> bool:
+    return earlier() is given if type(earlier) is weakref.ref else earlier == given
 
 
 def find(traced: Any, count: int) -> HostCheck | None:

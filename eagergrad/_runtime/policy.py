@@ -58,8 +58,10 @@ MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grow
 
 # Memory
 
-# A smaller NumPy array is copied by each launch that reads it, which is cheaper than the 30 us of `device_put`.
-MOST_BYTES_PASSED_AS_NUMPY = _MB // 16
+# A smaller NumPy array is copied by each launch that reads it, in 4 us, where `device_put` takes 30. So are
+# a launch's numbers. Either is uploaded once it has been copied this often.
+MOST_BYTES_PASSED_AS_NUMPY, MOST_COPIES = _MB // 16, 8
+MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable
 # Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
 MOST_SNAPSHOT_BYTES = 4 * _MB
 COPIED_BYTE = 0.1

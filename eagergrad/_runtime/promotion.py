@@ -8,7 +8,6 @@ from typing import Any
 from eagergrad._runtime import cache, forks, policy
 from eagergrad._runtime.executable import Executable
 
-
 _training_step = 0
 
 

@@ -17,16 +17,16 @@ import numpy as np
 
 from eagergrad._backend import devices, value_checks
 from eagergrad._backend.scopes import x64
-from eagergrad._runtime import executable, forks, policy, promotion, values, workers
+from eagergrad._runtime import executable, forks, fusion, policy, promotion, values, workers
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.exclusion import exclusively, lock
-from eagergrad._runtime.fusion import Entry, Segment
 from eagergrad._runtime.values import IRREGULAR, SHARED, Cell, Value
 
 T = TypeVar("T")
 
 # Any thread appends without the lock. Entries leave only under it.
-_waiting: list[Entry] = []
+_waiting: list[fusion.Entry] = []
+_allocate = object.__new__
 _load = 0.0
 _first: Call | None = None
 
@@ -34,15 +34,19 @@ _first: Call | None = None
 def submit(call: Call, operands: list[Value], numbers: Sequence[Any], flags: int = 0) -> list[Value]:
     """The call's results. `operands` is used up, and `flags` has those of them all."""
     global _load, _first
-    if flags or not (call.can_wait or _may_wait(call, operands, numbers)):
+    if flags or not (call.can_wait or _may_wait(call, operands, numbers or ())):
         return _guarded(_run_now, call, operands, numbers, flags)
     if _load >= policy.USUAL_LOAD and (_load >= policy.MOST_LOAD or call is _first):
         flush()
-    results = [Value()] if len(call.results) == 1 else [Value() for _ in call.results]  # type: ignore[arg-type,union-attr]
+    results = []
+    for _ in call.results:  # type: ignore[union-attr]
+        value = _allocate(Value)  # spells out `Value()`, which takes twice as long
+        value.array, value.flags = None, 0
+        results.append(value)
     operands += results
     if not _load:
         _first = call
-    _waiting.append((call, operands, numbers))
+    _waiting.append((call, operands, numbers or ()))
     _load += call.load
     return results
 
@@ -77,10 +81,15 @@ def flush() -> None:
     _guarded(_flush)
 
 
-def end_of_step() -> None:
-    """A hint that a loop has come round. Running what waits here makes every step's sequences the same."""
+def cut() -> None:
+    """A hint that a loop has come round. Running what waits here makes every round's sequences the same."""
     if _waiting:
         flush()
+
+
+def end_of_step() -> None:
+    """`cut`, for the end of a backward pass."""
+    cut()
     promotion.count_training_step()
 
 
@@ -114,7 +123,7 @@ def _flush() -> None:
     entries, _load = _waiting[:], 0.0
     if entries:
         del _waiting[: len(entries)]
-        Segment(entries).run()
+        fusion.run(entries)
 
 
 def _may_wait(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> bool:
@@ -149,7 +158,7 @@ def _results(call: Call, arrays: Sequence[Any], flags: int, is_checked: bool, sk
     count = len(call.results)  # type: ignore[arg-type]
     if len(arrays) > count and not is_checked:
         value_checks.report(arrays[count], call.failures, call.device)
-    return list(map(values.of_any if flags & IRREGULAR else values.holding, arrays[skipped:count]))
+    return list(map(values.of_any if flags & IRREGULAR else Value, arrays[skipped:count]))
 
 
 def _write_now(
@@ -197,7 +206,7 @@ def _donatable(call: Call, value: Value) -> Value:
     if isinstance(array, jax.Array) and (call.is_compiled or value.flags):
         with x64(True), jax.ensure_compile_time_eval():
             array = jax.device_put(array, may_alias=False)
-    copy = values.holding(np.asarray(array) if isinstance(array, jax.Array) and array is value.array else array)
+    copy = Value(np.asarray(array) if isinstance(array, jax.Array) and array is value.array else array)
     copy.flags = value.flags
     return copy
 

@@ -30,14 +30,19 @@ class ArrayType(NamedTuple):
 
 
 class Value:
-    """One array, which may be yet to be computed. The defaults are the class's, since every op makes a value."""
+    """One array, which may be yet to be computed."""
 
-    array: Any = None  # JAX's, or on the CPU NumPy's; None while its call is in the queue
-    flags = 0
+    __slots__ = ("__dict__", "__weakref__", "array", "flags")
+
     error: BaseException | None = None  # why it will never have an array
     # Whether another `jax.Array` may sit on its buffer. Counting references cannot tell, so it is never donated.
     is_exposed = False
+    copies = 0  # that launches have made of its NumPy array
     lent: Any = None  # on the CPU, the array that the user's JAX code holds
+
+    def __init__(self, array: Any = None, flags: int = 0) -> None:
+        self.array = array  # JAX's, or on the CPU NumPy's; None while its call is in the queue
+        self.flags = flags
 
 
 class Cell:
@@ -46,16 +51,9 @@ class Cell:
     value: Value
 
 
-def holding(array: Any) -> Value:
-    """The value of a NumPy array that will never change, or of a plain result of a launch."""
-    value = Value()
-    value.array = array
-    return value
-
-
 def of_any(array: Any) -> Value:
     """The value of an array that may be traced or sharded."""
-    value = holding(array)
+    value = Value(array)
     if isinstance(array, jax.core.Tracer):
         value.flags = TRACED
     elif isinstance(array, jax.Array) and not isinstance(array.sharding, jax.sharding.SingleDeviceSharding):
@@ -110,7 +108,7 @@ def _references(values: list[Value], index: int) -> tuple[int, int]:
     return sys.getrefcount(values[index]), sys.getrefcount(values[index].array)
 
 
-_NO_OTHER_REFERENCES = _references([holding(object())], 0)
+_NO_OTHER_REFERENCES = _references([Value(object())], 0)
 
 
 def is_exclusive(values: list[Value], index: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor
+from eagergrad._runtime import queue
 from eagergrad.optim._fused import SCALARS
 from eagergrad.optim.optimizer import Optimizer, ParamsT
 
@@ -71,6 +72,7 @@ class FirstOrder(Optimizer):
                     self._update_sparse(group, param, -param.grad if group["maximize"] else param.grad)  # type: ignore[operator]
             if dense:
                 self._update(group, dense)
+        queue.cut()
         return loss
 
     def _update(self, group: Group, params: list[Tensor]) -> None:

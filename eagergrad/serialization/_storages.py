@@ -30,9 +30,6 @@ def is_count(value: Any) -> bool:
 class _Unsettled(Value):
     """A storage's elements as they were read, before they have a shape and a device."""
 
-    def __init__(self, elements: np.ndarray[Any, Any]) -> None:
-        self.array = elements
-
 
 def settle(storage: Any, shape: tuple[int, ...] = (-1,)) -> None:
     """Put a storage's values on its device, if that has not happened yet.

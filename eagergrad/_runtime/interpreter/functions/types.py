@@ -16,7 +16,6 @@ from eagergrad._runtime.interpreter.functions.table import FUNCTIONS, define, re
 from eagergrad._runtime.interpreter.lifting import asking_jax
 from eagergrad._runtime.interpreter.meter import Unsupported
 
-
 _TYPES = (np.dtype, type, jax.ShapeDtypeStruct)
 
 
