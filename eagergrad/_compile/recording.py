@@ -38,18 +38,18 @@ class Recording:
         arrays = [inputs.storages[position].contents for position in self.positions]
         self.types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
         streams = [jax.ShapeDtypeStruct((), jnp.uint64)] * len(inputs.generators)
-        strangers: list[Any] = []
+        unwatched: list[Any] = []
 
         def traced(arrays: list[jax.Array], numbers: list[jax.Array], streams: list[jax.Array]) -> list[jax.Array]:
-            with python_state_frozen(inputs, numbers), StepScope(inputs, strangers) as scope:
+            with python_state_frozen(inputs, numbers), StepScope(inputs, unwatched) as scope:
                 return self._trace(step, scope, dict(zip(self.positions, arrays, strict=True)), streams)
 
         with x64(True):
             self.jaxpr = jax.make_jaxpr(traced)(self.types, list(map(float, inputs.numbers)), streams)
         # An alias that the step made for itself, such as `x.detach().requires_grad_()`, is gone by now.
-        if any(each() is not None for each in strangers):
+        if any(each() is not None for each in unwatched):
             gc.collect()
-        if any(each() is not None for each in strangers):
+        if any(each() is not None for each in unwatched):
             raise Uncompilable("it gives a gradient to a tensor that its arguments, closures and globals do not reach")
 
     def _trace(

@@ -29,14 +29,14 @@ TRACED_DRAWS = 2**62
 class StepScope(TraceScope):
     """Everything that it swaps in is journalled, so leaving it restores the real state."""
 
-    def __init__(self, inputs: Inputs, strangers: list[weakref.ref[TensorBase]]) -> None:
+    def __init__(self, inputs: Inputs, unwatched: list[weakref.ref[TensorBase]]) -> None:
         super().__init__()
         self.inputs = inputs
         self.stand_ins: list[Any] = []  # the meta that each input had when the step began
         self.cut: list[AutogradMeta] = []  # those that stand for a history recorded before the call
         self.drawn: set[int] = set()
         # Tensors that got a gradient and are no inputs, though their storage is older than the step.
-        self.strangers = strangers
+        self.unwatched = unwatched
         self.ran_backward = False
         self._streams: dict[random.Generator, tuple[int, jax.Array]] = {}
 
@@ -95,7 +95,7 @@ class StepScope(TraceScope):
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
         is_suspect = "grad" in attributes and self.is_outside(tensor._storage)
         if is_suspect and not any(tensor is each for each in self.inputs.tensors):
-            self.strangers.append(weakref.ref(tensor))
+            self.unwatched.append(weakref.ref(tensor))
         super().before_change(tensor, holder, *attributes)
 
     def check_history_not_crossed(self) -> None:

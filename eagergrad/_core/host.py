@@ -15,7 +15,7 @@ from eagergrad._core.spec import fresh_spec, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter, wrap
 from eagergrad._core.trace import local
-from eagergrad._runtime import queue, values
+from eagergrad._runtime import forks, queue, values
 from eagergrad._runtime.values import Value
 
 _READ = Kernel("read", lambda x: x)
@@ -73,6 +73,8 @@ def download(tensor: TensorBase) -> np.ndarray[Any, Any]:
     """A C-contiguous NumPy copy of the tensor's values. A NumPy view would defeat donation while it lived."""
     spec = tensor._spec
     if spec.device.type != "cpu" or spec.sparse:
+        if spec.device.type != "cpu":
+            forks.check_xla(f"Reading a tensor on {spec.device}")
         array = _in_own_shape(tensor).contents
         value_checks.raise_pending()
         return np.array(_on_host(array))

@@ -103,9 +103,3 @@ def traced_key(stream: jax.Array, draws: int) -> jax.Array:
     """The key that a generator at `stream`, a traced uint64, would give on its `draws`-th draw from now."""
     scrambled = _scramble(stream + np.uint64(draws * _STRIDE & _MASK), np.uint64)
     return jax.lax.bitcast_convert_type(scrambled ^ np.uint64(2**63), jnp.int64)
-
-
-def jax_key(key: jax.Array) -> jax.Array:
-    """Inside a kernel: the JAX key for a draw."""
-    key = jnp.asarray(key).astype(jnp.int64)
-    return jax.random.wrap_key_data(jnp.stack([key >> 32, key]).astype(jnp.uint32), impl="threefry2x32")

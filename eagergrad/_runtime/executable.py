@@ -108,7 +108,7 @@ class Executable:
 
 
 def arguments(operands: Sequence[Value]) -> list[Any]:
-    """The arrays to launch with. A NumPy array that is large, or that keeps being read, becomes a JAX array for good."""
+    """The arrays to launch with. A NumPy array that is large, or keeps being read, becomes a JAX array for good."""
     arrays = list(map(_array_of, operands))
     if np.ndarray in map(type, arrays):
         for index, value in enumerate(operands):

@@ -6,6 +6,8 @@ import contextlib
 import sys
 from pathlib import Path
 
+import jax
+
 # False in a process that was forked after XLA had started.
 has_xla = True
 
@@ -16,6 +18,19 @@ def check_xla(action: str) -> None:
             f"{action} needs XLA, which cannot run in a process that was forked after it had started. Use the 'spawn' "
             "start method: multiprocessing.get_context('spawn'), or multiprocessing_context='spawn' in a DataLoader."
         )
+
+
+def lose_xla() -> None:
+    global has_xla
+    if has_xla:
+        has_xla = False
+        jax.monitoring.register_event_duration_secs_listener(_refuse_compilation)
+
+
+def _refuse_compilation(event: str, duration_secs: float, **details: str | int) -> None:
+    """The user's own JAX code has been lowered. Compiling it would wait for ever."""
+    if event.endswith("jaxpr_to_mlir_module_duration"):
+        check_xla("JAX code")
 
 
 def is_xla_running() -> bool:

@@ -221,19 +221,24 @@ def synchronize(device: devices.device) -> None:
                 array.block_until_ready()
 
 
+def _finish_everything() -> None:
+    synchronize(devices.CPU)
+    workers.finish_all()
+
+
 def _before_fork() -> None:
     """The child gets no thread that could finish anything."""
     global _had_xla
     lock.acquire()
     try:
-        synchronize(devices.CPU)
-        workers.finish_all()
+        exclusively(_finish_everything)
     finally:
-        _had_xla = not forks.has_xla or forks.is_xla_running()
+        _had_xla = forks.is_xla_running()
 
 
 def _in_child() -> None:
-    forks.has_xla = not _had_xla
+    if _had_xla:
+        forks.lose_xla()
     workers.restart()
     lock.release()
 

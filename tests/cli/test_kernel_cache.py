@@ -1,18 +1,21 @@
 """Upkeep of the cache on disk. `test_run.py` has it under a real program."""
 
 import os
+import sys
+import zlib
 
 from eagergrad._cli import kernel_cache
 
-WHOLE = kernel_cache.compress_executable(bytes(range(256)) * 8)
+WHOLE = zlib.compress(bytes(range(256)) * 8)
 
 
 def names(folder):
     return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
 
 
-def test_only_broken_entries_are_dropped(tmp_path):
-    files = {"whole-cache": WHOLE, "other-compressor-cache": b"\x04\x22", "notes": b""}
+def test_only_broken_entries_are_dropped(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "zstandard", None)
+    files = {"whole-cache": WHOLE, "other-compressor-cache": b"\x28\xb5\x2f\xfd", "notes": b""}
     broken = {"cut-cache": WHOLE[:-1], "empty-cache": b"", "zeros-cache": bytes(99)}
     for name, contents in (files | broken).items():
         (tmp_path / name).write_bytes(contents)

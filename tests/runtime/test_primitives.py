@@ -14,7 +14,14 @@ from eagergrad._runtime.interpreter.meter import Unsupported
 
 rng = np.random.default_rng(0)
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 2.5, -2.5, -3.0, 1e-4, 9.0, -9.0, 300.0, np.inf, -np.inf, np.nan]
-TOLERANCE = {"float64": 1e-12, "float32": 1e-5, "complex64": 1e-5, "float16": 2e-3, "bfloat16": 2e-2}
+TOLERANCE = {
+    "float64": 1e-12,
+    "float32": 1e-5,
+    "complex64": 1e-5,
+    "complex128": 1e-12,
+    "float16": 2e-3,
+    "bfloat16": 2e-2,
+}
 
 
 def assert_agrees(function, *arrays, atol=1e-30):
@@ -123,8 +130,24 @@ def test_loops_and_branches():
     assert_agrees(function, normal(4, 3), np.int32(3), atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(2, 5, 3), (3, 5), (40, 40), (0, 2, 2)], ids=str)
+def test_factorisations_choose_the_same_signs_and_pivots(shape, dtype):
+    def factor(a):
+        square = a @ a.conj().mT + jnp.diag(jnp.arange(1, shape[-2] + 1, dtype=a.real.dtype))  # no equal eigenvalues
+        found = [lax.linalg.lu(a), lax.linalg.eigh(square), lax.linalg.cholesky(square), lax.linalg.cholesky(-square)]
+        for flag in (False, True):
+            found += lax.linalg.qr(a, full_matrices=flag), lax.linalg.svd(a, full_matrices=flag)
+            flags = dict.fromkeys(("left_side", "lower", "transpose_a", "conjugate_a"), flag)
+            found.append(lax.linalg.triangular_solve(square, square, **flags))
+        return jax.tree.map(lambda x: jnp.where(jnp.isnan(x), 99, x), found)
+
+    a = normal(*shape) + 1j * normal(*shape) if "complex" in dtype else normal(*shape)
+    assert_agrees(factor, a.astype(dtype) / 4, atol=1e-9 if "complex" in dtype else 1e-3)
+
+
 def test_what_the_table_lacks_is_refused_before_it_runs():
-    with pytest.raises(Unsupported, match="cholesky"):
-        jaxprs.Routine(jaxprs.Graph(jax.make_jaxpr(lax.linalg.cholesky)(np.eye(2, dtype=np.float32))))
+    with pytest.raises(Unsupported, match="eig"):
+        jaxprs.Routine(jaxprs.Graph(jax.make_jaxpr(lax.linalg.eig)(np.eye(2, dtype=np.float32))))
     with pytest.raises(Unsupported, match="rounding"):
         primitives.bind("add", {"rounding": "up"}, np.dtype("float32"))

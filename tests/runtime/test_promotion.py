@@ -39,7 +39,7 @@ def test_a_loop_of_fixed_shapes_ends_up_interpreting_nothing(reads, runs, compil
     with compilations() as seen:
         for _ in range(10):
             step().item() if reads else step()
-    assert (+runs, seen) == ({"fused": 10}, [])
+    assert (+runs, seen) == ({"fused": 10, "alone": 10}, [])  # the passes, and the optimiser's one kernel
 
 
 def test_inference_is_fused_too(runs):
@@ -87,7 +87,7 @@ def test_changing_shapes_compile_and_trace_nothing():
 
 
 def test_a_primitive_that_the_interpreter_lacks_goes_to_xla(runs):
-    assert eg.linalg.cholesky(eg.tensor([[4.0]])).tolist() == [[2.0]]
+    assert eg.linalg.eigvals(eg.tensor([[4.0]])).tolist() == [4]
     assert runs["alone"] == 1
 
 

@@ -154,8 +154,13 @@ def test_on_another_device_that_donation_is_named():
 def in_child(results, waiting):
     with eg.no_grad():
         results.send([(waiting * 2).sum().item() for _ in range(3)])
+        results.send([eg.linalg.inv(eg.eye(1) * 2).item(), 0 < eg.distributions.Beta(2.0, 2.0).sample().item() < 1])
         try:
-            eg.linalg.cholesky(eg.eye(2))
+            jax.jit(lambda x: x + 17)(1.0)
+        except RuntimeError as error:
+            results.send(str(error))
+        try:
+            eg.linalg.eigvals(eg.eye(2))
         except RuntimeError as error:
             results.send(str(error))
 
@@ -167,6 +172,8 @@ def test_a_forked_child_works_or_says_why_not(compiled):
     child = multiprocessing.get_context("fork").Process(target=in_child, args=(theirs, eg.ones(3) + 1), daemon=True)
     child.start()
     assert ours.poll(60) and ours.recv() == [12] * 3
+    assert ours.poll(60) and ours.recv() == [0.5, True]
+    assert ours.poll(60) and "JAX code needs XLA" in ours.recv()
     assert ours.poll(60) and "'spawn'" in ours.recv()
     child.join()
 
@@ -185,7 +192,7 @@ def step(x):
     optimizer.step()
 
 step = {step}
-torch.linalg.cholesky(torch.eye(2)), step(torch.ones(8, 300))
+torch.linalg.eigvals(torch.eye(2)), step(torch.ones(8, 300))
 before = weight.tolist()
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**31,) * 2)

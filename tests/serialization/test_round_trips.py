@@ -115,6 +115,7 @@ def train(T, model, optimizer, scheduler):
 
 @DIRECTIONS
 @pytest.mark.parametrize("whole_objects", [False, True])
+@pytest.mark.usefixtures("compiled")  # the tiers agree only to rounding
 def test_resumed_training_continues_with_the_same_losses(writer, reader, whole_objects, tmp_path):
     writer.manual_seed(0)
     running, path = training(writer), tmp_path / "checkpoint.pt"

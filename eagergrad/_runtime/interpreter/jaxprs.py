@@ -10,7 +10,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from eagergrad._runtime import policy
-from eagergrad._runtime.interpreter import primitives, shapes
+from eagergrad._runtime.interpreter import factorisations, primitives, shapes
 from eagergrad._runtime.interpreter.elementwise import Array
 from eagergrad._runtime.interpreter.meter import Meter, Unsupported
 
@@ -116,6 +116,10 @@ class Routine:
             outputs = types[1].shape[equation.params["dimension_numbers"].rhs_spec[0]]
             self.meter.multiplications += types[-1].size * types[1].size // max(outputs, 1)
             self.meter.elements += types[-1].size * types[1].size // max(outputs, 1) ** 2
+        elif name in factorisations.FACTORISATIONS:  # a step for each matrix
+            matrices = math.prod(types[0].shape[:-2])
+            self.meter.steps += matrices
+            self.meter.repeated_steps += matrices
         elif name not in shapes.VIEWS:
             read = types[-1:] if name == "gather" else types
             self.meter.elements += max(each.size for each in read) * policy.SLOW_PRIMITIVES.get(name, 1)

@@ -6,11 +6,12 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from eagergrad._runtime.interpreter import elementwise, products, reductions, shapes
+from eagergrad._runtime.interpreter import elementwise, factorisations, products, reductions, shapes
 from eagergrad._runtime.interpreter.meter import Unsupported
 
 ELEMENTWISE = elementwise.ARITHMETIC | elementwise.EXACT
 TABLE = ELEMENTWISE | shapes.VIEWS | shapes.COPIES | reductions.REDUCTIONS | products.PRODUCTS
+TABLE |= factorisations.FACTORISATIONS
 
 # Hints, and facts about types that the operands already show.
 _NO_EFFECT = frozenset(

@@ -18,7 +18,6 @@ import numpy as np
 
 import eagergrad
 from eagergrad._core.trace import local
-from eagergrad._runtime import forks
 from eagergrad.utils.data._channel import Channel
 from eagergrad.utils.data._fetching import Source
 from eagergrad.utils.data._messages import Failure, Message, decode, encode
@@ -82,17 +81,9 @@ def _leave_trainers_state() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the trainer's handler may save a checkpoint
     keep_to_cpu()
-    if not forks.has_xla:
-        jax.monitoring.register_event_duration_secs_listener(_refuse_compilation)
     local.scope = None
     eagergrad.set_default_device(None)
     eagergrad.set_num_threads(1)
-
-
-def _refuse_compilation(event: str, duration_secs: float, **details: str | int) -> None:
-    """The dataset's own JAX code has been lowered. Compiling it would wait for ever for XLA's threads."""
-    if event.endswith("jaxpr_to_mlir_module_duration"):
-        forks.check_xla("JAX code in a DataLoader worker")
 
 
 def _seed(info: WorkerInfo) -> None:
