@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 import pathlib
 
-from benchmarks import costs, loading, peers, problems, report, steps
+from benchmarks import cold_start, costs, loading, peers, problems, report, steps
 
-PARTS = ("steps", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
+PARTS = ("steps", "programs", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
 
 
 def _arguments():
@@ -46,6 +46,7 @@ def main():
         if reference is not None:
             tables[f"Time over {reference}'s"] = relative
     others = {
+        "programs": ("Seconds for a whole program", lambda: cold_start.measure(device, min(given.rounds, 3))),
         "overhead": ("Microseconds per op", lambda: costs.overhead(device)),
         "windows": ("Microseconds per access", lambda: costs.windows(device)),
         "first-step": ("Seconds for the first three steps", lambda: costs.first_step(chosen)),
