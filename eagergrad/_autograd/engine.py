@@ -81,18 +81,20 @@ class GraphTask:
     def _walk(self, seeds: list[Any]) -> None:
         buffer = InputBuffer()
         buffer.send(None, self._wanted(self.roots), seeds)
-        executed, is_watched = self._executed, bool(observers or anomaly.enabled)
+        executed, captures, is_watched = self._executed, self._captures, bool(observers or anomaly.enabled)
         for node in self._execution_order():
             self.running = node
-            is_plain = node._hooks is None and node._is_builtin and type(node) is not AccumulateGrad
-            if is_watched or not is_plain or node in self._captures:
+            edges = node._edges
+            if is_watched or node._hooks is not None or not node._is_builtin or not edges or node in captures:
                 self._visit(node, buffer)
                 is_watched = bool(observers or anomaly.enabled)
                 continue
             # All that is left of `_visit` for most nodes.
-            edges = node._edges if executed is None else self._wanted(node._edges)
-            needed = None if executed is None else tuple(map(bool, edges))
-            buffer.send(node, edges, node._apply(buffer.take(node), needed))
+            if executed is None:
+                buffer.send(node, edges, node._apply(buffer.take(node), None))
+            else:
+                edges = self._wanted(edges)
+                buffer.send(node, edges, node._apply(buffer.take(node), tuple(map(bool, edges))))
             if not self.keep_graph:
                 node._release()
 
@@ -101,18 +103,19 @@ class GraphTask:
         waiting, executed, captures = self._dependencies, self._executed, self._captures
         order: list[Node] = []
         ready: list[tuple[int, int, Node]] = []
-        arrivals = itertools.count()
+        arrivals, push, pop = itertools.count(), heapq.heappush, heapq.heappop
         edges: Sequence[Edge | None] = self.roots
         while True:
             for edge in edges:
                 if edge is not None:
                     node = edge[0]
-                    left = waiting[node] = waiting[node] - 1
-                    if not left and (executed is None or node in executed or node in captures):
-                        heapq.heappush(ready, (-node._sequence, next(arrivals), node))
+                    if waiting[node] > 1:
+                        waiting[node] -= 1
+                    elif executed is None or node in executed or node in captures:
+                        push(ready, (-node._sequence, next(arrivals), node))
             if not ready:
                 return order
-            node = heapq.heappop(ready)[2]
+            node = pop(ready)[2]
             order.append(node)
             edges = node._edges if executed is None or node in executed else ()
 

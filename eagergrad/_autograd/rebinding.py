@@ -7,7 +7,7 @@ from typing import Any
 
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._backend.namespaces import jnp
-from eagergrad._core import geometry, sharing, trace
+from eagergrad._core import geometry, trace
 from eagergrad._core.geometry import Shape
 from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.spec import Spec, TensorType, Window, fresh_spec, spec_of, tensor_type
@@ -71,7 +71,7 @@ def bytes_reached(window: Window) -> int:
 
 def resize_storage(tensor: TensorBase, nbytes: int) -> None:
     """Cut the tensor's storage, or pad it with zeros, to the fewest elements that hold `nbytes`."""
-    if sharing.is_shared(tensor._storage):
+    if values.is_shared(tensor._storage.value):
         raise RuntimeError("Trying to resize storage that is not resizable: it shares its memory with a NumPy array.")
     whole = whole_storage(tensor)
     (whole,) = _RESIZE.run((whole,), {"size": -(-nbytes // whole.dtype.itemsize)})[1]

@@ -38,9 +38,8 @@ class Placement(NamedTuple):
 
     def to_base(self, grad: Any) -> Any:
         """The gradient of the base, from that of the view."""
-        return tape_ops.relayout(
-            grad, self.view_offset, self.base_offset, source=self.view, target=self.base, shared=self.base
-        )
+        view, view_offset, base, base_offset = self
+        return tape_ops.relayout(grad, view_offset, base_offset, source=view, target=base, shared=base)
 
     def to_view(self, values: Any) -> Any:
         """The part of a tensor shaped like the base that the view shows."""

@@ -13,7 +13,7 @@ from typing import Any
 from eagergrad._autograd import history, primitives, tape_ops
 from eagergrad._autograd.meta import ORDINARY, Creation, ViewMeta
 from eagergrad._autograd.modes import intercept, state
-from eagergrad._autograd.node import Edge, Node, node_class
+from eagergrad._autograd.node import Node, node_class
 from eagergrad._autograd.view_nodes import AsStridedBackward0, Placement
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
@@ -38,7 +38,7 @@ class View:
         if state.interceptors:
             return intercept(self, (source, *arguments), {})
         try:
-            spec, offset = _locate(self, source._spec, source._offset, *arguments)
+            spec, offset, node_type = _locate(self, source._spec, source._offset, *arguments)
         except SparseOperandError:
             if self.sparse_rule is None:
                 raise
@@ -47,23 +47,26 @@ class View:
             raise not_a_tensor(self.name, source) from None
         view = _alias(source, spec, offset, ORDINARY)
         if source._meta is not None and _is_recorded(source):
-            view._meta.grad_fn = self.make_node(history.gradient_edge(source), source, view, arguments)
+            view._meta.grad_fn = self.make_node(node_type, source, view, arguments)
         return view
 
-    def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
-        node = self.node_class(source._spec.type, arguments)((edge,), (view._spec.type,))
+    def make_node(self, node_type: Any, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
+        node = node_type((history.gradient_edge(source),), (view._spec.type,))
         node._call = self, source._spec.type, arguments
         return node
 
-    def node_class(self, source_type: TensorType, arguments: tuple[Any, ...]) -> type[ViewNode]:
+    def node_class(self, source_type: TensorType, arguments: tuple[Any, ...]) -> type[Node]:
         return node_class(self.node if isinstance(self.node, str) else self.node(*arguments), ViewNode)
 
 
 class StorageView(View):
     """A view whose window is given on the storage, not relative to its source, as `as_strided`'s is."""
 
-    def make_node(self, edge: Edge | None, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
-        return node_class(self.node, AsStridedBackward0)(edge, Placement.of(view, source))
+    def make_node(self, node_type: Any, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
+        return node_type(history.gradient_edge(source), Placement.of(view, source))
+
+    def node_class(self, source_type: TensorType, arguments: tuple[Any, ...]) -> type[Node]:
+        return node_class(self.node, AsStridedBackward0)
 
 
 class MultiView:
@@ -107,9 +110,9 @@ def source_window(name: str, spec: Spec, offset: int) -> Window:
 
 
 @functools.lru_cache(maxsize=8192, typed=True)
-def _locate(op: View, spec: Spec, offset: int, *arguments: Any) -> tuple[Spec, int]:
+def _locate(op: View, spec: Spec, offset: int, *arguments: Any) -> tuple[Spec, int, type[Node]]:
     window = op.transform(source_window(op.name, spec, offset), *arguments)
-    return spec_of(spec.stored, window), window.offset
+    return spec_of(spec.stored, window), window.offset, op.node_class(spec.type, arguments)
 
 
 @functools.lru_cache(maxsize=512, typed=True)
@@ -170,7 +173,7 @@ class MultiViewNode(Node):
 def placement_in_source(op: View, source_type: TensorType, arguments: tuple[Any, ...]) -> Placement:
     """The view as it lies in a contiguous source."""
     source = fresh_spec(source_type)
-    return Placement(*_locate(op, source, 0, *arguments), source, 0)
+    return Placement(*_locate(op, source, 0, *arguments)[:2], source, 0)
 
 
 @functools.lru_cache(maxsize=4096)

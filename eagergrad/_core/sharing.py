@@ -6,7 +6,6 @@ its window, and a write is copied back. Once no NumPy array is left, the storage
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -18,30 +17,9 @@ from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter
 from eagergrad._runtime import policy, queue
 from eagergrad._runtime.exclusion import lock
-from eagergrad._runtime.values import IRREGULAR, SHARED, Value
+from eagergrad._runtime.values import IRREGULAR, SHARED, Value, is_shared
 
 Array = np.ndarray[Any, Any]
-
-
-def _references(value: Value) -> int:
-    return sys.getrefcount(value.array.base)
-
-
-# A storage's array is a view, and NumPy makes every view refer straight to the array that owns the memory.
-_NO_OTHER_VIEWS = _references(Value(np.empty(1).view()))
-
-
-def is_shared(storage: Storage) -> bool:
-    """Whether anything outside can still reach the storage's memory."""
-    value = storage.value
-    if not value.flags & SHARED:
-        return False
-    with lock:
-        if _references(value) > _NO_OTHER_VIEWS or type(value.array.base) is not np.ndarray:
-            return True
-        if value.array.base.flags.owndata:
-            value.flags &= ~SHARED
-        return bool(value.flags & SHARED)
 
 
 def tensor_on(array: Array) -> Any:
@@ -100,14 +78,15 @@ def snapshot(tensor: TensorBase) -> Any:
 
 def for_reading(operand: Any) -> Any:
     """An operand that a kernel may read later. A large one stays as it is, and its kernel then runs at once."""
-    if isinstance(operand, TensorBase) and is_shared(operand._storage):
+    if isinstance(operand, TensorBase) and is_shared(operand._storage.value):
         return snapshot(operand) if operand._spec.type.nbytes <= policy.MOST_SNAPSHOT_BYTES else operand
     return operand
 
 
 def is_written_by_window(tensor: TensorBase) -> bool:
     """Whether a write should go to a snapshot, and so leave the rest of the shared memory alone."""
-    return is_shared(tensor._storage) and not tensor._spec.whole and tensor._storage.value.array.flags.writeable
+    value = tensor._storage.value
+    return is_shared(value) and not tensor._spec.whole and value.array.flags.writeable
 
 
 def write_back(target: TensorBase, written: TensorBase) -> None:

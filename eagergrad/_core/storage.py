@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from eagergrad._runtime import queue, values
-from eagergrad._runtime.values import IRREGULAR, SHARED, Cell, Value
+from eagergrad._runtime.values import IRREGULAR, Cell, Value
 
 serial_numbers = itertools.count()
 
@@ -41,7 +41,7 @@ class Storage(Cell):
     def copy(self) -> Storage:
         """Another storage with the values that this one has now."""
         value = self.value
-        return Storage(Value(value.array.copy()) if value.flags & SHARED else value)
+        return Storage(Value(value.array.copy()) if value.flags and values.is_shared(value) else value)
 
 
 class VersionCounter:

@@ -100,16 +100,15 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
 
 def fresh_tensors(results: Sequence[Value], specs: Sequence[Spec]) -> list[Any]:
     """Tensors that own a kernel's outputs. Every op ends here, so it spells out `Storage` and `make`."""
-    inference = local.inference
-    tensors = []
-    for index, spec in enumerate(specs):
+    tensors: list[Any] = []
+    for spec in specs:
         tensor = _allocate(_tensor_class)
         storage = tensor._storage = _allocate(Storage)
-        storage.value = results[index]
+        storage.value = results[len(tensors)]
         storage.born = next(serial_numbers)
         tensor._spec = spec
         tensor._offset = 0
-        tensor._counter = None if inference else VersionCounter()
+        tensor._counter = None if local.inference else VersionCounter()
         tensor._meta = None
         tensors.append(tensor)
     return tensors

@@ -25,8 +25,8 @@ _flatten = itertools.chain.from_iterable
 
 
 def _held_elsewhere(values: list[Value], alone: int) -> tuple[int, ...]:
-    count = sys.getrefcount
-    return tuple([slot for slot, value in enumerate(values) if value.array is None and count(value) > alone])
+    held = itertools.compress(itertools.count(), map(alone.__lt__, map(sys.getrefcount, values)))
+    return tuple([slot for slot in held if values[slot].array is None])
 
 
 _ALONE = next(count for count in itertools.count() if not _held_elsewhere([Value()], count))

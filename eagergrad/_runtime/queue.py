@@ -142,14 +142,20 @@ def _passes_checks(call: Call, operands: Sequence[Value], numbers: Sequence[Any]
     )
 
 
-def _compute(operands: Sequence[Value]) -> None:
+def _prepare(operands: Sequence[Value]) -> int:
+    """Compute the operands, and return their flags as they are now."""
+    flags = 0
     for value in operands:
         if value.array is None:
             resolve(value)
+        if value.flags:
+            values.is_shared(value)
+            flags |= value.flags
+    return flags
 
 
 def _run_now(call: Call, operands: Sequence[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
-    _compute(operands)
+    flags = flags & ~SHARED | _prepare(operands)
     is_checked = not flags and not call.is_light and _passes_checks(call, operands, numbers)
     return _results(call, call.run(operands, numbers, flags), flags, is_checked)
 
@@ -165,13 +171,11 @@ def _write_now(
     call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int
 ) -> list[Value]:
     _flush()  # what is waiting may read the old values, and so would keep them from being donated
-    _compute(others)
     olds = [cell.value for cell in cells]
-    _compute(olds)
+    flags = flags & ~SHARED | _prepare(others) | _prepare(olds)
     # From here on, a thread that reads a cell finds a value without an array, and waits for the lock.
     news = [Value() for _ in cells]
     for index, cell in enumerate(cells):
-        flags |= olds[index].flags
         news[index].flags = olds[index].flags & IRREGULAR
         if not olds[index].flags & SHARED:
             cell.value = news[index]

@@ -12,6 +12,7 @@ import numpy as np
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
 from eagergrad._runtime import forks
+from eagergrad._runtime.exclusion import lock
 
 # A value's flags. With any of them, a call that reads it cannot wait in the queue.
 TRACED = 1  # it is a JAX tracer
@@ -61,6 +62,28 @@ def of_any(array: Any) -> Value:
     return value
 
 
+def _views(value: Value) -> int:
+    return sys.getrefcount(value.array.base)
+
+
+# A shared array is a view, and NumPy makes every view refer straight to the array that owns the memory.
+_NO_OTHER_VIEWS = _views(Value(np.empty(1).view()))
+
+
+def is_shared(value: Value) -> bool:
+    """Whether the user can still reach the value's memory. Once they cannot, it becomes an ordinary value."""
+    if not value.flags & SHARED:
+        return False
+    with lock:
+        if not value.flags & SHARED:
+            return False
+        if _views(value) > _NO_OTHER_VIEWS or type(value.array.base) is not np.ndarray:
+            return True
+        if value.array.base.flags.owndata:
+            value.flags &= ~SHARED
+        return bool(value.flags & SHARED)
+
+
 def upload(array: np.ndarray[Any, Any], device: devices.device) -> jax.Array:
     """JAX may alias the array's memory, or read it later. Under a trace too, the result is a real array."""
     forks.check_xla("Making a JAX array")
@@ -74,7 +97,7 @@ def exposed(value: Value) -> jax.Array:
     array = value.array
     if not isinstance(array, np.ndarray):
         return present(value)
-    if value.flags & SHARED:
+    if is_shared(value):
         return upload(array.copy(), devices.CPU)
     if value.lent is not None:
         if value.lent.is_deleted():
