@@ -51,7 +51,7 @@ MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
 # A call's load is in launches: its own, and as many more as its bytes take. The queue runs once its load passes the
 # usual one and its first call comes round again, so that the sequences of a loop are alike; or at the most.
 USUAL_LOAD, MOST_LOAD = 96, 128
-MOST_LOAD_OF_A_WAITING_CALL = 16  # a heavier one gains little, and each layer of a model would compile it anew
+MOST_LOAD_OF_A_WAITING_CALL = 40  # a heavier one gains little, and each layer of a model would compile it anew
 # Copying a storage of this size costs a launch. A write to a larger one runs at once, so that it can donate.
 MOST_COPIED_BYTES = _MB // 4
 MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grows with the square of their number
