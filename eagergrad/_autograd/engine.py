@@ -90,11 +90,15 @@ class GraphTask:
                 is_watched = bool(observers or anomaly.enabled)
                 continue
             # All that is left of `_visit` for most nodes.
+            grads = buffer.take(node)
+            if node._is_view and buffer.send_through(node, grads[0]):
+                continue
             if executed is None:
-                buffer.send(node, edges, node._apply(buffer.take(node), None))
+                buffer.send(node, edges, node._apply(grads, None))
             else:
                 edges = self._wanted(edges)
-                buffer.send(node, edges, node._apply(buffer.take(node), tuple(map(bool, edges))))
+                buffer.send(node, edges, node._apply(grads, tuple(map(bool, edges))))
+            del grads  # gradients are freed as soon as they are spent
             if not self.keep_graph:
                 node._release()
 

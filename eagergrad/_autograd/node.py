@@ -32,6 +32,7 @@ class Node:
     # For a node inside CopySlices, which the engine never runs itself: a weak reference to that.
     _enclosing: Any = None
     _is_builtin = True
+    _is_view = False
 
     def __init__(self, edges: Sequence[Edge | None], input_metadata: Sequence[TensorType | None]) -> None:
         self._edges = edges
@@ -47,6 +48,10 @@ class Node:
 
     def _release(self) -> None:
         """Free what was saved for backward."""
+
+    def _window(self) -> Any:
+        """For a view's node: its `Placement` in a contiguous source, unless it only rearranges that."""
+        raise NotImplementedError
 
     def _output_edge(self, output_nr: int) -> Edge:
         """The history of a saved output."""

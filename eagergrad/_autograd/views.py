@@ -146,6 +146,11 @@ def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> A
 class ViewNode(Node):
     __slots__ = ("_call",)
     _call: tuple[View, TensorType, tuple[Any, ...]]
+    _is_view = True
+
+    def _window(self) -> Placement | None:
+        placement, order = _relative(*self._call)
+        return placement if order is None else None
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
         if grads[0] is None:

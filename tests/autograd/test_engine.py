@@ -175,3 +175,21 @@ def test_grad_mode_belongs_to_its_thread(torch):
         with mode():
             in_threads(1, lambda: seen.append((x * 2, torch.is_grad_enabled(), torch.is_inference_mode_enabled())))
     yield seen
+
+
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_gradients_of_slices_sum_to_the_same_bits_whether_or_not_they_wait(count):
+    def gradient(create_graph):
+        x = eg.linspace(-1, 1, 24 * 6).reshape(24, 6).requires_grad_()
+        parts = [x[1:], x, x[3].expand(2, 6), x.T, x[:0], *(x[row, ::2] for row in range(count))]
+        return eg.autograd.grad(parts, x, [part.detach().sin() for part in parts], create_graph=create_graph)[0]
+
+    assert gradient(False).tolist() == gradient(True).tolist()
+
+
+def test_the_gradients_of_many_rows_take_few_kernels(interpreted, runs):
+    x = eg.zeros(70, 4, requires_grad=True)
+    rows, seeds = [x[row] for row in range(70)], [eg.ones(4)] * 70
+    eg.autograd.backward(rows, seeds)
+    assert x.grad.tolist() == [[1] * 4] * 70
+    assert runs.total() <= 15

@@ -115,6 +115,21 @@ def test_sharing_ends_with_the_last_array():
     assert (tensor._storage.value.flags, tensor.tolist()) == (0, [3] * 3)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, y: eg.compile(lambda: x.add_(y))(),
+        lambda x, y: (x.clone(), y.clone()),
+        lambda x, y: (x.jax(), y.jax()),
+    ],
+)
+def test_any_use_notices_that_the_last_array_is_gone(use):
+    written, read = eg.ones(3), eg.ones(3)
+    assert (written.numpy() + read.numpy()).tolist() == [2] * 3
+    use(written, read)
+    assert (written._storage.value.flags, read._storage.value.flags) == (0, 0)
+
+
 def test_an_array_that_no_tensor_can_lie_on_is_copied():
     frozen = np.arange(3.0)
     frozen.flags.writeable = False
