@@ -57,12 +57,12 @@ def _alternating(names, function, device):
 
 def _microseconds(run, count, prepare=lambda: None):
     times = []
-    for _ in range(4):
+    for _ in range(30):  # all but the last few are for eagergrad to compile and fuse what recurs
         prepared = prepare()
         began = time.perf_counter()
         run(prepared)
         times.append(time.perf_counter() - began)
-    return 1e6 * statistics.median(times[1:]) / count
+    return 1e6 * statistics.median(times[-3:]) / count
 
 
 def _chain(multiply, x, factor):
@@ -138,11 +138,9 @@ def _cold_and_cached(peer, problem):
 
 
 def first_step(problems):
-    """Seconds for the first three steps: cold, and with the kernels that an earlier process left on disk."""
+    """Seconds for the first three steps; for a compiled step, also with what an earlier process left on disk."""
     return {
-        name: each_peer((PYTORCH,), _first_steps, problem)
-        | _cold_and_cached(EAGER, problem)
-        | _cold_and_cached(COMPILED, problem)
+        name: each_peer((PYTORCH, EAGER), _first_steps, problem) | _cold_and_cached(COMPILED, problem)
         for name, problem in problems.items()
     }
 

@@ -10,6 +10,7 @@ from benchmarks import peers
 from benchmarks.peers import Missing, Process
 
 _ROUND_SECONDS = 0.15
+_WARM_UP_STEPS = 60  # by then eagergrad has compiled and fused a loop of fixed shapes
 _current = {}
 
 
@@ -52,6 +53,8 @@ def _measure_one(name, problem, processes, rounds):
             row[peer] = str(reason)
     if losses:
         _check_agreement(name, problem, losses)
+    if peers.EAGER in losses:
+        processes[peers.EAGER](_time, _WARM_UP_STEPS)
     counts = {peer: max(2, int(_ROUND_SECONDS / processes[peer](_time, 2))) for peer in losses}
     times = [{peer: processes[peer](_time, count) for peer, count in counts.items()} for _ in range(rounds)]
     print(f"timed {name}", flush=True)

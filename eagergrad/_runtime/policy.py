@@ -34,14 +34,14 @@ ROUNDS_OF_A_WHILE_LOOP = 8  # a guess, since a traced loop does not say
 # What compiling costs
 
 COMPILATION = 45e6  # tracing, lowering and compiling a trivial kernel
-COMPILED_STEP = 2.5e6  # each further primitive
+COMPILED_STEP = 2.5e6  # each further primitive, at the most: in a long fused program it is a quarter of this
 TRACE = 5e6  # tracing alone, which lets a value check be made ahead of its kernel
 # A call is compiled once interpreting it has cost as much as compiling would, so neither can waste more than the
 # other. A worker thread starts on it at this share, and so is usually done in time.
 HEAD_START = 0.6
 # What has run in this many training steps, and in at least this share of them, belongs to a loop of fixed shapes.
-# Such a loop seldom stops soon, so from then on its work counts many times over. Without that, a small transformer
-# takes 200 steps to reach its full speed.
+# Such a loop seldom stops soon, so from then on its work counts many times over. Small models then reach their full
+# speed in 25 to 40 steps. Without that, a small transformer takes 200.
 STEPS_OF_A_STEADY_LOOP, SHARE_OF_A_STEADY_LOOP, STEADY_WEIGHT = 16, 0.25, 24
 # One pass over this many elements is a twentieth of a compilation. With more, a call is traced, and priced, first.
 MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
@@ -49,16 +49,19 @@ MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
 # Fusing
 
 # A call's load is in launches: its own, and as many more as its bytes take. The queue runs once its load passes the
-# usual one and its first call comes round again, so that the sequences of a loop are alike; or at the most.
+# usual one and its first call comes round again, so that the sequences of a loop are alike; or at the most. Half
+# these loads cost a loop of tiny ops 6 to 12%, and twice them would gain it 3 to 5%.
 USUAL_LOAD, MOST_LOAD = 96, 128
-MOST_LOAD_OF_A_WAITING_CALL = 40  # a heavier one gains little, and each layer of a model would compile it anew
+# Fusing calls up to this load, and not only up to 2, takes a fifth off a small transformer's step. A heavier one gains
+# nothing, and each layer of a model would compile it anew.
+MOST_LOAD_OF_A_WAITING_CALL = 40
 # Copying a storage of this size costs a launch. A write to a larger one runs at once, so that it can donate.
 MOST_COPIED_BYTES = _MB // 4
 MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grows with the square of their number
 
 # Memory
 
-# A smaller NumPy array is copied by each launch that reads it, in 4 us, where `device_put` takes 30. So are
+# A smaller NumPy array is copied by each launch that reads it, in 4 us, where `device_put` takes 75. So are
 # a launch's numbers. Either is uploaded once it has been copied this often.
 MOST_BYTES_PASSED_AS_NUMPY, MOST_COPIES = _MB // 16, 8
 MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable

@@ -10,6 +10,7 @@ import torch
 import eagergrad as eg
 from benchmarks import jax_steps, report, steps, torch_steps
 from benchmarks.problems import SMALL
+from benchmarks.programs import PROGRAMS
 
 TINY = {
     name: dataclasses.replace(problem, batch=3, width=8, depth=1 + (problem.depth > 4) * 2, length=4)
@@ -36,6 +37,11 @@ def test_every_peer_trains_alike_and_compiled_steps_settle(problem, compilations
     for found in (early + late, *(losses(each, 10) for each in others)):
         np.testing.assert_allclose(found, expected, rtol=1e-5)
         np.testing.assert_allclose(found[-1] - found[0], expected[-1] - expected[0], rtol=0.02)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_whole_programs_agree_with_pytorch(name):
+    np.testing.assert_allclose(PROGRAMS[name](eg, "cpu"), PROGRAMS[name](torch, "cpu"), rtol=2e-3)
 
 
 def test_peers_that_disagree_stop_the_run():
