@@ -1,6 +1,8 @@
 """Optimisers, and schedules for their learning rates."""
 
 from eagergrad import _lazy
+from eagergrad.optim._adafactor import Adafactor
+from eagergrad.optim._muon import Muon
 from eagergrad.optim.adadelta import Adadelta
 from eagergrad.optim.adagrad import Adagrad
 from eagergrad.optim.adam import Adam
@@ -15,5 +17,13 @@ from eagergrad.optim.rmsprop import RMSprop
 from eagergrad.optim.rprop import Rprop
 from eagergrad.optim.sgd import SGD
 from eagergrad.optim.sparse_adam import SparseAdam
+
+__all__ = [
+    "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "Muon", "NAdam", "Optimizer",
+    "RAdam", "RMSprop", "Rprop", "SparseAdam", "lr_scheduler", "swa_utils",
+]  # fmt: skip
+
+# Pickles name a class by its module, and these two have no public one of their own.
+Adafactor.__module__ = Muon.__module__ = __name__
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -9,6 +9,7 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad._runtime import queue
 from eagergrad.optim._fused import SCALARS
+from eagergrad.optim._internals import _get_scalar_dtype
 from eagergrad.optim.optimizer import Optimizer, ParamsT
 
 Group = dict[str, Any]
@@ -20,27 +21,35 @@ _NON_NEGATIVE = (
 )
 
 
-def _scalar_dtype() -> eagergrad.dtype:
-    return eagergrad.promote_types(eagergrad.get_default_dtype(), eagergrad.float32)
+def check_single(name: str, value: Any) -> None:
+    if isinstance(value, Tensor) and value.numel() != 1:
+        raise ValueError(f"Tensor {name} must be 1-element")
 
 
 def check_options(options: Group) -> None:
-    if isinstance(options["lr"], Tensor) and options["lr"].numel() != 1:
-        raise ValueError("Tensor lr must be 1-element")
+    check_single("lr", options["lr"])
     for name in _NON_NEGATIVE:
         if name in options and not options[name] >= 0:
             raise ValueError(f"Invalid {_LABELS.get(name, f'{name} value')}: {options[name]}")
     for index, beta in enumerate(options.get("betas", ())):
+        check_single(f"betas[{index}]", beta)
         if not 0 <= beta < 1:
             raise ValueError(f"Invalid beta parameter at index {index}: {beta}")
+    if options.get("fused") and options.get("differentiable"):
+        raise RuntimeError("`fused` does not support `differentiable`")
+    if options.get("fused") and options.get("foreach"):
+        raise RuntimeError("`fused` and `foreach` cannot be `True` together.")
 
 
 class FirstOrder(Optimizer):
     """`foreach`, `fused` and `capturable` are hints that change nothing here: every step is fused and traceable."""
 
     def __init__(self, params: ParamsT, defaults: Group) -> None:
-        check_options(defaults)
+        self._check_options(defaults)
         super().__init__(params, defaults)
+
+    def _check_options(self, options: Group) -> None:
+        check_options(options)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Also brings checkpoints of older PyTorch versions up to date: they lack options, and count in ints."""
@@ -50,7 +59,7 @@ class FirstOrder(Optimizer):
                 group.setdefault(name, default)
         for param, entries in self.state.items():
             for key in SCALARS.intersection(entries):
-                entries[key] = eagergrad.as_tensor(entries[key], dtype=_scalar_dtype(), device=param.device)
+                entries[key] = eagergrad.as_tensor(entries[key], dtype=_get_scalar_dtype(), device=param.device)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient, and return what `closure` returns."""
@@ -59,8 +68,6 @@ class FirstOrder(Optimizer):
             with eagergrad.enable_grad():
                 loss = closure()
         for group in self.param_groups:
-            if group.get("differentiable"):
-                raise NotImplementedError(f"eagergrad lacks {type(self).__name__}(differentiable=True)")
             dense: list[Tensor] = []
             sparse: list[Tensor] = []
             for param in group["params"]:
@@ -68,8 +75,8 @@ class FirstOrder(Optimizer):
                 if grad is not None:
                     (sparse if grad._spec.sparse else dense).append(param)
             for param in sparse:
-                with eagergrad.no_grad():
-                    self._update_sparse(group, param, -param.grad if group["maximize"] else param.grad)  # type: ignore[operator]
+                with eagergrad.set_grad_enabled(bool(self.defaults.get("differentiable"))):
+                    self._update_sparse(group, param, -param.grad if group.get("maximize") else param.grad)  # type: ignore[operator]
             if dense:
                 self._update(group, dense)
         queue.cut()
@@ -81,6 +88,10 @@ class FirstOrder(Optimizer):
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         raise RuntimeError(f"{type(self).__name__} does not support sparse gradients")
 
+    def _refuse_complex(self, params: Sequence[Tensor]) -> None:
+        if any(param.is_complex() for param in params):
+            raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
+
     def _start_state(self, params: Sequence[Tensor], keys: Sequence[str], **initial: Any) -> None:
         """Give the parameters the state that they lack: zeros, unless `initial` has a value for the key."""
         for param in params:
@@ -91,6 +102,6 @@ class FirstOrder(Optimizer):
                 given = initial.get(key, 0.0)
                 value: Any = given.detach().reshape(()) if isinstance(given, Tensor) else given
                 if key in SCALARS:
-                    state[key] = eagergrad.full((), value, dtype=_scalar_dtype(), device=param.device)
+                    state[key] = eagergrad.full((), value, dtype=_get_scalar_dtype(), device=param.device)
                 else:
                     state[key] = eagergrad.full_like(param, value * (1 + 1j) if param.is_complex() else value)

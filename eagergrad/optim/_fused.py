@@ -1,4 +1,4 @@
-"""One kernel that applies an update rule to every parameter of a group."""
+"""An update rule, applied to every parameter of a group in one kernel, or op by op if the tape must record it."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 
+import eagergrad
 from eagergrad import Tensor
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.kernel import Kernel, in_chunks
+
+if TYPE_CHECKING:
+    from eagergrad.optim.optimizer import Optimizer
 
 # State with one number per parameter, not per element.
 SCALARS = frozenset(("step", "mu_product", "eta", "mu"))
@@ -31,16 +35,24 @@ def unless_zero(value: Any) -> Any:
 
 
 class Entry(SimpleNamespace):
-    """Inside a kernel: one parameter as `param`, its `grad`, and its state by name. A rule assigns the new values."""
+    """One parameter as `param`, its `grad`, and its state by name. A rule assigns the new values.
+
+    They are arrays in a kernel and tensors on the tape, so a rule takes its functions from `math`.
+    """
+
+    math: Any = jnp
+
+    def converted(self, value: Any, dtype: Any) -> jax.Array:
+        return cast(jnp.asarray(value), dtype)
 
     def rounded(self, scalar: Any) -> jax.Array:
         """A double-precision scalar in the precision of the elements."""
-        return cast(jnp.asarray(scalar), self.param.dtype)
+        return self.converted(scalar, self.param.dtype)
 
     def count_step(self) -> jax.Array:
         """Advance `step`, and return it in double precision."""
         self.step = self.step + 1  # type: ignore[has-type]
-        return cast(self.step, jnp.float64)
+        return self.converted(self.step, self.math.float64)
 
     def add_decay(self, weight_decay: Any) -> None:
         """Add the gradient of an L2 penalty."""
@@ -52,6 +64,13 @@ class Entry(SimpleNamespace):
         return self.rounded(keep) * average + self.rounded(1 - keep) * value
 
 
+class _RecordedEntry(Entry):
+    math = eagergrad
+
+    def converted(self, value: Any, dtype: Any) -> Any:
+        return value.to(dtype)
+
+
 class Update:
     """A rule, `rule(entry, *hyperparameters, **flags)`, launched on many parameters at once.
 
@@ -60,29 +79,65 @@ class Update:
     """
 
     def __init__(self, rule: Callable[..., None]) -> None:
+        self._rule = rule
         self._kernel = Kernel(rule.__name__.strip("_"), functools.partial(_apply_to_all, rule))
 
     def __call__(
         self,
+        optimizer: Optimizer,
+        group: dict[str, Any],
         params: Sequence[Tensor],
-        state: Any,
         keys: tuple[str, ...],
         hyperparameters: Sequence[Any],
-        maximize: bool,
         **flags: Any,
     ) -> None:
         """Update the parameters from their `.grad`, and `state[param][key]` for each key."""
+        state, maximize = optimizer.state, group.get("maximize", False)
+        if optimizer.defaults.get("differentiable"):
+            for param in params:
+                targets = {"param": param} | {key: state[param][key] for key in keys}
+                _record(self._rule, targets, hyperparameters, maximize, flags)
+            return
         # An int would select another kernel than the floats that a schedule goes on to give.
         numbers = [float(value) if type(value) is int else value for value in hyperparameters]
         for batch in itertools.chain.from_iterable(map(in_chunks, _batches(params))):
-            targets = list(batch)
+            written = list(batch)
             if keys:
                 states = [state[param] for param in batch]
-                targets += [each[key] for key in keys for each in states]
+                written += [each[key] for key in keys for each in states]
             grads = [param.grad for param in batch]
             inplace.update(
-                self._kernel, targets, *grads, *numbers, count=len(batch), keys=keys, maximize=maximize, **flags
+                self._kernel, written, *grads, *numbers, count=len(batch), keys=keys, maximize=maximize, **flags
             )
+
+
+@eagergrad.enable_grad()
+def _record(
+    rule: Callable[..., None], targets: dict[str, Any], numbers: Sequence[Any], maximize: bool, flags: dict[str, Any]
+) -> None:
+    param = targets["param"]
+    for target in targets.values():
+        inplace.check_writable(target, tracked=True)
+    # The rule gets copies, since the tape saves what it reads and the writes below would spoil that.
+    entry = _RecordedEntry(**{name: _real_copy(each) for name, each in (targets | {"grad": param.grad}).items()})
+    if maximize:
+        entry.grad = -entry.grad
+    rule(entry, *(None if each is None else _double_copy(each, param.device) for each in numbers), **flags)
+    for name, target in targets.items():
+        result = getattr(entry, name)
+        target.copy_(eagergrad.complex(*result.unbind()) if target.is_complex() else result)
+
+
+def _real_copy(tensor: Tensor) -> Tensor:
+    if tensor.is_complex():
+        return eagergrad.stack([tensor.real, tensor.imag])
+    return tensor.to(eagergrad.promote_types(tensor.dtype, eagergrad.float32), copy=True)
+
+
+def _double_copy(number: Any, device: eagergrad.device) -> Tensor:
+    if isinstance(number, Tensor):
+        return number.to(device, eagergrad.float64, copy=True).reshape(())
+    return eagergrad.full((), number, dtype=eagergrad.float64, device=device)
 
 
 def _batches(params: Sequence[Tensor]) -> list[Sequence[Tensor]]:

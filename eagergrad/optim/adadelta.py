@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -18,7 +17,7 @@ def _adadelta(p: Entry, lr: Any, rho: Any, eps: Any, weight_decay: Any) -> None:
     p.count_step()
     p.add_decay(weight_decay)
     p.square_avg = p.averaged(p.square_avg, p.grad * p.grad, rho)
-    delta = jnp.sqrt(p.acc_delta + p.rounded(eps)) / jnp.sqrt(p.square_avg + p.rounded(eps)) * p.grad
+    delta = p.math.sqrt(p.acc_delta + p.rounded(eps)) / p.math.sqrt(p.square_avg + p.rounded(eps)) * p.grad
     p.acc_delta = p.averaged(p.acc_delta, delta * delta, rho)
     p.param = p.param - p.rounded(lr) * delta
 
@@ -57,4 +56,4 @@ class Adadelta(FirstOrder):
         keys = ("step", "square_avg", "acc_delta")
         self._start_state(params, keys)
         hyperparameters = (group["lr"], group["rho"], group["eps"], unless_zero(group["weight_decay"]))
-        _adadelta(params, self.state, keys, hyperparameters, group["maximize"])
+        _adadelta(self, group, params, keys, hyperparameters)

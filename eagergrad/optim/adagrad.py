@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, is_zero, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -18,7 +17,7 @@ def _adagrad(p: Entry, lr: Any, lr_decay: Any, eps: Any, weight_decay: Any) -> N
     rate = lr / (1 + (p.count_step() - 1) * lr_decay)
     p.add_decay(weight_decay)
     p.sum = p.sum + p.grad * p.grad
-    p.param = p.param - p.rounded(rate) * p.grad / (jnp.sqrt(p.sum) + p.rounded(eps))
+    p.param = p.param - p.rounded(rate) * p.grad / (p.math.sqrt(p.sum) + p.rounded(eps))
 
 
 class Adagrad(FirstOrder):
@@ -58,7 +57,7 @@ class Adagrad(FirstOrder):
     def _update(self, group: Group, params: list[Tensor]) -> None:
         self._start_sums(params)
         hyperparameters = (group["lr"], group["lr_decay"], group["eps"], unless_zero(group["weight_decay"]))
-        _adagrad(params, self.state, ("step", "sum"), hyperparameters, group["maximize"])
+        _adagrad(self, group, params, ("step", "sum"), hyperparameters)
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         if not is_zero(group["weight_decay"]):

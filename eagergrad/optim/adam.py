@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -33,8 +32,8 @@ def _adam(
     advance_moments(p, lr, beta1, beta2, weight_decay, decoupled)
     variance = p.exp_avg_sq
     if amsgrad:
-        variance = p.max_exp_avg_sq = jnp.maximum(p.max_exp_avg_sq, variance)
-    deviation = jnp.sqrt(variance) * p.rounded((1 - beta2**step) ** -0.5) + p.rounded(eps)
+        variance = p.max_exp_avg_sq = p.math.maximum(p.max_exp_avg_sq, variance)
+    deviation = p.math.sqrt(variance) * p.rounded((1 - beta2**step) ** -0.5) + p.rounded(eps)
     p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg / deviation
 
 
@@ -72,12 +71,21 @@ class Adam(FirstOrder):
         }
         super().__init__(params, defaults)
 
+    def _check_options(self, options: Group) -> None:
+        super()._check_options(options)
+        beta1, beta2 = options["betas"]
+        if not any(isinstance(beta1, kind) and isinstance(beta2, kind) for kind in (float, Tensor)):
+            raise ValueError("betas must be either both floats or both Tensors")
+        for name, value in (("lr", options["lr"]), ("betas[0]", beta1)):
+            if isinstance(value, Tensor) and options["foreach"] and not options["capturable"]:
+                raise ValueError(f"{name} as a Tensor is not supported for capturable=False and foreach=True")
+
     def _update(self, group: Group, params: list[Tensor]) -> None:
         keys = (*MOMENTS, "max_exp_avg_sq") if group["amsgrad"] else MOMENTS
         self._start_state(params, keys)
         hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
         flags = {"amsgrad": group["amsgrad"], "decoupled": group["decoupled_weight_decay"]}
-        _adam(params, self.state, keys, hyperparameters, group["maximize"], **flags)
+        _adam(self, group, params, keys, hyperparameters, **flags)
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         raise RuntimeError("Adam does not support sparse gradients, please consider SparseAdam instead")

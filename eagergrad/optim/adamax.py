@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -18,7 +17,7 @@ def _adamax(p: Entry, lr: Any, beta1: Any, beta2: Any, eps: Any, weight_decay: A
     step = p.count_step()
     p.add_decay(weight_decay)
     p.exp_avg = p.averaged(p.exp_avg, p.grad, beta1)
-    p.exp_inf = jnp.maximum(p.rounded(beta2) * p.exp_inf, jnp.abs(p.grad) + p.rounded(eps))
+    p.exp_inf = p.math.maximum(p.rounded(beta2) * p.exp_inf, p.math.abs(p.grad) + p.rounded(eps))
     p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg / p.exp_inf
 
 
@@ -54,4 +53,4 @@ class Adamax(FirstOrder):
         keys = ("step", "exp_avg", "exp_inf")
         self._start_state(params, keys)
         hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
-        _adamax(params, self.state, keys, hyperparameters, group["maximize"])
+        _adamax(self, group, params, keys, hyperparameters)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -18,9 +17,9 @@ def _asgd(p: Entry, lr: Any, lambd: Any, alpha: Any, t0: Any, weight_decay: Any)
     step = p.count_step()
     p.add_decay(weight_decay)
     p.param = p.param * p.rounded(1 - lambd * p.eta) - p.rounded(p.eta) * p.grad
-    p.ax = jnp.where(p.mu == 1, p.param, p.ax + p.rounded(p.mu) * (p.param - p.ax))
+    p.ax = p.math.where(p.mu == 1, p.param, p.ax + p.rounded(p.mu) * (p.param - p.ax))
     p.eta = lr / (1 + lambd * lr * step) ** alpha
-    p.mu = 1 / jnp.maximum(1, step - t0)
+    p.mu = 1 / p.math.clip(step - t0, 1, None)
 
 
 class ASGD(FirstOrder):
@@ -56,4 +55,4 @@ class ASGD(FirstOrder):
         keys = ("step", "eta", "mu", "ax")
         self._start_state(params, keys, eta=group["lr"], mu=1.0)
         hyperparameters = (group["lr"], group["lambd"], group["alpha"], group["t0"], unless_zero(group["weight_decay"]))
-        _asgd(params, self.state, keys, hyperparameters, group["maximize"])
+        _asgd(self, group, params, keys, hyperparameters)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.adam import advance_moments
@@ -21,11 +20,11 @@ def _nadam(
     step = p.count_step()
     advance_moments(p, lr, beta1, beta2, weight_decay, decoupled)
     momentum, next_momentum = (beta1 * (1 - 0.5 * 0.96 ** (each * warmup)) for each in (step, step + 1))
-    p.mu_product = p.mu_product * momentum.astype(p.mu_product.dtype)
-    product = p.mu_product.astype(jnp.float64)
+    p.mu_product = p.mu_product * p.converted(momentum, p.mu_product.dtype)
+    product = p.converted(p.mu_product, p.math.float64)
     now = p.rounded(lr * (1 - momentum) / (1 - product)) * p.grad
     ahead = p.rounded(lr * next_momentum / (1 - product * next_momentum)) * p.exp_avg
-    p.param = p.param - (now + ahead) / (jnp.sqrt(p.exp_avg_sq / p.rounded(1 - beta2**step)) + p.rounded(eps))
+    p.param = p.param - (now + ahead) / (p.math.sqrt(p.exp_avg_sq / p.rounded(1 - beta2**step)) + p.rounded(eps))
 
 
 class NAdam(FirstOrder):
@@ -65,4 +64,4 @@ class NAdam(FirstOrder):
         self._start_state(params, keys, mu_product=1.0)
         decays = (unless_zero(group["weight_decay"]), group["momentum_decay"])
         hyperparameters = (group["lr"], *group["betas"], group["eps"], *decays)
-        _nadam(params, self.state, keys, hyperparameters, group["maximize"], decoupled=group["decoupled_weight_decay"])
+        _nadam(self, group, params, keys, hyperparameters, decoupled=group["decoupled_weight_decay"])

@@ -13,6 +13,7 @@ import eagergrad
 from eagergrad import Tensor, _lazy
 from eagergrad._autograd.hooks import HookTable, RemovableHandle, add_hook
 from eagergrad.nn._gradients import clear_gradients
+from eagergrad.optim import _internals
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
@@ -59,7 +60,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
             hook(optimizer, args, kwargs)
         return loss
 
-    hooked_step.hooked = True  # type: ignore[attr-defined]
+    vars(hooked_step).update(hooked=True, _wrapped_by_lr_sched=True)  # PyTorch's marks for these two jobs
     return hooked_step
 
 
@@ -76,9 +77,14 @@ class Optimizer:
     defaults: the options of groups that give none.
     """
 
+    OptimizerPreHook: TypeAlias = _Hook
+    OptimizerPostHook: TypeAlias = _Hook
+
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
-            raise TypeError("params argument given to the optimizer should be an iterable of Tensors or dicts")
+            raise TypeError(
+                "params argument given to the optimizer should be an iterable of Tensors or dicts, but got a Tensor"
+            )
         self.defaults = defaults
         self.state: defaultdict[Any, Any] = defaultdict(dict)
         self.param_groups: list[dict[str, Any]] = []
@@ -96,8 +102,22 @@ class Optimizer:
         self._optimizer_state_dict_post_hooks: HookTable = OrderedDict()
         self._optimizer_load_state_dict_pre_hooks: HookTable = OrderedDict()
         self._optimizer_load_state_dict_post_hooks: HookTable = OrderedDict()
+        self._patch_step_function()
+
+    profile_hook_step = staticmethod(_with_hooks)
+
+    def _patch_step_function(self) -> None:
         if not getattr(type(self).step, "hooked", False):
             type(self).step = _with_hooks(type(self).step)  # type: ignore[method-assign]
+
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """Libraries' optimisers call this to refuse a step inside a CUDA graph. None is ever captured here."""
+
+    _cuda_graph_capture_health_check = _accelerator_graph_capture_health_check
+
+    @staticmethod
+    def _group_tensors_by_device_and_dtype(tensorlistlist: list[list[Any]], with_indices: bool = False) -> Any:
+        return _internals.grouped(tensorlistlist, with_indices)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
@@ -241,4 +261,4 @@ def _placed_like(param: Tensor, value: Any, key: Any = None) -> Any:
     return value
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_internals.NAMES, _internals.__name__))

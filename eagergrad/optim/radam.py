@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.adam import MOMENTS, advance_moments
@@ -22,8 +21,11 @@ def _radam(p: Entry, lr: Any, beta1: Any, beta2: Any, eps: Any, weight_decay: An
     limit = 2 / (1 - beta2) - 1
     length = limit - 2 * step * beta2**step / (1 - beta2**step)
     rectifier = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-    adaptive = p.rounded(jnp.sqrt(rectifier * (1 - beta2**step))) / (jnp.sqrt(p.exp_avg_sq) + p.rounded(eps))
-    p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg * jnp.where(length > 5, adaptive, 1)
+    # Until it is trusted, these roots are of ones: a NaN in the unused branch would spoil a differentiable step.
+    trusted = length > 5
+    scale, deviation = (p.math.sqrt(p.math.where(trusted, x, 1)) for x in (rectifier * (1 - beta2**step), p.exp_avg_sq))
+    adaptive = p.rounded(scale) / (deviation + p.rounded(eps))
+    p.param = p.param - p.rounded(lr / (1 - beta1**step)) * p.exp_avg * p.math.where(trusted, adaptive, 1)
 
 
 class RAdam(FirstOrder):
@@ -60,4 +62,4 @@ class RAdam(FirstOrder):
         self._start_state(params, MOMENTS)
         hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
         decoupled = group["decoupled_weight_decay"]
-        _radam(params, self.state, MOMENTS, hyperparameters, group["maximize"], decoupled=decoupled)
+        _radam(self, group, params, MOMENTS, hyperparameters, decoupled=decoupled)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
 from eagergrad.optim.optimizer import ParamsT
@@ -21,7 +20,7 @@ def _rmsprop(p: Entry, lr: Any, alpha: Any, eps: Any, weight_decay: Any, momentu
     if centered:
         p.grad_avg = p.averaged(p.grad_avg, p.grad, alpha)
         variance = variance - p.grad_avg * p.grad_avg
-    direction = p.grad / (jnp.sqrt(variance) + p.rounded(eps))
+    direction = p.grad / (p.math.sqrt(variance) + p.rounded(eps))
     if momentum is not None:
         direction = p.momentum_buffer = p.rounded(momentum) * p.momentum_buffer + direction
     p.param = p.param - p.rounded(lr) * direction
@@ -67,4 +66,4 @@ class RMSprop(FirstOrder):
             keys += ("grad_avg",)
         self._start_state(params, keys)
         hyperparameters = (group["lr"], group["alpha"], group["eps"], unless_zero(group["weight_decay"]), momentum)
-        _rmsprop(params, self.state, keys, hyperparameters, group["maximize"], centered=group["centered"])
+        _rmsprop(self, group, params, keys, hyperparameters, centered=group["centered"])

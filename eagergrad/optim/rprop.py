@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update
 from eagergrad.optim.optimizer import ParamsT
@@ -17,10 +16,10 @@ __all__ = ["Rprop"]
 def _rprop(p: Entry, shrink: Any, grow: Any, smallest: Any, largest: Any) -> None:
     p.count_step()
     agreement = p.grad * p.prev
-    factor = jnp.where(agreement > 0, p.rounded(grow), jnp.where(agreement < 0, p.rounded(shrink), 1))
-    p.step_size = jnp.clip(p.step_size * factor, p.rounded(smallest), p.rounded(largest))
-    p.prev = jnp.where(agreement < 0, 0, p.grad)
-    p.param = p.param - jnp.sign(p.prev) * p.step_size
+    factor = p.math.where(agreement > 0, p.rounded(grow), p.math.where(agreement < 0, p.rounded(shrink), 1))
+    p.step_size = p.math.clip(p.step_size * factor, p.rounded(smallest), p.rounded(largest))
+    p.prev = p.math.where(agreement < 0, 0, p.grad)
+    p.param = p.param - p.math.sign(p.prev) * p.step_size
 
 
 class Rprop(FirstOrder):
@@ -54,4 +53,4 @@ class Rprop(FirstOrder):
     def _update(self, group: Group, params: list[Tensor]) -> None:
         keys = ("step", "prev", "step_size")
         self._start_state(params, keys, step_size=group["lr"])
-        _rprop(params, self.state, keys, (*group["etas"], *group["step_sizes"]), group["maximize"])
+        _rprop(self, group, params, keys, (*group["etas"], *group["step_sizes"]))

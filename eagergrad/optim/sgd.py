@@ -82,7 +82,7 @@ class SGD(FirstOrder):
 
     def _launch(self, group: Group, params: list[Tensor], keys: tuple[str, ...], momentum: Any, dampening: Any) -> None:
         hyperparameters = (group["lr"], unless_zero(group["weight_decay"]), momentum, dampening)
-        _sgd(params, self.state, keys, hyperparameters, group["maximize"], nesterov=group["nesterov"])
+        _sgd(self, group, params, keys, hyperparameters, nesterov=group["nesterov"])
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         if not is_zero(group["weight_decay"]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,8 +11,14 @@ import eagergrad
 from eagergrad import Tensor, _lazy, no_grad
 from eagergrad.nn import Module
 from eagergrad.nn.modules.batchnorm import _BatchNorm
+from eagergrad.optim._internals import grouped
+from eagergrad.optim.lr_scheduler._base import LRScheduler, _warn_get_lr_called_within_step, per_group
+from eagergrad.optim.optimizer import Optimizer
 
-__all__ = ["AveragedModel", "get_ema_avg_fn", "get_ema_multi_avg_fn", "get_swa_avg_fn", "update_bn"]
+__all__ = [
+    "SWALR", "AveragedModel", "get_ema_avg_fn", "get_ema_multi_avg_fn", "get_swa_avg_fn", "get_swa_multi_avg_fn",
+    "update_bn",
+]  # fmt: skip
 
 _Average = Callable[[Tensor, Tensor, Any], Tensor]
 
@@ -35,6 +42,11 @@ def _in_place(average: _Average) -> Callable[..., None]:
             target.copy_(average(target, current, eagergrad.as_tensor(count, device=target.device)))
 
     return update
+
+
+def get_swa_multi_avg_fn() -> Callable[..., None]:
+    """A `multi_avg_fn` that weighs all models alike."""
+    return _in_place(get_swa_avg_fn())
 
 
 def get_ema_multi_avg_fn(decay: float = 0.999) -> Callable[..., None]:
@@ -71,10 +83,11 @@ class AveragedModel(Module):
         averaged, copied = (parameters + buffers, []) if self.use_buffers else (parameters, buffers)
         if self.n_averaged.item() == 0:
             copied = parameters + buffers
-        else:
+        elif averaged:
             update = self.multi_avg_fn or _in_place(self.avg_fn or get_swa_avg_fn())
             currents = [current.detach().to(target.device) for target, current in averaged]
-            update([target.detach() for target, _ in averaged], currents, self.n_averaged)
+            for (device, _), (lists, _) in grouped([[target.detach() for target, _ in averaged], currents]).items():
+                update(*lists, self.n_averaged.to(device))
         for target, current in copied:
             target.copy_(current)
         self.n_averaged.add_(1)
@@ -96,6 +109,41 @@ def update_bn(loader: Iterable[Any], model: Module, device: Any = None) -> None:
         for norm, momentum in momenta.items():
             norm.momentum = momentum
         model.train(was_training)
+
+
+class SWALR(LRScheduler):
+    """Takes each group's rate to `swa_lr` in `anneal_epochs` epochs, along a cosine or a line, and holds it there."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        swa_lr: float | list[float],
+        anneal_epochs: int = 10,
+        anneal_strategy: str = "cos",
+        last_epoch: int = -1,
+    ) -> None:
+        if anneal_strategy not in ("cos", "linear"):
+            raise ValueError(f"anneal_strategy must be one of 'cos' or 'linear', instead got {anneal_strategy}")
+        if not isinstance(anneal_epochs, int) or anneal_epochs < 0:
+            raise ValueError(f"anneal_epochs must be equal or greater than 0, got {anneal_epochs}")
+        for group, rate in zip(optimizer.param_groups, per_group("swa_lr", swa_lr, optimizer), strict=True):
+            group["swa_lr"] = rate
+        self._anneal_strategy, self.anneal_epochs = anneal_strategy, anneal_epochs
+        super().__init__(optimizer, last_epoch)
+
+    def anneal_func(self, t: float) -> float:
+        """How much of the way the rate has gone, after the fraction `t` of the epochs."""
+        return (1 - math.cos(math.pi * t)) / 2 if self._anneal_strategy == "cos" else t
+
+    def _way_left(self, steps: int) -> float:
+        return 0 if steps >= self.anneal_epochs else 1 - self.anneal_func(max(steps, 0) / self.anneal_epochs)
+
+    def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
+        steps = self._step_count - 1
+        left = self._way_left(steps)
+        shrink = left and left / self._way_left(steps - 1)
+        return [group["lr"] * shrink + group["swa_lr"] * (1 - shrink) for group in self.optimizer.param_groups]
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -152,6 +152,7 @@ def test_a_step_between_forward_and_backward_is_caught():
     [
         *((name, {"lr": -1.0}, "Invalid learning rate") for name in [*NAMES, "LBFGS", "SparseAdam"]),
         ("Adam", {"betas": (0.9, 1.0)}, "Invalid beta parameter at index 1"),
+        ("Adam", {"betas": (0, 0.9)}, "both floats or both Tensors"),
         ("Adadelta", {"rho": 2}, "Invalid rho value"),
         ("NAdam", {"momentum_decay": -1}, "Invalid momentum_decay value"),
         ("SGD", {"nesterov": True}, "Nesterov momentum requires"),

@@ -1,8 +1,10 @@
 import copy
+import warnings
 
 import numpy as np
 import pytest
 import torch
+from side_by_side import matches_pytorch, outcome
 
 import eagergrad as eg
 
@@ -23,9 +25,16 @@ SCHEDULES = {
     "three_phase": lambda S, o: S.OneCycleLR(o, 0.1, 14, anneal_strategy="linear", three_phase=True),
     "sequential": lambda S, o: S.SequentialLR(o, [S.LinearLR(o), S.CosineAnnealingLR(o, 5), S.StepLR(o, 2)], [3, 8]),
     "chained": lambda S, o: S.ChainedScheduler([S.ConstantLR(o), S.ExponentialLR(o, 0.9)]),
+    "swa": lambda S, o: swa(S).SWALR(o, [0.05, 0.5], 6),
+    "swa_linear": lambda S, o: swa(S).SWALR(o, 0.05, 3, "linear"),
+    "swa_at_once": lambda S, o: swa(S).SWALR(o, 0.05, 0),
     "plateau": lambda S, o: S.ReduceLROnPlateau(o, patience=1, cooldown=1, factor=0.5, min_lr=[0.02, 0]),
     "plateau_max": lambda S, o: S.ReduceLROnPlateau(o, "max", patience=0, threshold=1.5, threshold_mode="abs"),
 }
+
+
+def swa(schedulers):
+    return (torch if schedulers is torch.optim.lr_scheduler else eg).optim.swa_utils
 
 
 def start(T, name, kind="SGD", lr=0.1):
@@ -83,6 +92,27 @@ def test_a_tensor_rate_is_updated_in_place():
     assert rate.item() == 0.25
 
 
-def test_stepping_before_the_optimizer_warns():
-    with pytest.warns(UserWarning, match="before `optimizer.step"):
-        start(eg, "step")[1].step()
+PHRASES = ("has been overridden", "Detected call", "how-to-adjust-learning-rate", "epoch parameter", "`get_last_lr()`")
+
+
+def complaints(function, *args):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = outcome(function, *args)
+    phrases = {phrase for phrase in PHRASES for each in caught if phrase in str(each.message)}
+    return phrases, result if isinstance(result, type) else None
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+@matches_pytorch
+def test_mistakes_are_warned_of(torch, name):
+    metric = [1.0] * name.startswith("plateau")
+    optimizer, scheduler = start(torch, name)
+    yield complaints(scheduler.step, *metric)
+    yield complaints(scheduler.step, *metric)
+    yield complaints(scheduler.step, *metric, 3)
+    yield complaints(scheduler.get_lr)
+    optimizer, scheduler = start(torch, name)
+    step = optimizer.step
+    optimizer.step = lambda: step()
+    optimizer.step()
+    yield complaints(scheduler.step, *metric)

@@ -2,13 +2,53 @@
 
 from __future__ import annotations
 
+import functools
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from eagergrad import Tensor
+from eagergrad._backend.callers import caller_level
 from eagergrad.optim.optimizer import Optimizer
+
+EPOCH_DEPRECATION_WARNING = (
+    "The epoch parameter in `scheduler.step()` was not necessary and is being deprecated: call `scheduler.step()`. "
+    "Given an epoch, a scheduler computes the rate from the first one if it can, which undoes other schedulers' work."
+)
+_ORDER_OF_STEPS = (
+    "Call `optimizer.step()` before `lr_scheduler.step()`, or the schedule's first rate is skipped. "
+    "See https://pytorch.org/docs/stable/optim.html#how-to-adjust-learning-rate"
+)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=caller_level())
+
+
+def _warn_get_lr_called_within_step(lr_scheduler: LRScheduler) -> None:
+    if not lr_scheduler._get_lr_called_within_step:
+        warn("To get the last learning rate computed by the scheduler, please use `get_last_lr()`.")
+
+
+def _note_steps(optimizer: Any) -> None:
+    """Have `step` set `_opt_called`. It already does, unless it was replaced or `Optimizer.__init__` was skipped."""
+    step = optimizer.step
+    if hasattr(step, "_wrapped_by_lr_sched"):
+        return
+    owner = weakref.ref(optimizer)  # a cycle would keep its state in memory
+    function = step.__func__ if getattr(step, "__self__", None) is optimizer else None
+    replacement = None if function else step
+
+    @functools.wraps(function or step)
+    def noted_step(*args: Any, **kwargs: Any) -> Any:
+        stepping: Any = owner()
+        stepping._opt_called = True
+        return (replacement or types.MethodType(function, stepping))(*args, **kwargs)  # type: ignore[arg-type]
+
+    vars(noted_step)["_wrapped_by_lr_sched"] = True
+    optimizer.step = noted_step
 
 
 def check_optimizer(optimizer: object) -> None:
@@ -34,8 +74,15 @@ def per_group(name: str, value: Any, optimizer: Optimizer) -> list[Any]:
     if not isinstance(value, list | tuple):
         return [copied(value) for _ in range(count)]
     if len(value) != count:
-        raise ValueError(f"Expected {count} values for {name}, one for each parameter group, but got {len(value)}")
-    return list(value)
+        raise ValueError(
+            f"{name} must have the same length as optimizer.param_groups. "
+            f"Expected {count} {name}s, but got {len(value)}"
+        )
+    return [copied(each) for each in value]
+
+
+def _format_param(name: str, optimizer: Optimizer, param: Any) -> list[Any]:
+    return per_group(name, param, optimizer)
 
 
 def state_of(function: Callable[..., Any] | None) -> dict[str, Any] | None:
@@ -64,6 +111,7 @@ class LRScheduler:
                 )
         self.base_lrs = [copied(group["initial_lr"]) for group in optimizer.param_groups]
         self.last_epoch: Any = last_epoch
+        _note_steps(optimizer)
         self._initial_step()
 
     def _initial_step(self) -> None:
@@ -91,11 +139,15 @@ class LRScheduler:
 
     def step(self, epoch: Any = None) -> None:
         """Advance by one epoch, or jump to `epoch`. Call it after the optimiser's step."""
-        if self._step_count == 1 and not getattr(self.optimizer, "_opt_called", False):
-            warnings.warn(
-                "Detected call of `lr_scheduler.step()` before `optimizer.step()`, which skips the first rate.",
-                stacklevel=2,
-            )
+        if self._step_count == 1:
+            if not hasattr(self.optimizer.step, "_wrapped_by_lr_sched"):
+                warn(
+                    f"Seems like `optimizer.step()` has been overridden after the scheduler was made. {_ORDER_OF_STEPS}"
+                )
+            elif not getattr(self.optimizer, "_opt_called", False):
+                warn(f"Detected call of `lr_scheduler.step()` before `optimizer.step()`. {_ORDER_OF_STEPS}")
+        if epoch is not None:
+            warn(EPOCH_DEPRECATION_WARNING)
         self._step_count += 1
         self._update_lr(epoch)
 

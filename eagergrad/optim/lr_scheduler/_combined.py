@@ -12,10 +12,12 @@ from eagergrad.optim.optimizer import Optimizer
 
 
 class _Combination(LRScheduler):
+    _purpose = ""
+
     def __init__(self, optimizer: Optimizer | None, schedulers: Sequence[LRScheduler]) -> None:
         name = type(self).__name__
         if not schedulers:
-            raise ValueError(f"{name} expects at least one scheduler, but got no scheduler.")
+            raise ValueError(f"{name} expects at least one scheduler{self._purpose}, but got no scheduler.")
         for index, scheduler in enumerate(schedulers):
             if not hasattr(scheduler, "optimizer"):
                 raise TypeError(f"{name} at index {index} should have `optimizer` as its attribute.")
@@ -39,6 +41,8 @@ class _Combination(LRScheduler):
 
 class ChainedScheduler(_Combination):
     """Steps all its schedulers, in order, at every step."""
+
+    _purpose = " to be chained"
 
     def __init__(self, schedulers: Sequence[LRScheduler], optimizer: Optimizer | None = None) -> None:
         super().__init__(optimizer, schedulers)
@@ -76,8 +80,12 @@ class SequentialLR(_Combination):
         # Each scheduler took a first step when it was made, but only the first should have.
         for group in optimizer.param_groups:
             assign(group, "lr", group["initial_lr"])
-        _step_back(self)
+        self.recursive_undo()
         self._initial_step()
+
+    def recursive_undo(self, sched: LRScheduler | None = None) -> None:
+        """Take back the step that each scheduler inside `sched`, by default this one, took when it was made."""
+        _step_back(self if sched is None else sched)
 
     def _initial_step(self) -> None:
         self._schedulers[0]._initial_step()

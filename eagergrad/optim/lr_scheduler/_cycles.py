@@ -6,7 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from eagergrad.optim.lr_scheduler._base import LRScheduler, assign, check_optimizer, per_group, state_of
+from eagergrad.optim.lr_scheduler._base import (
+    LRScheduler,
+    _warn_get_lr_called_within_step,
+    assign,
+    check_optimizer,
+    per_group,
+    state_of,
+)
 from eagergrad.optim.optimizer import Optimizer
 
 _Rates = float | Sequence[float]
@@ -48,6 +55,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         height = (1 + math.cos(math.pi * self.T_cur / self.T_i)) / 2
         return [self.eta_min + (base - self.eta_min) * height for base in self.base_lrs]
 
@@ -115,6 +123,7 @@ class CyclicLR(LRScheduler):
         return self.gamma**x if self.mode == "exp_range" else 0.5 ** (x - 1) if self.mode == "triangular2" else 1.0
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         finished, phase = divmod(self.last_epoch / self.total_size, 1)
         height = phase / self.step_ratio if phase <= self.step_ratio else (1 - phase) / (1 - self.step_ratio)
         height *= self.scale_fn(int(finished) + 1 if self.scale_mode == "cycle" else self.last_epoch)
@@ -195,6 +204,7 @@ class OneCycleLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         step, start = self.last_epoch, 0
         if step > self.total_steps:
             raise ValueError(f"Tried to step {step} times. The specified number of total steps is {self.total_steps}")

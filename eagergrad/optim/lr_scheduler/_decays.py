@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from eagergrad.optim.lr_scheduler._base import LRScheduler, check_optimizer, per_group, state_of
+from eagergrad.optim.lr_scheduler._base import (
+    LRScheduler,
+    _warn_get_lr_called_within_step,
+    check_optimizer,
+    per_group,
+    state_of,
+)
 from eagergrad.optim.optimizer import Optimizer
 
 _Factor = Callable[[int], float]
@@ -24,8 +29,7 @@ class _Scaling(LRScheduler):
         raise NotImplementedError
 
     def get_lr(self) -> list[Any]:
-        if not self._get_lr_called_within_step:
-            warnings.warn("To get the last learning rate computed by the scheduler, use `get_last_lr()`.", stacklevel=2)
+        _warn_get_lr_called_within_step(self)
         return [rate * self._ratio(self.last_epoch) for rate in self._rates()]
 
     def _get_closed_form_lr(self) -> list[Any]:
@@ -147,6 +151,7 @@ class CosineAnnealingLR(LRScheduler):
         return (1 + math.cos(math.pi * epoch / self.T_max)) / 2
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         epoch, floor = self.last_epoch, self.eta_min
         if self._is_initial:
             return self._rates()
@@ -187,6 +192,7 @@ class LambdaLR(_ByFunctions):
     """Sets the rate to the first rate times `lr_lambda(epoch)`."""
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         return self._scaled(self.base_lrs)
 
 
@@ -194,4 +200,5 @@ class MultiplicativeLR(_ByFunctions):
     """Multiplies the rate by `lr_lambda(epoch)` every epoch."""
 
     def get_lr(self) -> list[Any]:
+        _warn_get_lr_called_within_step(self)
         return self._rates() if self._is_initial else self._scaled(self._rates())

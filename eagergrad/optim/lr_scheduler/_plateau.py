@@ -6,7 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from eagergrad.optim.lr_scheduler._base import LRScheduler, assign, check_optimizer, per_group
+from eagergrad.optim.lr_scheduler._base import (
+    EPOCH_DEPRECATION_WARNING,
+    LRScheduler,
+    assign,
+    check_optimizer,
+    per_group,
+    warn,
+)
 from eagergrad.optim.optimizer import Optimizer
 
 
@@ -36,9 +43,12 @@ class ReduceLROnPlateau(LRScheduler):
         self.mode, self.threshold, self.threshold_mode = mode, threshold, threshold_mode
         self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
         self.min_lrs = per_group("min_lr", min_lr, optimizer)
-        self.best = self.mode_worse = math.inf if mode == "min" else -math.inf
-        self.last_epoch = self.cooldown_counter = self.num_bad_epochs = 0
+        self.mode_worse, self.last_epoch = math.inf if mode == "min" else -math.inf, 0
         self._last_lr = self._rates()
+        self._reset()
+
+    def _reset(self) -> None:
+        self.best, self.cooldown_counter, self.num_bad_epochs = self.mode_worse, 0, 0
 
     @property
     def in_cooldown(self) -> bool:
@@ -47,6 +57,8 @@ class ReduceLROnPlateau(LRScheduler):
     def step(self, metrics: Any, epoch: int | None = None) -> None:  # type: ignore[override]
         """Record this epoch's value of the metric."""
         value = float(metrics)
+        if epoch is not None:
+            warn(EPOCH_DEPRECATION_WARNING)
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
         self.num_bad_epochs += 1
         if self._is_better(value, self.best):
@@ -67,7 +79,10 @@ class ReduceLROnPlateau(LRScheduler):
         groups = self.optimizer.param_groups
         if len(groups) != len(self.min_lrs):
             if self.default_min_lr is None:
-                raise RuntimeError(f"The optimizer now has {len(groups)} param groups: give `min_lrs` as many entries.")
+                raise RuntimeError(
+                    f"The number of param groups in the `optimizer` ({len(groups)}) differs from when "
+                    f"`ReduceLROnPlateau` was initialized ({len(self.min_lrs)}): give `min_lrs` as many entries."
+                )
             self.min_lrs = [self.default_min_lr] * len(groups)
         for group, floor in zip(groups, self.min_lrs, strict=True):
             rate = float(group["lr"])
