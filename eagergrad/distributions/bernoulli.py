@@ -10,18 +10,20 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions.distribution import _ByChance
+from eagergrad.distributions.exp_family import ExponentialFamily
 from eagergrad.distributions.utils import broadcast_all
 from eagergrad.nn import functional as F
 
 __all__ = ["Bernoulli"]
 
 
-class Bernoulli(_ByChance):
+class Bernoulli(_ByChance, ExponentialFamily):
     """One with probability `probs`, or with log-odds `logits`, and else zero."""
 
     arg_constraints: Any = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.boolean
     has_enumerate_support = True
+    _mean_carrier_measure = 0
 
     def __init__(
         self,
@@ -30,7 +32,7 @@ class Bernoulli(_ByChance):
         validate_args: bool | None = None,
     ) -> None:
         name, given = self._either(probs, logits)
-        (vars(self)[name],) = broadcast_all(given)
+        self._set_param(name, *broadcast_all(given))
         super().__init__(self.param_shape, validate_args=validate_args)
 
     @property
@@ -58,3 +60,10 @@ class Bernoulli(_ByChance):
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._along_new_dim(eagergrad.arange(2, dtype=self._param.dtype, device=self._param.device), expand)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.probs.logit(),)
+
+    def _log_normalizer(self, logits: Tensor) -> Tensor:
+        return -F.logsigmoid(-logits)

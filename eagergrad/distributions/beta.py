@@ -10,12 +10,13 @@ from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions.dirichlet import Dirichlet
 from eagergrad.distributions.distribution import _Parametric
+from eagergrad.distributions.exp_family import ExponentialFamily
 from eagergrad.distributions.utils import broadcast_all
 
 __all__ = ["Beta"]
 
 
-class Beta(_Parametric):
+class Beta(_Parametric, ExponentialFamily):
     """A distribution over one probability."""
 
     arg_constraints: Any = {"concentration1": constraints.positive, "concentration0": constraints.positive}
@@ -56,5 +57,15 @@ class Beta(_Parametric):
     def log_prob(self, value: Tensor) -> Tensor:
         return self._dirichlet.log_prob(eagergrad.stack([self._checked(value), 1 - value], -1))
 
+    def _mean_log(self) -> Tensor:
+        return self._dirichlet._mean_log()[..., 0]
+
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.concentration1, self.concentration0
+
+    def _log_normalizer(self, a: Tensor, b: Tensor) -> Tensor:
+        return a.lgamma() + b.lgamma() - (a + b).lgamma()

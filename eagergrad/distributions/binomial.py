@@ -23,6 +23,7 @@ class Binomial(_ByChance):
         "probs": constraints.unit_interval,
         "logits": constraints.real,
     }
+    has_enumerate_support = True
 
     def __init__(
         self,
@@ -32,11 +33,12 @@ class Binomial(_ByChance):
         validate_args: bool | None = None,
     ) -> None:
         name, given = self._either(probs, logits)
-        count, vars(self)[name] = broadcast_all(total_count, given)
+        count, given = broadcast_all(total_count, given)
+        self._set_param(name, given)
         self.total_count = count.to(self._param.dtype)
         super().__init__(self.param_shape, validate_args=validate_args)
 
-    @constraints.dependent_property(is_discrete=True)
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.integer_interval(0, self.total_count)
 
@@ -61,3 +63,19 @@ class Binomial(_ByChance):
         failures = self.total_count - self._checked(value)
         orders = (self.total_count + 1).lgamma() - (value + 1).lgamma() - (failures + 1).lgamma()
         return orders + value * F.logsigmoid(self.logits) + failures * F.logsigmoid(-self.logits)
+
+    def _common_count(self, method: str) -> int:
+        if self.total_count.min() != (count := self.total_count.max()):
+            raise NotImplementedError(f"Inhomogeneous total count not supported by `{method}`.")
+        return int(count)
+
+    def entropy(self) -> Tensor:
+        self._common_count("entropy")
+        log_probs = self.log_prob(self.enumerate_support(False))
+        return -(log_probs.exp() * log_probs).sum(0)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        count = self._common_count("enumerate_support")
+        return self._along_new_dim(
+            eagergrad.arange(count + 1, dtype=self._param.dtype, device=self._param.device), expand
+        )

@@ -27,13 +27,13 @@ class Categorical(_ByChance):
         name, given = self._either(probs, logits)
         if given.ndim < 1:
             raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
-        vars(self)[name] = (
-            given / given.sum(-1, keepdim=True) if logits is None else given - given.logsumexp(-1, keepdim=True)
+        self._set_param(
+            name, given / given.sum(-1, keepdim=True) if logits is None else given - given.logsumexp(-1, keepdim=True)
         )
         self._num_events = given.shape[-1]
         super().__init__(given.shape[:-1], validate_args=validate_args)
 
-    @constraints.dependent_property(is_discrete=True)
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.integer_interval(0, self._num_events - 1)
 

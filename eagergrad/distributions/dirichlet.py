@@ -10,12 +10,13 @@ from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions._log_gamma import log_gamma_noise
 from eagergrad.distributions.distribution import _Parametric
+from eagergrad.distributions.exp_family import ExponentialFamily
 from eagergrad.nn import functional as F
 
 __all__ = ["Dirichlet"]
 
 
-class Dirichlet(_Parametric):
+class Dirichlet(_Parametric, ExponentialFamily):
     """A distribution over vectors of probabilities."""
 
     arg_constraints: Any = {"concentration": constraints.independent(constraints.positive, 1)}
@@ -49,7 +50,7 @@ class Dirichlet(_Parametric):
         return draws.clamp(limits.tiny, 1 - limits.eps / 2)  # the density is infinite or zero at the ends
 
     def _log_beta(self) -> Tensor:
-        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
+        return self._log_normalizer(self.concentration)
 
     def _mean_log(self) -> Tensor:
         return self.concentration.digamma() - self.concentration.sum(-1, keepdim=True).digamma()
@@ -59,3 +60,10 @@ class Dirichlet(_Parametric):
 
     def entropy(self) -> Tensor:
         return self._log_beta() - ((self.concentration - 1) * self._mean_log()).sum(-1)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.concentration,)
+
+    def _log_normalizer(self, concentration: Tensor) -> Tensor:
+        return concentration.lgamma().sum(-1) - concentration.sum(-1).lgamma()

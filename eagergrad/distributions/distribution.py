@@ -33,8 +33,8 @@ class Distribution:
     Unless `validate_args` is false, parameters and the values passed to `log_prob` are checked.
     """
 
-    has_rsample = False
-    has_enumerate_support = False
+    has_rsample: Any = False
+    has_enumerate_support: Any = False
     _validate_args = __debug__
 
     def __init__(
@@ -84,6 +84,11 @@ class Distribution:
         """Draw values through which gradients reach the parameters."""
         raise NotImplementedError(f"{type(self).__name__} does not define rsample")
 
+    def sample_n(self, n: int) -> Tensor:
+        """The deprecated spelling of `sample((n,))`."""
+        warnings.warn("`sample_n(n)` will be deprecated. Use `sample((n,))` instead.", FutureWarning, stacklevel=2)
+        return self.sample((n,))
+
     def log_prob(self, value: Tensor) -> Tensor:
         """The log of the density or mass."""
         raise NotImplementedError(f"{type(self).__name__} does not define log_prob")
@@ -114,7 +119,10 @@ class Distribution:
 
     def _get_checked_instance(self, cls: type, _instance: Any = None) -> Any:
         if _instance is None and type(self).__init__ is not cls.__init__:  # type: ignore[misc]
-            raise NotImplementedError(f"{type(self).__name__} has its own __init__, so it must define expand too")
+            raise NotImplementedError(
+                f"Subclass {type(self).__name__} of {cls.__name__} has its own __init__, "
+                "so it must also define a custom .expand() method."
+            )
         return object.__new__(type(self)) if _instance is None else _instance
 
     def _extended_shape(self, sample_shape: Sequence[int] = ()) -> Size:
@@ -129,9 +137,12 @@ class Distribution:
             )
             return None
 
+    def _is_lazy(self, name: str) -> bool:
+        return isinstance(getattr(type(self), name, None), lazy_property)
+
     def _validate_parameters(self) -> None:
         for name, constraint in (self._declared("arg_constraints") or {}).items():
-            is_derived = name not in vars(self) and isinstance(getattr(type(self), name), lazy_property)
+            is_derived = name not in vars(self) and self._is_lazy(name)
             if not is_derived and not constraints.is_dependent(constraint):
                 self._require(getattr(self, name), constraint, f"parameter {name}", "to satisfy the constraint")
 
@@ -174,13 +185,20 @@ class _Parametric(Distribution):
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
         expanded = object.__new__(type(self)) if _instance is None else _instance
-        vars(expanded).update(vars(self), _batch_shape=Size(batch_shape))
+        tables = (vars(cls).get("arg_constraints") for cls in type(self).__mro__)
+        parameters = {"_param", *self.arg_constraints}.union(*(each for each in tables if isinstance(each, dict)))
+        state, rank = {}, len(self._batch_shape)
         for name, value in vars(self).items():
-            if isinstance(value, Distribution):
-                own_dims = value.batch_shape[len(self._batch_shape) :]
-                vars(expanded)[name] = value.expand((*batch_shape, *own_dims))
-            elif isinstance(value, Tensor) and name in self.arg_constraints:
-                vars(expanded)[name] = value.expand((*batch_shape, *value.shape[len(self._batch_shape) :]))
+            if self._is_lazy(name) and name not in parameters:
+                continue  # it is made again, in the new shape
+            is_batched = isinstance(value, Distribution) or (isinstance(value, Tensor) and name in parameters)
+            if is_batched and name not in vars(expanded):
+                shape = value.batch_shape if isinstance(value, Distribution) else value.shape
+                if shape[:rank] == self._batch_shape:
+                    value = value.expand(Size((*batch_shape, *shape[rank:])))
+            state[name] = value
+        # What a subclass has already put on the instance stays.
+        vars(expanded).update(state | vars(expanded), _batch_shape=Size(batch_shape))
         return expanded
 
 
@@ -203,9 +221,12 @@ class _ByChance(_Parametric):
     def probs(self) -> Tensor:
         return logits_to_probs(self.logits, self._is_binary)
 
-    @property
-    def _param(self) -> Tensor:
-        return self.probs if "probs" in vars(self) else self.logits
+    def _set_param(self, name: str, value: Tensor) -> None:
+        setattr(self, name, value)
+        self._param = value
+
+    def _new(self, *args: Any, **kwargs: Any) -> Tensor:
+        return self._param.new(*args, **kwargs)
 
     @property
     def param_shape(self) -> Size:

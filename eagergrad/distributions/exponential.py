@@ -9,17 +9,19 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions.distribution import _Parametric
-from eagergrad.distributions.utils import broadcast_all
+from eagergrad.distributions.exp_family import ExponentialFamily
+from eagergrad.distributions.utils import broadcast_all, euler_constant
 
 __all__ = ["Exponential"]
 
 
-class Exponential(_Parametric):
+class Exponential(_Parametric, ExponentialFamily):
     """The wait for an event that happens at this `rate`."""
 
     arg_constraints: Any = {"rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
+    _mean_carrier_measure = 0
 
     def __init__(self, rate: Tensor | float, validate_args: bool | None = None) -> None:
         (self.rate,) = broadcast_all(rate)
@@ -49,5 +51,15 @@ class Exponential(_Parametric):
     def icdf(self, value: Tensor) -> Tensor:
         return -(-value).log1p() / self.rate
 
+    def _mean_log(self) -> Tensor:
+        return -euler_constant - self.rate.log()
+
     def entropy(self) -> Tensor:
         return 1 - self.rate.log()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (-self.rate,)
+
+    def _log_normalizer(self, slope: Tensor) -> Tensor:
+        return -(-slope).log()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,13 +30,20 @@ class Independent(_Parametric):
                 f"actual {reinterpreted_batch_ndims} vs {len(base_distribution.batch_shape)}"
             )
         self.base_dist, self.reinterpreted_batch_ndims = base_distribution, reinterpreted_batch_ndims
-        self.has_rsample = base_distribution.has_rsample
         shape = base_distribution._extended_shape()
         super().__init__(shape[:kept], shape[kept:], validate_args)
 
+    __class_getitem__: Any = classmethod(types.GenericAlias)
+    has_rsample = property(lambda self: self.base_dist.has_rsample)
+
+    @property
+    def has_enumerate_support(self) -> bool:
+        return not self.reinterpreted_batch_ndims and self.base_dist.has_enumerate_support
+
     @constraints.dependent_property
     def support(self) -> constraints.Constraint:
-        return constraints.independent(self.base_dist.support, self.reinterpreted_batch_ndims)
+        support, extra = self.base_dist.support, self.reinterpreted_batch_ndims
+        return constraints.independent(support, extra) if extra else support
 
     @property
     def mean(self) -> Tensor:
@@ -61,6 +69,11 @@ class Independent(_Parametric):
 
     def entropy(self) -> Tensor:
         return _sum_rightmost(self.base_dist.entropy(), self.reinterpreted_batch_ndims)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        if self.reinterpreted_batch_ndims:
+            raise NotImplementedError("Enumeration over cartesian product is not implemented")
+        return self.base_dist.enumerate_support(expand)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_dist}, {self.reinterpreted_batch_ndims})"

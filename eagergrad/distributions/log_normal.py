@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
+from eagergrad.distributions import constraints
 from eagergrad.distributions.normal import Normal
 from eagergrad.distributions.transformed_distribution import TransformedDistribution
 from eagergrad.distributions.transforms import ExpTransform
@@ -16,7 +17,8 @@ class LogNormal(TransformedDistribution):
     """The exponential of a Gaussian."""
 
     arg_constraints: Any = Normal.arg_constraints
-    base_dist: Normal
+    support = constraints.positive
+    has_rsample = True
 
     def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
         super().__init__(Normal(loc, scale, validate_args), ExpTransform(), validate_args)

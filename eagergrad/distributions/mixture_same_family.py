@@ -31,18 +31,30 @@ class MixtureSameFamily(_Parametric):
         if not fits or weights[-1:] != components[-1:]:
             raise ValueError(f"The weights' shape {weights} does not fit the components' batch shape {components}")
         shape = eagergrad.broadcast_shapes(weights, components)
-        self.mixture_distribution = (
+        self._mixture_distribution = (
             mixture_distribution if weights == shape else mixture_distribution.expand(shape[:-1])
         )
-        self.component_distribution = (
+        self._component_distribution = (
             component_distribution if components == shape else component_distribution.expand(shape)
         )
+        self._num_component, self._event_ndims = shape[-1], len(component_distribution.event_shape)
         self._component_dim = -1 - len(component_distribution.event_shape)
         super().__init__(shape[:-1], component_distribution.event_shape, validate_args)
 
+    @property
+    def mixture_distribution(self) -> Categorical:
+        return self._mixture_distribution
+
+    @property
+    def component_distribution(self) -> Distribution:
+        return self._component_distribution
+
     @constraints.dependent_property
     def support(self) -> constraints.Constraint:
-        return self.component_distribution.support
+        return constraints.MixtureSameFamilyConstraint(self.component_distribution.support)
+
+    def _pad(self, value: Tensor) -> Tensor:
+        return value.unsqueeze(self._component_dim)
 
     def _averaged(self, values: Tensor) -> Tensor:
         probs = self.mixture_distribution.probs
@@ -54,7 +66,7 @@ class MixtureSameFamily(_Parametric):
 
     @property
     def variance(self) -> Tensor:
-        offsets = self.component_distribution.mean - self.mean.unsqueeze(self._component_dim)
+        offsets = self.component_distribution.mean - self._pad(self.mean)
         return self._averaged(self.component_distribution.variance + offsets**2)
 
     @eagergrad.no_grad()
@@ -68,8 +80,11 @@ class MixtureSameFamily(_Parametric):
         )
 
     def log_prob(self, value: Tensor) -> Tensor:
-        each = self.component_distribution.log_prob(value.unsqueeze(self._component_dim))
+        each = self.component_distribution.log_prob(self._pad(self._checked(value)))
         return (each + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._averaged(self.component_distribution.cdf(value.unsqueeze(self._component_dim)))
+        return self._averaged(self.component_distribution.cdf(self._pad(value)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(\n  {self.mixture_distribution},\n  {self.component_distribution})"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import eagergrad
 from eagergrad import Tensor
 from eagergrad.distributions import constraints
+from eagergrad.distributions.binomial import Binomial
 from eagergrad.distributions.one_hot_categorical import _OverCategories
 from eagergrad.distributions.utils import broadcast_all
 
@@ -51,3 +52,9 @@ class Multinomial(_OverCategories):
         logits, counts = broadcast_all(self.logits, self._checked(value))
         logits = logits.masked_fill((counts == 0) & (logits == -math.inf), 0)
         return (counts.sum(-1) + 1).lgamma() + (logits * counts - (counts + 1).lgamma()).sum(-1)
+
+    def entropy(self) -> Tensor:
+        marginals = Binomial(self.total_count, self.probs, validate_args=False)
+        counts = marginals.enumerate_support(False)
+        mean_log_factorials = (marginals.log_prob(counts).exp() * (counts + 1).lgamma()).sum((0, -1))
+        return self.total_count * self._categorical.entropy() - math.lgamma(self.total_count + 1) + mean_log_factorials

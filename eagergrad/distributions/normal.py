@@ -10,6 +10,7 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions.distribution import _Parametric
+from eagergrad.distributions.exp_family import ExponentialFamily
 from eagergrad.distributions.utils import _standard_normal, broadcast_all
 
 __all__ = ["Normal"]
@@ -17,12 +18,13 @@ __all__ = ["Normal"]
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
-class Normal(_Parametric):
+class Normal(_Parametric, ExponentialFamily):
     """A Gaussian with mean `loc` and standard deviation `scale`."""
 
     arg_constraints: Any = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.real
     has_rsample = True
+    _mean_carrier_measure = 0
 
     def __init__(self, loc: Tensor | float, scale: Tensor | float, validate_args: bool | None = None) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
@@ -61,3 +63,10 @@ class Normal(_Parametric):
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (0.5 + _LOG_ROOT_TAU)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return self.loc / self.variance, -0.5 / self.variance
+
+    def _log_normalizer(self, linear: Tensor, quadratic: Tensor) -> Tensor:
+        return 0.5 * (-math.pi / quadratic).log() - linear**2 / (4 * quadratic)

@@ -38,11 +38,18 @@ class _OverCategories(_Parametric):
         return self._categorical.logits
 
     @property
+    def _param(self) -> Tensor:
+        return self._categorical._param
+
+    def _new(self, *args: Any, **kwargs: Any) -> Tensor:
+        return self._param.new(*args, **kwargs)
+
+    @property
     def param_shape(self) -> Size:
         return self._categorical.param_shape
 
     def _one_hot(self, index: Tensor) -> Tensor:
-        return F.one_hot(index, self._event_shape[0]).to(self._categorical._param.dtype)
+        return F.one_hot(index, self._event_shape[0]).to(self._param.dtype)
 
 
 class OneHotCategorical(_OverCategories):

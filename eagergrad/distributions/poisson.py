@@ -9,12 +9,13 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad.distributions import constraints
 from eagergrad.distributions.distribution import _Parametric
+from eagergrad.distributions.exp_family import ExponentialFamily
 from eagergrad.distributions.utils import broadcast_all
 
 __all__ = ["Poisson"]
 
 
-class Poisson(_Parametric):
+class Poisson(_Parametric, ExponentialFamily):
     """The number of events, where `rate` are expected."""
 
     arg_constraints: Any = {"rate": constraints.nonnegative}
@@ -42,3 +43,10 @@ class Poisson(_Parametric):
 
     def log_prob(self, value: Tensor) -> Tensor:
         return self._checked(value).xlogy(self.rate) - self.rate - (value + 1).lgamma()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.rate.log(),)
+
+    def _log_normalizer(self, log_rate: Tensor) -> Tensor:
+        return log_rate.exp()

@@ -24,10 +24,10 @@ class TransformedDistribution(_Parametric):
     def __init__(
         self,
         base_distribution: Distribution,
-        transforms: Transform | list[Transform],
+        transforms: Transform | Sequence[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        self.transforms = [transforms] if isinstance(transforms, Transform) else transforms
+        self.transforms: Any = [transforms] if isinstance(transforms, Transform) else transforms
         if not isinstance(self.transforms, list) or not all(isinstance(each, Transform) for each in self.transforms):
             raise ValueError(f"transforms must be a Transform or list, but was {transforms}")
         whole, base = ComposeTransform(self.transforms), base_distribution
@@ -41,10 +41,12 @@ class TransformedDistribution(_Parametric):
             base = base.expand(broadcast[: len(broadcast) - len(base.event_shape)])
         if needed > len(base.event_shape):
             base = Independent(base, needed - len(base.event_shape))
-        self.base_dist, self.has_rsample = base, base.has_rsample
+        self.base_dist: Any = base
         super().__init__(shape[: len(base.batch_shape)], shape[len(base.batch_shape) :], validate_args)
 
-    @constraints.dependent_property
+    has_rsample: Any = property(lambda self: self.base_dist.has_rsample)
+
+    @constraints.dependent_property(is_discrete=False)
     def support(self) -> constraints.Constraint:
         support = self.transforms[-1].codomain if self.transforms else self.base_dist.support
         extra = len(self._event_shape) - support.event_dim
@@ -64,13 +66,13 @@ class TransformedDistribution(_Parametric):
             own_dims = event_dim - transform.codomain.event_dim
             total = total - _sum_rightmost(transform.log_abs_det_jacobian(x, y), own_dims)  # type: ignore[assignment]
             y, event_dim = x, own_dims + transform.domain.event_dim
-        return total + self.base_dist.log_prob(y)
+        return total + _sum_rightmost(self.base_dist.log_prob(y), event_dim - len(self.base_dist.event_shape))
 
-    def _oriented(self, probability: Tensor) -> Tensor:
+    def _monotonize_cdf(self, probability: Tensor) -> Tensor:
         return ComposeTransform(self.transforms).sign * (probability - 0.5) + 0.5
 
     def cdf(self, value: Tensor) -> Tensor:
-        return self._oriented(self.base_dist.cdf(ComposeTransform(self.transforms).inv(value)))
+        return self._monotonize_cdf(self.base_dist.cdf(ComposeTransform(self.transforms).inv(value)))
 
     def icdf(self, value: Tensor) -> Tensor:
-        return ComposeTransform(self.transforms)(self.base_dist.icdf(self._oriented(value)))
+        return ComposeTransform(self.transforms)(self.base_dist.icdf(self._monotonize_cdf(value)))

@@ -27,7 +27,7 @@ class Uniform(_Parametric):
     def arg_constraints(self) -> Any:
         return {"low": constraints.less_than(self.high), "high": constraints.greater_than(self.low)}
 
-    @constraints.dependent_property
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.interval(self.low, self.high)
 
@@ -55,6 +55,9 @@ class Uniform(_Parametric):
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.low + value * (self.high - self.low)
+
+    def _mean_log(self) -> Tensor:
+        return (self.high.xlogy(self.high) - self.low.xlogy(self.low)) / (self.high - self.low) - 1
 
     def entropy(self) -> Tensor:
         return (self.high - self.low).log()
