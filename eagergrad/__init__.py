@@ -1,5 +1,7 @@
 """PyTorch's eager autograd, hosted on JAX: `import eagergrad as torch`."""
 
+import importlib as _importlib
+import typing as _typing
 from math import e, inf, nan, pi
 
 from eagergrad import _lazy, autograd
@@ -21,6 +23,11 @@ from eagergrad._backend.dtypes import (
     complex128,
     dtype,
     finfo,
+    float8_e4m3fn,
+    float8_e4m3fnuz,
+    float8_e5m2,
+    float8_e5m2fnuz,
+    float8_e8m0fnu,
     float16,
     float32,
     float64,
@@ -46,6 +53,7 @@ from eagergrad._backend.warn_once import *
 from eagergrad._core.geometry import Size
 from eagergrad._core.layouts import layout, memory_format
 from eagergrad._core.random import Generator, default_generator
+from eagergrad._ops import float8 as _float8
 from eagergrad._ops.copying import *
 from eagergrad._ops.creation.functions import *
 from eagergrad._ops.indexing.functions import *
@@ -81,10 +89,11 @@ _RUNTIME_SETTINGS = """are_deterministic_algorithms_enabled get_deterministic_de
     set_num_threads use_deterministic_algorithms"""
 
 # Submodules such as `nn` and `linalg`, and these names, load on first use, which keeps the import quick.
-__getattr__ = _lazy.attribute_loader(
+_load_named = _lazy.attribute_loader(
     __name__,
     {
         **dict.fromkeys(_IN_PLACE_FUNCTIONS, "eagergrad._tensor.in_place_functions"),
+        "install": "eagergrad._cli.process",
         "as_jax": "eagergrad._bridge.as_jax",
         "call_jax": "eagergrad._bridge.call_jax",
         "compile": "eagergrad._compile",
@@ -98,3 +107,11 @@ __getattr__ = _lazy.attribute_loader(
         "save": "eagergrad.serialization",
     },
 )
+
+
+def __getattr__(name: str) -> _typing.Any:
+    if name.startswith("_foreach_"):
+        foreach = _importlib.import_module("eagergrad._ops.foreach")
+        if hasattr(foreach, name):
+            return globals().setdefault(name, getattr(foreach, name))
+    return _load_named(name)

@@ -62,7 +62,7 @@ class Tangents:
         for shadow in list(self._shadows):
             shadow.tangent = None
         for holder in list(self._holders.values()):
-            vars(holder).pop("_shadow", None)
+            holder._shadow = None
 
     def get(self, value: Any) -> Any:
         """The tangent, or None."""
@@ -84,7 +84,7 @@ class Tangents:
             primitives.COPY(shadow.window_of(tensor), tangent, out=IN_PLACE)
 
     def find(self, tensor: TensorBase) -> Shadow | None:
-        shadow = vars(tensor).get("_shadow") or vars(_root(tensor)).get("_shadow")
+        shadow = getattr(tensor, "_shadow", None) or getattr(_root(tensor), "_shadow", None)
         if shadow is None or shadow not in self._shadows:
             return None
         if shadow.covers(tensor):
@@ -107,7 +107,7 @@ class Tangents:
         return shadow
 
     def share(self, shadow: Shadow, tensor: TensorBase) -> None:
-        vars(tensor)["_shadow"] = shadow
+        tensor._shadow = shadow
         self._holders[id(tensor)] = tensor
 
 

@@ -13,6 +13,7 @@ from eagergrad._autograd.hooks import RemovableHandle, add_hook
 from eagergrad._autograd.meta import FOLLOWS_TENSOR, ensure_meta, requires_grad
 from eagergrad._autograd.modes import intercept, state
 from eagergrad._backend import dtypes
+from eagergrad._backend.devices import META
 from eagergrad._core import trace
 from eagergrad._core.storage import VersionCounter
 from eagergrad._core.tensor import TensorBase, shallow_copy
@@ -111,7 +112,7 @@ def set_data(tensor: TensorBase, source: Any) -> None:
     """Take on the source's storage and geometry, keeping this tensor's history and version counter."""
     if not isinstance(source, TensorBase):
         raise TypeError(f"Variable data has to be a tensor, but got {type(source).__name__}")
-    if source.is_sparse != tensor.is_sparse:
+    if source.is_sparse != tensor.is_sparse or (source._spec.device is META) != (tensor._spec.device is META):
         raise RuntimeError("Attempted to call `variable.set_data(tensor)`, but they have incompatible tensor type.")
     if requires_grad(tensor) and not source.dtype._differentiable:
         raise RuntimeError("data set to a tensor that requires gradients must be floating point or complex dtype")

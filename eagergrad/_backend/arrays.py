@@ -7,7 +7,10 @@ from typing import Any
 
 import jax
 
+from eagergrad._backend import dtypes
 from eagergrad._backend.namespaces import jnp, lax
+
+_FLOAT8 = frozenset(each._numpy for each in dtypes.FLOAT8)
 
 
 def cast(array: Any, dtype: Any) -> jax.Array:
@@ -19,7 +22,21 @@ def cast(array: Any, dtype: Any) -> jax.Array:
     if jnp.result_type(array) == jnp.bool_ and jnp.issubdtype(dtype, jnp.inexact):
         # XLA turns a product with a directly converted mask into a choice, which loses the NaN of `nan * 0`.
         array = lax.convert_element_type(array, jnp.uint8)
-    return lax.convert_element_type(array, dtype)
+    return _to_float8(array, dtype) if dtype in _FLOAT8 else lax.convert_element_type(array, dtype)
+
+
+def _to_float8(array: Any, dtype: Any) -> jax.Array:
+    """By way of float32, as in PyTorch, which also has values where JAX has NaN."""
+    x = lax.convert_element_type(array, jnp.float32)
+    if dtype == dtypes.float8_e8m0fnu._numpy:  # the exponent, rounded, and without the sign
+        bits = lax.bitcast_convert_type(x, jnp.int32) & 0x7FFFFFFF
+        half = jnp.where(bits >> 23 == 0, 2**22 - 1, 2**22)  # a tie rounds up, except among the denormals
+        return lax.bitcast_convert_type(
+            jnp.minimum((bits.astype(jnp.int64) + half) >> 23, 255).astype(jnp.uint8), dtype
+        )
+    if dtype == dtypes.float8_e4m3fn._numpy:  # it saturates
+        x = jnp.clip(x, -448.0, 448.0)
+    return lax.convert_element_type(x, dtype)
 
 
 def widened(x: jax.Array) -> jax.Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import re
+import threading
 from typing import Any
 
 import jax
@@ -23,7 +24,10 @@ _KNOWN_TYPES = ("cpu", "cuda", "tpu", "mps", "xpu", "meta", "xla")
 
 
 class device:
-    """A device type ("cpu", "cuda" or "tpu") and an optional index."""
+    """A device type ("cpu", "cuda", "tpu" or "meta") and an optional index.
+
+    Inside `with device(...)`, this thread's factories put their tensors there unless they are given a device.
+    """
 
     __module__ = "eagergrad"
     __slots__ = ("index", "type")
@@ -61,11 +65,24 @@ class device:
     def __reduce__(self) -> tuple[Any, ...]:
         return device, (str(self),)
 
+    def __enter__(self) -> device:
+        _blocks.devices += (self,)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _blocks.devices = _blocks.devices[:-1]
+
+
+class _Blocks(threading.local):
+    devices: tuple[device, ...] = ()  # of the open `with` blocks, the innermost last
+
 
 DeviceLike = device | str | int
 _canonical = functools.cache(device)
 CPU = _canonical("cpu", None)
+META = _canonical("meta", None)  # its tensors have a spec and no values
 _default = CPU
+_blocks = _Blocks()
 
 
 def available(device_type: str) -> list[Any]:
@@ -103,7 +120,9 @@ def accelerator_type() -> str | None:
 
 def resolve(wanted: DeviceLike | None) -> device:
     """The one object that stands for an existing device, so that `is` compares the devices of tensors."""
-    return _default if wanted is None else _resolve(wanted)
+    if wanted is None:
+        return _resolve(_blocks.devices[-1]) if _blocks.devices else _default
+    return _resolve(wanted)
 
 
 @functools.cache
@@ -111,6 +130,8 @@ def _resolve(wanted: DeviceLike) -> device:
     named = device(wanted)
     if named.type == "cpu" and not named.index:
         return CPU  # without asking JAX, whose settings must stay open after `import eagergrad`
+    if named.type == "meta":
+        return META
     index, count = named.index or 0, len(available(named.type))
     if count == 0:
         raise _unavailable(named)
@@ -121,7 +142,17 @@ def _resolve(wanted: DeviceLike) -> device:
 
 def get_default_device() -> device:
     """Where factories put tensors when they are given no device."""
-    return _default
+    return resolve(None)
+
+
+def chosen() -> device | None:
+    """The default device if the user chose one, which then overrides the device of a factory's data."""
+    return resolve(None) if _blocks.devices or _default is not CPU else None
+
+
+def legacy_default() -> device:
+    """Where `Tensor(2, 3)` puts its values, and the device that printing leaves unsaid. No `with` block changes it."""
+    return CPU if _default is META else _default
 
 
 def set_default_device(device: DeviceLike | None) -> None:
@@ -161,7 +192,7 @@ def of_array(array: jax.Array) -> device:
     A tracer lives nowhere yet: it counts as on the default device if one was chosen, and else on JAX's.
     """
     if isinstance(array, jax.core.Tracer):
-        return _default if _default is not CPU else _of_jax_device(jax.local_devices()[0])
+        return _default if legacy_default() is not CPU else _of_jax_device(jax.local_devices()[0])
     return of_sharding(array.sharding)
 
 

@@ -38,13 +38,13 @@ class dtype:
 
     @property
     def is_signed(self) -> bool:
-        return self._numpy.kind not in "bu"
+        return self._numpy.kind not in "bu" and self is not float8_e8m0fnu
 
     def to_real(self) -> dtype:
         return {complex64: float32, complex128: float64}.get(self, self)
 
     def to_complex(self) -> dtype:
-        if not self._differentiable:
+        if not self._differentiable or self in FLOAT8:
             raise RuntimeError(f"{self} has no complex counterpart")
         return complex128 if self in (float64, complex128) else complex64
 
@@ -70,9 +70,16 @@ float32 = dtype("float32", "Float", FLOATING)
 float64 = dtype("float64", "Double", FLOATING)
 complex64 = dtype("complex64", "ComplexFloat", COMPLEX)
 complex128 = dtype("complex128", "ComplexDouble", COMPLEX)
+float8_e4m3fn = dtype("float8_e4m3fn", "Float8_e4m3fn", FLOATING)
+float8_e4m3fnuz = dtype("float8_e4m3fnuz", "Float8_e4m3fnuz", FLOATING)
+float8_e5m2 = dtype("float8_e5m2", "Float8_e5m2", FLOATING)
+float8_e5m2fnuz = dtype("float8_e5m2fnuz", "Float8_e5m2fnuz", FLOATING)
+float8_e8m0fnu = dtype("float8_e8m0fnu", "Float8_e8m0fnu", FLOATING)
 
 ALL = tuple(_by_numpy.values())
 HALVES = (float16, bfloat16)
+FLOAT8 = frozenset((float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e8m0fnu))
+BEYOND_NUMPY = FLOAT8 | {bfloat16}  # NumPy has them only through ml_dtypes
 _by_python_type = {bool: bool_, int: int64, float: float64, complex: complex128}
 
 
@@ -108,7 +115,7 @@ class finfo:
         self.bits = limits.bits
         self.eps, self.min, self.max = float(limits.eps), float(limits.min), float(limits.max)
         self.tiny = self.smallest_normal = float(limits.tiny)
-        self.resolution = 10.0**-limits.precision
+        self.resolution = 1.0 if element in FLOAT8 else 10.0**-limits.precision
 
     def __repr__(self) -> str:
         names = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")

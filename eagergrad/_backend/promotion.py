@@ -33,6 +33,10 @@ def number_dtype(kind: type) -> dtype:
 def promote_types(type1: dtype, type2: dtype) -> dtype:
     """The smallest dtype that is neither smaller nor of a lower category than either."""
     low, high = sorted((type1, type2), key=lambda each: each._category)
+    if low is not high and (low in dtypes.FLOAT8 or high in dtypes.FLOAT8):
+        raise RuntimeError(
+            f"Promotion for Float8 Types is not supported, attempted to promote {type1._label} and {type2._label}"
+        )
     if low is high or low._category == BOOLEAN:
         return high
     if high._category == INTEGER:

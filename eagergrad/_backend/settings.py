@@ -32,6 +32,8 @@ def set_default_dtype(d: dtypes.dtype, /) -> None:
     global current
     if not isinstance(d, dtypes.dtype) or not d.is_floating_point:
         raise TypeError("only floating-point types are supported as the default type")
+    if d in dtypes.FLOAT8:
+        raise TypeError(f"{d} cannot be the default type, since most ops do not take it")
     current = _interned(d, current.matmul_precision)
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from eagergrad._backend import devices, dtypes, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._core import sharing
+from eagergrad._core.geometry import Shape
 from eagergrad._core.kernel import Kernel
+from eagergrad._core.plan import no_values
 from eagergrad._core.spec import fresh_spec, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter, wrap
@@ -19,6 +21,7 @@ from eagergrad._runtime import forks, queue, values
 from eagergrad._runtime.values import Value
 
 _READ = Kernel("read", lambda x: x)
+_XLA_ALIGNMENT = 64
 
 
 class ValueNeededError(RuntimeError):
@@ -27,12 +30,29 @@ class ValueNeededError(RuntimeError):
 
 def upload(private: np.ndarray[Any, Any], device: devices.device) -> Any:
     """A tensor of a NumPy array that nothing else holds, and that so will never change."""
+    if device is devices.META:
+        return meta_tensor(private.shape, dtypes.from_numpy(private.dtype))
     array = np.asarray(private, order="C") if device is devices.CPU else values.upload(private, device)
     spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
     return make(Storage(Value(array)), spec, 0, new_counter())
 
 
+def aligned_bytes(count: int) -> np.ndarray[Any, Any]:
+    """Memory to read a file into. It is aligned so that XLA can use it where it lies, without a copy."""
+    memory = np.empty(count + _XLA_ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _XLA_ALIGNMENT
+    return memory[start : start + count]
+
+
+def meta_tensor(shape: Shape, dtype: dtypes.dtype) -> Any:
+    """A contiguous tensor on the meta device."""
+    type = tensor_type(shape, dtype, devices.META)
+    return make(Storage(Value(type.abstract())), fresh_spec(type), 0, new_counter())
+
+
 def _in_own_shape(tensor: TensorBase) -> Storage:
+    if tensor._spec.device is devices.META:
+        raise no_values()
     if tensor._spec.sparse:
         raise TypeError("can't convert a sparse tensor to an array. Use Tensor.to_dense() first.")
     if local.scope is not None:

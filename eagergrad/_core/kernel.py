@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from eagergrad._backend import numbers, settings
+from eagergrad._backend.devices import META
 from eagergrad._backend.promotion import Policy
 from eagergrad._core import layouts, sharing, traced_calls
-from eagergrad._core.plan import Plan
+from eagergrad._core.plan import MetaPlan, Plan
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors
@@ -203,7 +204,8 @@ class Kernel:
         tensors = [spec for spec in specs if type(spec) is Spec]
         if any(spec.sparse for spec in tensors):
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
-        plan = Plan(self, specs, options, **writing)
+        is_meta = options.get("device") is META or any(spec.device is META for spec in tensors)
+        plan = (MetaPlan if is_meta else Plan)(self, specs, options, **writing)
         if plan.is_compiled and local.scope is None and not self.follows_others:
             recompilation.note(self.name, (*(spec.shape for spec in tensors), options.get("shape")))
         cache.insert(key, plan)

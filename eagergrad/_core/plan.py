@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from eagergrad._backend import dtypes, promotion, settings, value_checks
+from eagergrad._backend import devices, dtypes, promotion, settings, value_checks
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp, switch
 from eagergrad._backend.scopes import kernel_tracing
@@ -16,7 +16,7 @@ from eagergrad._core import access
 from eagergrad._core.signature import signature_of
 from eagergrad._core.spec import Spec, fresh_spec, tensor_type
 from eagergrad._runtime.call import Call
-from eagergrad._runtime.values import ArrayType
+from eagergrad._runtime.values import ArrayType, Value
 
 if TYPE_CHECKING:
     from eagergrad._core.kernel import Kernel
@@ -128,6 +128,36 @@ class Plan(Call):
         number = fresh_spec(tensor_type((), type.dtype, type.device))
         specs = [each if isinstance(each, Spec) else number for each in self._operands if each is not None]
         return fresh_spec(type, signature.kernel.layout(specs, result.shape, dict(signature.options)))
+
+
+class MetaPlan(Plan):
+    """A plan that involves the meta device. It is only traced, and its arrays are shapes with a dtype."""
+
+    is_compiled = False
+
+    def __init__(self, kernel: Kernel, operands: Sequence[OperandSpec], options: dict[str, Any], **writing: Any):
+        super().__init__(kernel, operands, options, **{**writing, "donates": False})
+        destinations: list[Any] = [self, *operands[: self._targets]]
+        if any(each.device is not devices.META for each in destinations):
+            raise no_values()
+        self.trace()
+        self.failures, self.is_light, self.can_wait = (), False, False
+        self._fresh = [jax.ShapeDtypeStruct(*each) for each in (self.results or ())[self.written :]]
+
+    def run(
+        self, operands: Sequence[Value], numbers: Sequence[Any], flags: int, will_fuse: bool = False
+    ) -> Sequence[Any]:
+        return self.through_jit([value.array for value in operands], numbers)
+
+    def through_jit(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[Any]:
+        return [*arrays[: self.written], *self._fresh]
+
+
+def no_values() -> NotImplementedError:
+    return NotImplementedError(
+        "Cannot copy out of meta tensor; no data! Tensor.item() cannot be called on meta tensors, and neither can "
+        "an op whose result's shape depends on values."
+    )
 
 
 def _fit_to_target(result: jax.Array, target: Spec) -> jax.Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # A tensor's type, a number's Python type, or None for an optional operand that is absent.
 OperandType = TensorType | type | None
+# By a kernel's name: whether it takes float8, given its operands. Any other kernel refuses.
+float8_rules: dict[str, Callable[[Sequence[OperandType]], bool]] = {}
 
 
 class Signature(NamedTuple):
@@ -29,8 +31,8 @@ class Signature(NamedTuple):
 
     @property
     def widened(self) -> bool:
-        """Whether half-precision operands are computed in float32, and the results rounded once."""
-        return self.kernel.widen and self.promoted in dtypes.HALVES
+        """Whether operands of lower precision are computed in float32, and the results rounded once."""
+        return (self.kernel.widen and self.promoted in dtypes.HALVES) or self.promoted in dtypes.FLOAT8
 
     def promote(self, position: int, value: Any) -> Any:
         """An operand as the forward and backward kernels receive it."""
@@ -71,8 +73,15 @@ def signature_of(kernel: Kernel, operands: Sequence[OperandType], options: dict[
             if each is not None and kernel.operand_name(position) not in kernel.exact
         ]
         promoted = kernel.promote(kernel.name, participants, options)
+    for dtype in (promoted, options.get("dtype")) if promoted else (*(t.dtype for t in tensors), options.get("dtype")):
+        if dtype in dtypes.FLOAT8 and not _takes_float8(kernel, operands):
+            raise NotImplementedError(f"\"{kernel.name}\" not implemented for '{dtype._label}'")
     device = options.get("device") or _common_device(kernel, operands)
     return Signature(kernel, tuple(operands), tuple(options.items()), promoted, device)
+
+
+def _takes_float8(kernel: Kernel, operands: Sequence[OperandType]) -> bool:
+    return kernel.follows_others or (kernel.name in float8_rules and float8_rules[kernel.name](operands))
 
 
 def participant(operand: TensorType | type) -> promotion.Participant:

@@ -15,6 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from eagergrad._core import host
+
 
 def damaged(problem: str) -> RuntimeError:
     return RuntimeError(f"The checkpoint is damaged: {problem}")
@@ -29,7 +31,7 @@ def length_of(file: Any) -> int:
 
 def read_exactly(file: Any, size: int) -> np.ndarray[Any, Any]:
     """The next bytes, as a new array. The caller has checked that the file is long enough to hold them."""
-    contents = np.empty(size, np.uint8)
+    contents = host.aligned_bytes(size)
     rest = contents.data
     while len(rest):
         chunk = file.read(min(len(rest), 2**24))

@@ -24,7 +24,7 @@ UNTYPED = StorageClass("torch.storage", "UntypedStorage", dtypes.uint8)
 TYPED = {
     dtype: StorageClass("torch", f"{dtype._label}Storage", dtype)
     for dtype in dtypes.ALL
-    if dtype not in (dtypes.uint16, dtypes.uint32, dtypes.uint64)
+    if dtype not in (dtypes.uint16, dtypes.uint32, dtypes.uint64, *dtypes.FLOAT8)
 }
 STORAGE_CLASSES = {
     **{f"{kind.module}.{kind.name}": kind for kind in (UNTYPED, *TYPED.values())},

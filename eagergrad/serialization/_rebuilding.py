@@ -69,6 +69,13 @@ def _tensor(storage: Any, offset: Any, shape: Any, strides: Any) -> Tensor:
     return _tensor_v2(storage, offset, shape, strides, False, None)
 
 
+def _meta_tensor(dtype: Any, shape: Any, strides: Any, requires_grad: Any) -> Tensor:
+    shape, strides = _shape(shape), _counts(strides)
+    is_valid = isinstance(dtype, dtypes.dtype) and len(shape) == len(strides) and type(requires_grad) is bool
+    require(is_valid and is_count(geometry.extent(shape, strides)), "a meta tensor is malformed")
+    return eagergrad.empty_strided(shape, strides, dtype=dtype, device="meta", requires_grad=requires_grad)
+
+
 def _sparse_tensor(layout: Any, parts: Any) -> Tensor:
     require(
         layout is eagergrad.sparse_coo and type(parts) is tuple and len(parts) in (3, 4), "a sparse tensor is malformed"
@@ -96,7 +103,7 @@ def _parameter(data: Any, requires_grad: Any, hooks: Any, state: Any = None) -> 
 
 
 def _from_type(rebuild: Any, cls: Any, arguments: Any, state: Any) -> Tensor:
-    is_ours = any(rebuild is each for each in (_tensor_v2, _tensor_v3, _sparse_tensor))
+    is_ours = any(rebuild is each for each in (_tensor_v2, _tensor_v3, _meta_tensor, _sparse_tensor))
     require(is_ours and type(arguments) is tuple, "a tensor with attributes is malformed")
     require(isinstance(cls, type) and issubclass(cls, Tensor), "a tensor's class is not a subclass of Tensor")
     tensor = rebuild(*arguments)
@@ -116,6 +123,7 @@ FUNCTIONS = {
     "torch._utils._rebuild_tensor": _tensor,
     "torch._utils._rebuild_tensor_v2": _tensor_v2,
     "torch._utils._rebuild_tensor_v3": _tensor_v3,
+    "torch._utils._rebuild_meta_tensor_no_storage": _meta_tensor,
     "torch._utils._rebuild_sparse_tensor": _sparse_tensor,
     "torch._utils._rebuild_parameter": _parameter,
     "torch._utils._rebuild_parameter_with_state": _parameter,

@@ -42,6 +42,8 @@ def _reduce_values(tensor: Any) -> tuple[Any, ...]:
         parts = (tensor._indices(), tensor._values(), tensor.shape, tensor.is_coalesced())
         return _rebuild("sparse_tensor"), (tensor.layout, parts)
     window, is_typed = tensor._window, tensor.dtype in _names.TYPED
+    if tensor.is_meta:
+        return _rebuild("meta_tensor_no_storage"), (tensor.dtype, window.shape, window.strides, tensor.requires_grad)
     storage = tensor.storage() if is_typed else tensor.untyped_storage()
     arguments: tuple[Any, ...] = (
         storage,

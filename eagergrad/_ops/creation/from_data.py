@@ -27,10 +27,14 @@ def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
     if isinstance(data, jax.Array):
         data = from_jax(data)
     if isinstance(data, TensorBase):
+        if options.get("device") is None:
+            options["device"] = devices.chosen()
         request = Request("tensor", options, like=data)  # type: ignore[arg-type]
         detached = leaves.DETACH(data, shares_version=True)
         return request.finish(copying.to(detached, request.device, request.dtype, copy=True))
     request = Request("tensor", options)
+    if options.get("dtype") in dtypes.FLOAT8:  # NumPy rounds to them differently
+        return request.finish(tensor(data, dtype=dtypes.float32, device=request.device).to(request.dtype))
     return request.finish(host.upload(to_array(data, options.get("dtype") and request.dtype), request.device))
 
 
@@ -39,6 +43,7 @@ def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.Devi
     if isinstance(data, np.ndarray) and devices.resolve(device) is devices.CPU:
         data = from_numpy(data)
     if isinstance(data, TensorBase):
+        device = devices.chosen() if device is None else device
         return copying.to(data, dtype=dtype, device=device)  # type: ignore[arg-type]
     return tensor(data, dtype=dtype, device=device)
 

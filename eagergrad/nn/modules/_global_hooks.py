@@ -16,6 +16,7 @@ forward_with_kwargs: OrderedDict[int, bool] = OrderedDict()
 forward_always_called: OrderedDict[int, bool] = OrderedDict()
 backward_pre: HookTable = OrderedDict()
 backward: HookTable = OrderedDict()
+backward_of_last_op: OrderedDict[int, bool] = OrderedDict()  # which of those are of the older kind
 registration: dict[str, HookTable] = {kind: OrderedDict() for kind in ("parameter", "buffer", "module")}
 
 
@@ -59,7 +60,18 @@ def register_module_full_backward_pre_hook(hook: Hook) -> RemovableHandle:
 
 def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
     """`Module.register_full_backward_hook`, for every module."""
-    return add_hook(backward, hook)
+    return _add_backward_hook(hook, full=True)
+
+
+def register_module_backward_hook(hook: Hook) -> RemovableHandle:
+    """`Module.register_backward_hook`, for every module."""
+    return _add_backward_hook(hook, full=False)
+
+
+def _add_backward_hook(hook: Hook, *, full: bool) -> RemovableHandle:
+    if backward and full == bool(backward_of_last_op):
+        raise RuntimeError("Cannot use both regular backward hooks and full backward hooks as a global Module hook.")
+    return add_flagged_hook(backward, hook, False, (backward_of_last_op, not full))
 
 
 def register_module_parameter_registration_hook(hook: Hook) -> RemovableHandle:

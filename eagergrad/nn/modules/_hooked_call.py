@@ -29,10 +29,7 @@ class HookedCall:
 
     def _run(self) -> Any:
         module = self.module
-        own = list(module._backward_hooks.values())
-        full, legacy = (own, []) if module._is_full_backward_hook else ([], own)
-        full = [*_global_hooks.backward.values(), *full]
-        pre_hooks = [*_global_hooks.backward_pre.values(), *module._backward_pre_hooks.values()]
+        (full, legacy), pre_hooks = module._get_backward_hooks(), module._get_backward_pre_hooks()
         backward = BackwardHooks(module, full, pre_hooks) if full or pre_hooks else None
 
         for id, hook in [*_global_hooks.forward_pre.items(), *module._forward_pre_hooks.items()]:
@@ -45,7 +42,7 @@ class HookedCall:
         if backward:
             self.result = backward.watch_outputs(self.result)
         if legacy:
-            hook_last_node(module, legacy, self.result)
+            hook_last_node(module, legacy, self.args, self.result)
         return self.result
 
     def _call_pre_hook(self, id: int, hook: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -9,9 +10,10 @@ from typing import Any, NamedTuple
 
 from eagergrad import Tensor, no_grad
 from eagergrad._autograd.hooks import HookTable, RemovableHandle, add_hook
+from eagergrad._backend.callers import caller_level
 from eagergrad.nn.parameter import Parameter
 
-_EXTRA_STATE = "_extra_state"
+_EXTRA_STATE_KEY_SUFFIX = "_extra_state"
 
 
 class _IncompatibleKeys(NamedTuple):
@@ -143,7 +145,7 @@ class StateDictMethods:
         for name, tensor in self._own_state().items():
             destination[prefix + name] = tensor if keep_vars else tensor.detach()
         if type(self).get_extra_state is not StateDictMethods.get_extra_state:
-            destination[prefix + _EXTRA_STATE] = self.get_extra_state()
+            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
     def _load_from_state_dict(
         self,
@@ -160,13 +162,13 @@ class StateDictMethods:
             hook(self, state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys, error_msgs)
         expected = list(self._own_state())
         if type(self).set_extra_state is not StateDictMethods.set_extra_state:
-            expected.append(_EXTRA_STATE)
+            expected.append(_EXTRA_STATE_KEY_SUFFIX)
         assign = local_metadata.get("assign_to_params_buffers", False)
         for name in expected:
             key = prefix + name
             if key not in state_dict:
                 missing_keys.extend([key] if strict else [])
-            elif name == _EXTRA_STATE:
+            elif name == _EXTRA_STATE_KEY_SUFFIX:
                 self.set_extra_state(state_dict[key])
             elif error := self._load_tensor(name, key, state_dict[key], assign):
                 error_msgs.append(error)
@@ -188,6 +190,12 @@ class StateDictMethods:
             return (
                 f"size mismatch for {key}: copying a param with shape {source.shape} from checkpoint, "
                 f"the shape in current model is {target.shape}."
+            )
+        if target.is_meta and not source.is_meta and not assign:
+            warnings.warn(
+                f"for {key}: copying from a non-meta parameter in the checkpoint to a meta parameter in the current "
+                "model, which is a no-op. Pass `assign=True` to adopt the checkpoint's tensors.",
+                stacklevel=caller_level(),
             )
         try:
             if not assign:

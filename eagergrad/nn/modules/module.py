@@ -12,9 +12,11 @@ import eagergrad
 from eagergrad import Tensor, _lazy, no_grad
 from eagergrad._autograd.hooks import HookTable, RemovableHandle
 from eagergrad.nn._gradients import clear_gradients
+from eagergrad.nn.modules import _global_hooks
 from eagergrad.nn.modules._global_hooks import (
     Hook,
     add_flagged_hook,
+    register_module_backward_hook,
     register_module_buffer_registration_hook,
     register_module_forward_hook,
     register_module_forward_pre_hook,
@@ -29,12 +31,14 @@ from eagergrad.nn.modules._global_hooks import forward as _global_forward_hooks
 from eagergrad.nn.modules._global_hooks import forward_pre as _global_forward_pre_hooks
 from eagergrad.nn.modules._hooked_call import HookedCall
 from eagergrad.nn.modules._members import MemberMethods
+from eagergrad.nn.modules._state_dict import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
 from eagergrad.nn.modules._state_dict import StateDictMethods, _WrappedHook  # noqa: F401 (pickles look for it here)
 from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
-from eagergrad.nn.parameter import is_lazy
+from eagergrad.nn.parameter import Parameter, is_lazy
 
 __all__ = [
     "Module",
+    "register_module_backward_hook",
     "register_module_buffer_registration_hook",
     "register_module_forward_hook",
     "register_module_forward_pre_hook",
@@ -43,6 +47,13 @@ __all__ = [
     "register_module_module_registration_hook",
     "register_module_parameter_registration_hook",
 ]
+
+# PyTorch's names for the other global tables, which libraries read.
+_global_forward_hooks_always_called = _global_hooks.forward_always_called
+_global_forward_hooks_with_kwargs = _global_hooks.forward_with_kwargs
+_global_buffer_registration_hooks = _global_hooks.registration["buffer"]
+_global_module_registration_hooks = _global_hooks.registration["module"]
+_global_parameter_registration_hooks = _global_hooks.registration["parameter"]
 
 _HOOK_TABLES = (
     "_backward_pre_hooks",
@@ -85,6 +96,8 @@ class Module(MemberMethods, StateDictMethods):
     training: bool
     call_super_init = False  # whether `__init__` goes on to the next base class
     forward: Callable[..., Any] = _forward_unimplemented
+    dump_patches = False  # PyTorch has it, and no longer reads it
+    _compiled_call_impl = None  # libraries ask so whether `Module.compile` has been called
 
     _is_full_backward_hook: bool | None
     _backward_hooks: HookTable
@@ -120,7 +133,7 @@ class Module(MemberMethods, StateDictMethods):
             return HookedCall(self, args, kwargs).run()
         return self.forward(*args, **kwargs)
 
-    _call_impl = __call__
+    _call_impl = _wrapped_call_impl = __call__
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
@@ -154,6 +167,17 @@ class Module(MemberMethods, StateDictMethods):
         self._is_full_backward_hook = full
         return add_flagged_hook(self._backward_hooks, hook, prepend)
 
+    def _get_backward_hooks(self) -> tuple[list[Hook], list[Hook]]:
+        """The full hooks and those of the older kind, each with the global ones first."""
+        full: list[Hook] = []
+        older: list[Hook] = []
+        (older if _global_hooks.backward_of_last_op else full).extend(_global_backward_hooks.values())
+        (full if self._is_full_backward_hook else older).extend(self._backward_hooks.values())
+        return full, older
+
+    def _get_backward_pre_hooks(self) -> list[Hook]:
+        return [*_global_backward_pre_hooks.values(), *self._backward_pre_hooks.values()]
+
     def train(self, mode: bool = True) -> Self:
         """Set `training` here and in all descendants. Dropout and batch norm read it."""
         if not isinstance(mode, bool):
@@ -185,12 +209,12 @@ class Module(MemberMethods, StateDictMethods):
         return self
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        """Convert every tensor. Parameters keep their identity, so optimisers and tied weights stay valid."""
+        """Convert every tensor. Parameters keep their identity, unless they enter or leave the meta device."""
         for child in self.children() if recurse else ():
             child._apply(fn)
-        for parameter in self._parameters.values():
+        for name, parameter in self._parameters.items():
             if parameter is not None:
-                _convert_parameter(parameter, fn)
+                self._parameters[name] = _converted(parameter, fn)
         for name, buffer in self._buffers.items():
             if buffer is not None:
                 self._buffers[name] = fn(buffer).as_subclass(type(buffer)) if is_lazy(buffer) else fn(buffer)
@@ -222,12 +246,20 @@ class Module(MemberMethods, StateDictMethods):
 
         def convert(tensor: Tensor) -> Tensor:
             layout = {"memory_format": memory_format} if memory_format and tensor.ndim in (4, 5) else {}
-            return tensor.to(device=device, dtype=dtype if tensor.dtype._differentiable else None, **layout)
+            try:
+                return tensor.to(device=device, dtype=dtype if tensor.dtype._differentiable else None, **layout)
+            except NotImplementedError as error:
+                if not tensor.is_meta:
+                    raise
+                raise NotImplementedError(
+                    f"{error} Please use torch.nn.Module.to_empty() instead of torch.nn.Module.to() to leave the "
+                    "meta device."
+                ) from None
 
         return self._apply(convert)
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Self:
-        """Move to a device without copying the values."""
+        """Move to a device without copying the values, as a module on the meta device must."""
         return self._apply(lambda tensor: eagergrad.empty_like(tensor, device=device), recurse=recurse)
 
     def cpu(self) -> Self:
@@ -288,14 +320,15 @@ class Module(MemberMethods, StateDictMethods):
 
 
 @no_grad()
-def _convert_parameter(parameter: Tensor, convert: Callable[[Tensor], Tensor]) -> None:
-    grad, converted = parameter.grad, convert(parameter)
-    if converted is not parameter:
-        parameter.data = converted
-    if grad is not None:
-        converted = convert(grad)
-        if converted is not grad:
-            parameter.grad = converted
+def _converted(parameter: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:
+    grad, values = parameter.grad, convert(parameter)
+    if values.is_meta != parameter.is_meta:
+        parameter = Parameter(values, parameter.requires_grad)
+    elif values is not parameter:
+        parameter.data = values
+    if grad is not None and (new_grad := convert(grad)) is not parameter.grad:
+        parameter.grad = new_grad
+    return parameter
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from typing import Any
 
 import eagergrad
@@ -10,8 +11,11 @@ __all__ = ["skip_init"]
 
 
 def skip_init(module_cls: type, *args: Any, **kwargs: Any) -> Any:
-    """Make a module without advancing the random stream. Its values are unspecified."""
+    """Make a module without initialising it: on the meta device, and then empty. Its class must take `device`."""
     if not issubclass(module_cls, eagergrad.nn.Module):
         raise RuntimeError(f"Expected a Module; got {module_cls}")
-    with eagergrad.random.fork_rng():
-        return module_cls(*args, **kwargs)
+    accepted = inspect.signature(module_cls).parameters.values()
+    if not any(each.name == "device" or each.kind is each.VAR_KEYWORD for each in accepted):
+        raise RuntimeError("Module must support a 'device' arg to skip initialization")
+    device = kwargs.pop("device", "cpu")
+    return module_cls(*args, device="meta", **kwargs).to_empty(device=device)
