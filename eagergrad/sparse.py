@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from eagergrad import _lazy
 from eagergrad._backend.dtypes import dtype
 from eagergrad._ops.sparse import arithmetic as _arithmetic
+from eagergrad._ops.sparse import products as _products
 from eagergrad._tensor import Tensor
 
 __all__ = ["addmm", "mm", "sum"]
 
 
 def mm(mat1: Tensor, mat2: Tensor) -> Tensor:
-    """The product of a sparse and a dense matrix. Only stored elements get a gradient."""
-    return _arithmetic.matmul(mat1, mat2, masked=True) if mat1.is_sparse or mat2.is_sparse else mat1.mm(mat2)
+    """A matrix product, which is sparse if both factors are. Only stored elements get a gradient."""
+    return _products.matmul(mat1, mat2, masked=True) if mat1.is_sparse or mat2.is_sparse else mat1.mm(mat2)
 
 
 def addmm(mat: Tensor, mat1: Tensor, mat2: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
     """`beta * mat + alpha * mm(mat1, mat2)`."""
-    return _arithmetic.addmm(mat, mat1, mat2, beta, alpha, masked=True)
+    return _products.addmm(mat, mat1, mat2, beta, alpha, masked=True)
 
 
 def sum(input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtype | None = None) -> Tensor:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from eagergrad._autograd import primitives, tape_ops
+from eagergrad._autograd import primitives
 from eagergrad._autograd.function import Function
 from eagergrad._backend.numbers import Number
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.shaping.joining import CAT
 from eagergrad._ops.sparse.conversion import build, coalesce, values, values_at
-from eagergrad._ops.sparse.parts import ADD_AT, PICK, assemble, parts, scattered
+from eagergrad._ops.sparse.parts import ADD_AT, assemble, parts
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -53,7 +53,7 @@ def convert(input: Tensor, *, dtype: Any, device: Any, strides: Any = None) -> T
     return Linear.apply(input, lambda each: each.to(device, dtype, copy=True), lambda grad: grad)
 
 
-def _conjugate(factor: Any) -> Any:
+def conjugate(factor: Any) -> Any:
     return factor.conj() if isinstance(factor, TensorBase) else factor.conjugate()  # type: ignore[attr-defined]
 
 
@@ -61,7 +61,7 @@ def _scaled(input: Tensor, factor: Any) -> Tensor:
     if getattr(factor, "requires_grad", False):
         return on_values(input, lambda each: each * factor)
     factor = factor.clone() if isinstance(factor, TensorBase) else factor  # type: ignore[attr-defined]
-    return Linear.apply(input, lambda each: each * factor, lambda grad: grad * _conjugate(factor))
+    return Linear.apply(input, lambda each: each * factor, lambda grad: grad * conjugate(factor))
 
 
 def on_values(input: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
@@ -126,7 +126,7 @@ class Mul(Function):
     def backward(ctx: Any, grad: Tensor) -> Any:
         def gradient(own: Tensor, other: Tensor) -> Tensor:
             if other.is_complex():
-                other = on_values(other, _conjugate) if other.is_sparse else _conjugate(other)
+                other = on_values(other, conjugate) if other.is_sparse else conjugate(other)
             product = grad * other
             if product.shape != own.shape:
                 product = primitives.SUM_TO_SHAPE(product.to_dense(), shape=tuple(own.shape))
@@ -150,7 +150,7 @@ def div(a: Any, b: Any) -> Tensor:
         raise RuntimeError("Sparse division requires a scalar or zero-dim dense tensor divisor")
     if isinstance(b, TensorBase):
         return on_values(a, lambda each: each / b)
-    return Linear.apply(a, lambda each: each / b, lambda grad: grad / _conjugate(b))
+    return Linear.apply(a, lambda each: each / b, lambda grad: grad / conjugate(b))
 
 
 def power(a: Any, exponent: Any) -> Tensor:
@@ -176,11 +176,6 @@ def total(input: Tensor, *, dim: Any, keepdim: bool, dtype: Any) -> Tensor:
     return coalesce(build(indices if keepdim else indices[kept], sums, shape, coalesced=False))
 
 
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    product = matmul(input, weight.t())
-    return product if bias is None else product + bias
-
-
 class Transpose(Function):
     @staticmethod
     def forward(ctx: Any, input: Tensor, dim0: int, dim1: int) -> Tensor:
@@ -199,50 +194,3 @@ def transpose(input: Tensor, dim0: int = 0, dim1: int = -1) -> Tensor:
     if max(dims) >= input.sparse_dim():
         raise RuntimeError(f"sparse transpose: transposed dimensions must be sparse, but got {dim0} and {dim1}")
     return Transpose.apply(input, *dims)
-
-
-class Mm(Function):
-    """A sparse matrix times a dense one. With `masked`, only the stored elements of the first get a gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, masked: bool) -> Tensor:
-        ctx.save_for_backward(a, b)
-        ctx.masked, stored = masked, parts(a)
-        terms = stored.values[:, None] * PICK(b, stored.indices[1:])
-        return scattered(stored.indices[:1], terms, (a.shape[0], b.shape[1]))
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        (a, b), grad = ctx.saved_tensors, tape_ops.dense(grad)
-        grad_a = grad_b = None
-        if ctx.needs_input_grad[0] and ctx.masked:
-            where = parts(coalesce(a.detach())).indices
-            grad_a = build(where, (PICK(grad, where[:1]) * _conjugate(PICK(b, where[1:]))).sum(1), a.shape, True)
-        elif ctx.needs_input_grad[0]:
-            grad_a = grad @ _conjugate(b).t()
-        if ctx.needs_input_grad[1]:
-            grad_b = Mm.apply(transpose(on_values(a, _conjugate) if a.is_complex() else a), grad, ctx.masked)
-        return grad_a, grad_b, None
-
-
-def addmm(input: Tensor, a: Tensor, b: Tensor, beta: Any, alpha: Any, masked: bool = False) -> Tensor:
-    """A factor of None stands for 1. With a `beta` of 0 the input is not read, so its NaNs stay out."""
-    product = matmul(a, b, masked) if a.is_sparse or b.is_sparse else a.mm(b)
-    input = tape_ops.dense(input).expand(product.shape)
-    if beta is not None:
-        input = input * beta if beta != 0 else input.clone().zero_()
-    return input + weighted(product, 1 if alpha is None else alpha)
-
-
-def matmul(a: Tensor, b: Tensor, masked: bool = False) -> Tensor:
-    if a.is_sparse and b.is_sparse:
-        raise NotImplementedError("eagergrad lacks the product of two sparse matrices. Make one of them dense.")
-    if b.is_sparse:
-        return matmul(b.t(), a.t(), masked).t()
-    if a.ndim != 2 or a.dense_dim() or b.ndim not in (1, 2):
-        raise NotImplementedError("eagergrad lacks batched sparse products: multiply a sparse matrix by a dense one.")
-    if b.ndim == 1:
-        return matmul(a, b[:, None], masked)[:, 0]
-    if a.shape[1] != b.shape[0] or a.dtype is not b.dtype:
-        raise RuntimeError(f"mm: {a.dtype} {list(a.shape)} and {b.dtype} {list(b.shape)} cannot be multiplied")
-    return Mm.apply(a, b, masked)

@@ -14,7 +14,7 @@ from eagergrad._backend import dtypes
 from eagergrad._core.plan import check_castable
 from eagergrad._core.tensor import make, new_counter
 from eagergrad._ops.creation.constants import zeros
-from eagergrad._ops.sparse import arithmetic
+from eagergrad._ops.sparse import arithmetic, products
 from eagergrad._ops.sparse.conversion import raw_values
 from eagergrad._ops.sparse.parts import ADD_AT, assemble, parts
 from eagergrad._ops.views import permuting
@@ -119,12 +119,12 @@ _KEEP_ZERO = (
 )  # fmt: skip
 _COMPUTE: dict[str, Callable[..., Any]] = {
     "add": arithmetic.add,
-    "addmm": arithmetic.addmm,
+    "addmm": products.addmm,
     "clone": arithmetic.clone,
     "copy": _copied,
     "div": arithmetic.div,
-    "linear": arithmetic.linear,
-    "matmul": arithmetic.matmul,
+    "linear": products.linear,
+    "matmul": products.matmul,
     "mul": arithmetic.mul,
     "neg": lambda input: arithmetic.mul(input, -1),
     "pow": arithmetic.power,
