@@ -248,17 +248,18 @@ class Optimizer:
         return _add(self._optimizer_load_state_dict_post_hooks, hook, prepend)
 
 
-def _placed_like(param: Tensor, value: Any, key: Any = None) -> Any:
+def _placed_like(param: Tensor, state: Any) -> Any:
     """Saved state on the parameter's device and, unless it counts steps, in its dtype."""
-    if isinstance(value, Tensor):
-        keeps_dtype = key == "step" or not param.is_floating_point()
-        with eagergrad.no_grad():
-            return value.to(device=param.device, dtype=value.dtype if keeps_dtype else param.dtype)
-    if isinstance(value, dict):
-        return {name: _placed_like(param, each, name) for name, each in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_placed_like(param, each) for each in value)
-    return value
+    from eagergrad.utils import _pytree  # most programs load no state
+
+    def placed(path: tuple[Any, ...], value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        keeps_dtype = path[-1:] == (_pytree.MappingKey("step"),) or not param.is_floating_point()
+        return value.to(device=param.device, dtype=value.dtype if keeps_dtype else param.dtype)
+
+    with eagergrad.no_grad():
+        return _pytree.tree_map_with_path(placed, state)
 
 
 __getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_internals.NAMES, _internals.__name__))

@@ -38,8 +38,12 @@ def test_the_gradient_through_several_steps(torch, name, options):
     start = sample(torch, 3)
     weight, optimizer = unrolled(torch, name, start, 7, **options)
     # In single precision, in which PyTorch's recorded steps compute their bias corrections.
-    yield {key: value.float() for key, value in optimizer.state[weight].items()}
-    yield weight.float(), torch.autograd.grad(weight.square().sum(), start)[0].float()
+    yield {key: value.detach().float() for key, value in optimizer.state[weight].items()}
+    yield (
+        optimizer.state[weight].get("step"),
+        weight.float(),
+        torch.autograd.grad(weight.square().sum(), start)[0].float(),
+    )
 
 
 @pytest.mark.parametrize("name", ["SGD", "Adam"])
