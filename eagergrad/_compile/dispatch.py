@@ -162,7 +162,7 @@ def _context() -> Hashable | None:
 
 def _is_plain_tensor(value: Any) -> bool:
     """Whether the argument has no Python state to watch."""
-    if not isinstance(value, TensorBase) or len(vars(value)) > value._is_alias:
+    if not isinstance(value, TensorBase) or vars(value):
         return False
     return value._meta is None or not (value._meta.hooks or value._meta.post_accumulate_hooks)
 

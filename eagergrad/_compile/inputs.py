@@ -45,6 +45,7 @@ class Inputs:
         self.tensors = tensors
         self.storages, self.counters = list(map(_storage, tensors)), list(map(_counter, tensors))
         sharing = [_sharing(self.storages), _sharing(self.counters), _sharing(self.generators)]
+        sharing.append(tuple([generator._twister is None for generator in self.generators]))
         if sharing[0] is not None:
             sharing.append(_sharing(list(map(id, tensors))))
         if None in self.counters:

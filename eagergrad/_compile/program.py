@@ -101,8 +101,8 @@ class Program:
             leaves.set_requires_grad(tensors[position], flag)
         for position, amount in recording.draws:
             inputs.generators[position]._draws += amount
-        for position, seed, draws in recording.reseeded:
-            inputs.generators[position]._restart(seed, draws)
+        for position, state in recording.reseeded:
+            inputs.generators[position]._restart(*state)
         if recording.differentiation is not None:
             outputs, sources = ([tensors[n] for n in chosen] for chosen in (recording.outputs, recording.sources))
             recording.differentiation.attach(outputs, sources, self._residuals(inputs, values[recording.new_count :]))

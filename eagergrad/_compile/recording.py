@@ -113,10 +113,10 @@ class Recording:
 
     def _note_random_changes(self, scope: StepScope) -> None:
         self.draws: list[tuple[int, int]] = []
-        self.reseeded: list[tuple[int, int, int]] = []
+        self.reseeded: list[tuple[int, tuple[Any, ...]]] = []
         for generator, position in first_positions(scope.inputs.generators).items():
             if generator._draws < TRACED_DRAWS:
-                self.reseeded.append((position, generator._seed, generator._draws))
+                self.reseeded.append((position, generator._position()))
             elif generator._draws > TRACED_DRAWS:
                 self.draws.append((position, generator._draws - TRACED_DRAWS))
 

@@ -49,7 +49,7 @@ class Catalogue:
         if id(tensor) not in self._numbers:
             if tensor.is_sparse:
                 raise Uncompilable("it leaves a sparse tensor behind, whose size depends on values")
-            if vars(tensor).keys() - {"_is_alias"} or type(tensor).__name__ != "Tensor":
+            if vars(tensor) or type(tensor).__name__ != "Tensor":
                 raise Uncompilable("it leaves behind a new tensor with attributes or a class of its own")
             if tensor._storage not in self._storages:
                 self._storages[tensor._storage] = self._count + len(self.storages)

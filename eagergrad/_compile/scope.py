@@ -29,6 +29,8 @@ TRACED_DRAWS = 2**62
 class StepScope(TraceScope):
     """Everything that it swaps in is journalled, so leaving it restores the real state."""
 
+    allows_host_draws = True  # from a generator that the step has seeded, whose numbers are constants
+
     def __init__(self, inputs: Inputs, unwatched: list[weakref.ref[TensorBase]]) -> None:
         super().__init__()
         self.inputs = inputs
@@ -56,6 +58,9 @@ class StepScope(TraceScope):
         for generator, position in first_positions(inputs.generators).items():
             self.remember(generator, "_draws")
             generator._draws = TRACED_DRAWS
+            if generator._twister is not None:
+                self.remember(generator, "_twister")
+                generator._twister = random.TRACED_TWISTER
             self._streams[generator] = position, streams[position]
 
     def _stand_in(self, meta: Any) -> Any:

@@ -7,6 +7,7 @@ import warnings
 
 import eagergrad
 from eagergrad import Generator, Tensor, _lazy, no_grad
+from eagergrad._core.random import follows_pytorch
 
 __all__ = [
     "calculate_gain",
@@ -27,6 +28,7 @@ __all__ = [
 ]
 
 _LINEAR = ["linear", "sigmoid", *(f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3))]
+_LEAST_SHARE_FOR_NORMAL_PROPOSALS = 0.3
 _GAINS = {**dict.fromkeys(_LINEAR, 1), "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4}
 
 
@@ -66,11 +68,39 @@ def trunc_normal_(
     """Draw from the part of a normal distribution that lies in [a, b]."""
     if not a - 2 * std <= mean <= b + 2 * std:
         warnings.warn("mean is more than 2 std from [a, b] in nn.init.trunc_normal_", stacklevel=2)
+    if tensor.is_meta:
+        return tensor
     scale = std * math.sqrt(2)
+    ends = math.erf((a - mean) / scale), math.erf((b - mean) / scale)
+    if follows_pytorch(generator):
+        is_wide = (ends[1] - ends[0]) / 2 > _LEAST_SHARE_FOR_NORMAL_PROPOSALS
+        return _truncated_by_rejection(tensor, mean, std, a, b, is_wide, generator)
     # Inverts the distribution function in double precision, which narrower types are too coarse for in the tails.
     levels = eagergrad.empty_like(tensor, dtype=eagergrad.float64)
-    levels.uniform_(math.erf((a - mean) / scale), math.erf((b - mean) / scale), generator=generator)
+    levels.uniform_(*ends, generator=generator)
     return tensor.copy_((levels.erfinv() * scale + mean).clamp(a, b))
+
+
+def _truncated_by_rejection(
+    tensor: Tensor, mean: float, std: float, a: float, b: float, is_wide: bool, generator: Generator | None
+) -> Tensor:
+    """Uses up the stream as PyTorch does: each round proposes a whole tensor, until every element has had one fit."""
+
+    def propose(into: Tensor) -> Tensor:
+        """Returns which of the values fit."""
+        if is_wide:
+            into.normal_(mean, std, generator=generator)
+            return ~((into < a) | (into > b))
+        nearest = (min(max(mean, a), b) - mean) / std
+        log_density = (nearest**2 - ((into.uniform_(a, b, generator=generator) - mean) / std) ** 2) / 2
+        return ~(eagergrad.rand_like(into, generator=generator).log() > log_density)
+
+    settled, proposal = propose(tensor), eagergrad.empty_like(tensor)
+    while not settled.all():
+        fits = propose(proposal)
+        tensor.copy_(tensor.where(settled, proposal))
+        settled |= fits
+    return tensor
 
 
 @no_grad()
@@ -148,10 +178,13 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     """Draw orthonormal rows or columns, whichever are fewer. Dims after the first count as one."""
     if tensor.ndim < 2:
         raise ValueError("Only tensors with 2 or more dimensions are supported")
-    if not tensor.numel():
+    if not tensor.numel() or tensor.is_meta:
         return tensor
     rows, columns = tensor.shape[0], tensor.numel() // tensor.shape[0]
-    tall = tensor.new_empty((max(rows, columns), min(rows, columns))).normal_(generator=generator)
+    if rows < columns and follows_pytorch(generator):
+        tall = tensor.new_empty((rows, columns)).normal_(generator=generator).t()
+    else:
+        tall = tensor.new_empty((max(rows, columns), min(rows, columns))).normal_(generator=generator)
     q, r = eagergrad.linalg.qr(tall)
     q = q * r.diagonal().sign() * gain  # the signs make the draw uniform over orthogonal matrices
     return tensor.copy_((q.t() if rows < columns else q).reshape(tensor.shape))
@@ -161,8 +194,13 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None) -> Tensor:
     """Draw normally, then zero a random share `sparsity` of each column."""
     _require_matrix(tensor)
+    zeros = math.ceil(sparsity * len(tensor))
+    if follows_pytorch(generator, tensor.device):
+        for column in tensor.normal_(0, std, generator=generator).unbind(1):
+            column[eagergrad.randperm(len(column), generator=generator)[:zeros]] = 0
+        return tensor
     ranks = eagergrad.rand(tensor.shape, generator=generator, device=tensor.device).argsort(dim=0)
-    return tensor.normal_(0, std, generator=generator).masked_fill_(ranks < math.ceil(sparsity * len(tensor)), 0)
+    return tensor.normal_(0, std, generator=generator).masked_fill_(ranks < zeros, 0)
 
 
 def _require_matrix(tensor: Tensor) -> None:

@@ -13,12 +13,13 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw
+from eagergrad._core.random import Generator, draw, follows_pytorch
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation import noise
 from eagergrad._ops.creation.arguments import FactoryOptions, Request, shape_of
-from eagergrad._ops.creation.samplers import Sampler
+from eagergrad._ops.creation.samplers import Sampler, twisted_tensor
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.pointwise.scalars import check_fits
 
@@ -61,10 +62,11 @@ def _cauchy(key: Any, shape: Shape, dtype: Any, median: jax.Array, sigma: jax.Ar
     return median.astype(wide) + sigma.astype(wide) * jnp.tan(math.pi * (noise.open_uniform(key, shape, wide) - 0.5))
 
 
-def _normal_around(mean: jax.Array, std: jax.Array, key: Any) -> jax.Array:
+def _normal_around(mean: jax.Array, std: jax.Array, key: Any, *, drawn: bool = False) -> jax.Array:
     value_checks.require(jnp.real(std) >= 0, RuntimeError, "normal expects all elements of std >= 0.0")
     shape = jnp.broadcast_shapes(mean.shape, std.shape)
-    return mean + std * _normal(key, shape, mean.dtype, jnp.zeros(()), jnp.ones(()))
+    standard = key.astype(mean.dtype) if drawn else _normal(key, shape, mean.dtype, jnp.zeros(()), jnp.ones(()))
+    return mean + std * standard
 
 
 def _of_the_mean(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtypes.dtype:
@@ -74,11 +76,11 @@ def _of_the_mean(name: str, participants: Sequence[promotion.Participant], optio
     return std.dtype if mean.rank == promotion.NUMBER else mean.dtype
 
 
-UNIFORM = Sampler("uniform", _uniform, FLOATING, COMPLEX)
-NORMAL = Sampler("normal", _normal, FLOATING, COMPLEX)
-LOG_NORMAL = Sampler("log_normal", lambda *arguments: jnp.exp(_normal(*arguments)), FLOATING)
-EXPONENTIAL = Sampler("exponential", _exponential, FLOATING)
-CAUCHY = Sampler("cauchy", _cauchy, FLOATING)
+UNIFORM = Sampler("uniform", _uniform, FLOATING, COMPLEX, twisted="uniform")
+NORMAL = Sampler("normal", _normal, FLOATING, COMPLEX, twisted="normal")
+LOG_NORMAL = Sampler("log_normal", lambda *arguments: jnp.exp(_normal(*arguments)), FLOATING, twisted="log_normal")
+EXPONENTIAL = Sampler("exponential", _exponential, FLOATING, twisted="exponential")
+CAUCHY = Sampler("cauchy", _cauchy, FLOATING, twisted="cauchy")
 NORMAL_AROUND = Op(
     "normal",
     _normal_around,
@@ -153,7 +155,13 @@ def normal(
         raise TypeError("normal() received an invalid combination of arguments: give it tensors, or numbers and a size")
     if not isinstance(std, TensorBase):
         std = _standard_deviation(std)
-    return NORMAL_AROUND(mean, std, draw(generator), out=options.get("out"))
+    tensors = [each for each in (mean, std) if isinstance(each, TensorBase)]
+    first = tensors[0]
+    if follows_pytorch(generator, first.device) and first.dtype._differentiable:
+        shape = geometry.broadcast_shapes(first.shape, tensors[-1].shape)
+        standard = twisted_tensor("normal", generator, first.device, shape, None, first.dtype, 0.0, 1.0)
+        return NORMAL_AROUND(mean, std, standard, drawn=True, out=options.get("out"))
+    return NORMAL_AROUND(mean, std, draw(generator, first.device), out=options.get("out"))
 
 
 def uniform_(input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None) -> Tensor:

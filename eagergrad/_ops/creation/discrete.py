@@ -9,16 +9,16 @@ import jax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
-from eagergrad._backend import arrays, promotion, value_checks
+from eagergrad._backend import arrays, dtypes, promotion, value_checks
 from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw
+from eagergrad._core.random import Generator, draw, follows_pytorch
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation import counts, noise
 from eagergrad._ops.creation.arguments import Request
-from eagergrad._ops.creation.samplers import Sampler
+from eagergrad._ops.creation.samplers import Sampler, twisted_tensor
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.pointwise.declaring import no_derivative
 
@@ -30,11 +30,16 @@ __all__ = ["bernoulli", "binomial", "multinomial", "poisson"]
 _RANDOM: dict[str, Any] = {"promote": promotion.excluding(promotion.same_floating, COMPLEX), "exact": ("key",)}
 
 
+def _is_drawn(key: Any) -> bool:
+    """Whether the key's place is taken by noise that was drawn on the host."""
+    return jnp.issubdtype(jnp.result_type(key), jnp.floating)
+
+
 def _trials(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
     if not geometry.is_expandable(p.shape, shape):
         raise RuntimeError(f"bernoulli_: p of shape {list(p.shape)} must match the size of the tensor, {list(shape)}")
     value_checks.require((p >= 0) & (p <= 1), RuntimeError, "Expected p_in >= 0 && p_in <= 1 to be true, but got false")
-    return noise.chance(key, shape, p)
+    return key < p if _is_drawn(key) else noise.chance(key, shape, p)
 
 
 def _geometric(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
@@ -57,7 +62,8 @@ def _binomial(count: jax.Array, prob: jax.Array, key: Any) -> jax.Array:
 def _with_replacement(weights: jax.Array, key: Any, count: int) -> jax.Array:
     # A parallel sum may round differently at a zero weight, which must never get an interval of its own.
     sums = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights.astype(jnp.float64), 1), 0), 1)
-    points = noise.uniform(key, (len(weights), count), jnp.float64) * sums[:, -1:]
+    shape = len(weights), count
+    points = (key.reshape(shape) if _is_drawn(key) else noise.uniform(key, shape, jnp.float64)) * sums[:, -1:]
     return jax.vmap(lambda row, own: jnp.searchsorted(row, own, side="right"))(sums, points)
 
 
@@ -77,14 +83,19 @@ def _multinomial(weights: jax.Array, key: Any, *, count: int, replacement: bool)
     if replacement and count > 1:
         chosen = _with_replacement(rows, key, count)
     else:  # a race of exponential clocks, whose rates are the weights
-        scores = jnp.log(rows) - jnp.log(noise.exponential(key, rows.shape, rows.dtype))
+        if _is_drawn(key):
+            scores = rows / key.reshape(rows.shape).astype(rows.dtype)
+        else:
+            scores = jnp.log(rows) - jnp.log(noise.exponential(key, rows.shape, rows.dtype))
         chosen = arrays.argmax(scores, 1) if count == 1 else lax.top_k(scores, count)[1]
     return chosen.astype(jnp.int64).reshape(*weights.shape[:-1], count)
 
 
-COIN = Sampler("bernoulli", lambda key, shape, dtype, p: noise.chance(key, shape, p), BOOLEAN, INTEGER, FLOATING)
+COIN = Sampler(
+    "bernoulli", lambda key, shape, dtype, p: noise.chance(key, shape, p), BOOLEAN, INTEGER, FLOATING, twisted="coin"
+)
 TRIALS = Sampler("bernoulli", _trials, BOOLEAN, INTEGER, FLOATING)
-GEOMETRIC = Sampler("geometric", _geometric, INTEGER, FLOATING)
+GEOMETRIC = Sampler("geometric", _geometric, INTEGER, FLOATING, twisted="geometric")
 BERNOULLI = Op(
     "bernoulli", lambda p, key: _trials(key, p.shape, p.dtype, p).astype(p.dtype), grads={"p": rules.zero}, **_RANDOM
 )
@@ -106,20 +117,36 @@ def _probability(p: float) -> float:
     return float(p)
 
 
+def _trials_key(p: Tensor, generator: Generator | None, shape: Shape, strides: Shape | None = None) -> Any:
+    if not follows_pytorch(generator, p.device):
+        return draw(generator, p.device)
+    dtype = dtypes.float64 if p.dtype is dtypes.float64 else dtypes.float32
+    return twisted_tensor("uniform", generator, p.device, shape, strides, dtype, 0.0, 1.0)
+
+
+def _multinomial_key(weights: Tensor, generator: Generator | None, count: int, replacement: bool) -> Any:
+    device, shape = weights.device, tuple(weights.shape)
+    if not follows_pytorch(generator, device):
+        return draw(generator, device)
+    if replacement and count > 1:
+        return twisted_tensor("uniform", generator, device, (*shape[:-1], count), None, dtypes.float64, 0.0, 1.0)
+    return twisted_tensor("exponential", generator, device, shape, weights.stride(), weights.dtype, 1.0)
+
+
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None, out: Tensor | None = None
 ) -> Tensor:
     """Ones with the probabilities in `input`, or else with probability `p`, and zeros otherwise."""
     check_tensors("bernoulli", input=input)
     if p is None:
-        return BERNOULLI(input, draw(generator), out=out)
+        return BERNOULLI(input, _trials_key(input, generator, tuple(input.shape)), out=out)
     return COIN.create(Request("bernoulli", {"out": out}, like=input), tuple(input.shape), generator, _probability(p))
 
 
 def bernoulli_(input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones with probability `p`, and with zeros otherwise."""
     if isinstance(p, TensorBase):
-        return TRIALS.fill(input, generator, p)
+        return TRIALS.fill_from(input, _trials_key(p, generator, tuple(input.shape), input.stride()), p)
     return COIN.fill(input, generator, _probability(p))
 
 
@@ -133,13 +160,13 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Poisson counts with the rates in `input`."""
     check_tensors("poisson", input=input)
-    return POISSON(input, draw(generator))
+    return POISSON(input, draw(generator, input.device))
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The numbers of successes in `count` trials of probability `prob`."""
     check_tensors("binomial", count=count, prob=prob)
-    return BINOMIAL(count, prob, draw(generator))
+    return BINOMIAL(count, prob, draw(generator, count.device))
 
 
 def multinomial(
@@ -154,9 +181,9 @@ def multinomial(
     check_tensors("multinomial", input=input)
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"multinomial only supports floating-point dtypes for input, got: {input.dtype._label}")
-    return MULTINOMIAL(
-        input, draw(generator), count=operator.index(num_samples), replacement=bool(replacement), out=out
-    )
+    count, replacement = operator.index(num_samples), bool(replacement)
+    key = _multinomial_key(input, generator, count, replacement)
+    return MULTINOMIAL(input, key, count=count, replacement=replacement, out=out)
 
 
 class Methods:

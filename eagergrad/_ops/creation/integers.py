@@ -35,8 +35,13 @@ def _permutation(key: Any, shape: Shape, dtype: Any) -> jax.Array:
     return lax.sort_key_val(noise.bits(key, shape), lax.iota(jnp.int64, shape[0]), is_stable=False)[1]
 
 
-BETWEEN = Sampler("random", _between, BOOLEAN, INTEGER, FLOATING)
-PERMUTATION = Sampler("randperm", _permutation, INTEGER, FLOATING)
+BETWEEN = Sampler("random", _between, BOOLEAN, INTEGER, FLOATING, twisted="between")
+# For what PyTorch draws in ways that `twisted` lacks.
+ROUNDED = Sampler("random", _between, FLOATING)
+LONG_PERMUTATION = Sampler("randperm", _permutation, INTEGER, FLOATING)
+_LONG = (2**32 - 1) // 20
+NATURAL = Sampler("random", _between, BOOLEAN, INTEGER, FLOATING, twisted="natural")
+PERMUTATION = Sampler("randperm", _permutation, INTEGER, FLOATING, twisted="permutation")
 
 
 def _whole_numbers_in(dtype: dtypes.dtype) -> tuple[int, int]:
@@ -64,6 +69,11 @@ def _ends(low: Any, high: Any, dtype: dtypes.dtype) -> tuple[int, int]:
     return first, last
 
 
+def _sampler_between(ends: tuple[int, int], dtype: dtypes.dtype) -> Sampler:
+    smallest, largest = _whole_numbers_in(dtype)
+    return BETWEEN if smallest <= ends[0] and ends[1] <= largest else ROUNDED
+
+
 def _low_and_high(name: str, bounds: Sequence[Any], low: Any, high: Any) -> tuple[Any, Any]:
     """From the forms `(high)` and `(low, high)`, in which either may be given by name."""
     given = [*([] if low is None else [low]), *bounds, *([] if high is None else [high])]
@@ -87,7 +97,7 @@ def randint(
         raise TypeError(f"randint(): argument 'size' must be tuple of ints, not {type(size).__name__}")
     request = Request("randint", options, dtypes.int64)
     ends = _ends(*_low_and_high("randint", args, low, high), request.dtype)
-    return BETWEEN.create(request, shape_of("randint", (), size), generator, *ends)
+    return _sampler_between(ends, request.dtype).create(request, shape_of("randint", (), size), generator, *ends)
 
 
 def randint_like(
@@ -102,7 +112,7 @@ def randint_like(
     check_tensors("randint_like", input=input)
     request = Request("randint_like", options, like=input)
     ends = _ends(*_low_and_high("randint_like", args, low, high), request.dtype)
-    return BETWEEN.create(request, tuple(input.shape), generator, *ends, like=input)
+    return _sampler_between(ends, request.dtype).create(request, tuple(input.shape), generator, *ends, like=input)
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[FactoryOptions]) -> Tensor:
@@ -112,14 +122,16 @@ def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[Fa
         raise RuntimeError(f"Trying to create tensor with negative dimension {n}: n must be non-negative")
     if n - 1 > _whole_numbers_in(request.dtype)[1]:
         raise RuntimeError(f"n cannot be greater than {_whole_numbers_in(request.dtype)[1] + 1} for {request.dtype}")
-    return PERMUTATION.create(request, (n,), generator)
+    return (PERMUTATION if n < _LONG else LONG_PERMUTATION).create(request, (n,), generator)
 
 
 def random_(input: Tensor, *args: int | None, to: int | None = None, generator: Generator | None = None) -> Tensor:
     """`random_(from=0, to=None)`: fill with integers below `to`, by default up to the most that the dtype holds."""
+    has_bounds = to is not None or bool(args)
     if to is None and (not args or args[-1] is None):
         args, to = args[:-1], _whole_numbers_in(input.dtype)[1] + 1
-    return BETWEEN.fill(input, generator, *_ends(*_low_and_high("random_", args, None, to), input.dtype))
+    ends = _ends(*_low_and_high("random_", args, None, to), input.dtype)
+    return (_sampler_between(ends, input.dtype) if has_bounds else NATURAL).fill(input, generator, *ends)
 
 
 class Methods:

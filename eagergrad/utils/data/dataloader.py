@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from multiprocessing.context import BaseContext
 from typing import Any, Generic, TypeVar
 
-import eagergrad
 from eagergrad import Generator, _lazy
+from eagergrad._core.random import draw_seed, follows_pytorch
 from eagergrad.utils.data._collate import default_collate, default_convert
 from eagergrad.utils.data._fetching import Source
 from eagergrad.utils.data._iterators import Batches, LocalBatches, PrefetchedBatches
@@ -99,8 +99,7 @@ class DataLoader(Generic[_Sample_co]):
 
     def __iter__(self) -> Batches:
         indices = iter(self._index_sampler)
-        # Drawn even if no worker needs it, so that the order and all later draws are the same for any `num_workers`.
-        seed = (self.generator or eagergrad.default_generator)._advance() % 2**62
+        seed = self._draw_workers_seed()
         source = Source(self.dataset, self.collate_fn, self.batch_sampler is not None, self.drop_last)
         # Not a method: in a reference cycle, persistent workers would outlive their loader.
         length = functools.partial(_length, self.dataset, self._index_sampler, self.batch_size, self.drop_last)
@@ -119,6 +118,13 @@ class DataLoader(Generic[_Sample_co]):
             )
             self._iterator = batches if self.persistent_workers else None
         return batches.begin_epoch(indices, prefetch_factor)
+
+    def _draw_workers_seed(self) -> int:
+        """Drawn even if no worker needs it, so that the order and later draws are the same for any `num_workers`."""
+        if not follows_pytorch(self.generator):
+            return draw_seed(self.generator) % 2**62
+        has_workers = self._iterator is not None and self._iterator.pool.is_open
+        return 0 if has_workers else draw_seed(self.generator)  # PyTorch draws none for workers that persist
 
     @property
     def _index_sampler(self) -> Any:

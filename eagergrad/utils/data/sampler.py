@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import eagergrad
 from eagergrad import Generator
+from eagergrad._core.random import draw_seed, follows_pytorch
 
 __all__ = [
     "BatchSampler",
@@ -81,14 +82,17 @@ class RandomSampler(Sampler[int]):
         if not size:
             raise ValueError("RandomSampler cannot draw from an empty dataset")
         if generator is None:  # its own stream, so that the order does not depend on what training draws meanwhile
-            generator = Generator().manual_seed(eagergrad.default_generator._advance())
+            generator = Generator().manual_seed(draw_seed())
+        is_pytorchs = follows_pytorch(generator)
         while left > 0:  # in chunks, since scripts ask for billions to get an endless stream
             if self.replacement:
-                chunk = eagergrad.randint(size, (1024,), generator=generator)
+                chunk = eagergrad.randint(size, (min(left, 32) if is_pytorchs else 1024,), generator=generator)
             else:
                 chunk = eagergrad.randperm(size, generator=generator)
             yield from chunk.tolist()[:left]
             left -= len(chunk)
+        if is_pytorchs and not self.replacement and not left:  # PyTorch shuffles for a remainder even if there is none
+            eagergrad.randperm(size, generator=generator)
 
     def __len__(self) -> int:
         return self.num_samples
