@@ -64,6 +64,7 @@ from eagergrad._ops.reductions.functions import *
 from eagergrad._ops.shaping.functions import *
 from eagergrad._ops.sparse.conversion import sparse_coo_tensor
 from eagergrad._ops.views.functions import *
+from eagergrad._overrides.functions import publish as _publish
 from eagergrad._runtime.executable import OutOfMemoryError
 from eagergrad._tensor import Tensor
 from eagergrad._tensor.in_place_functions import NAMES as _IN_PLACE_FUNCTIONS
@@ -81,6 +82,10 @@ contiguous_format, preserve_format = memory_format.contiguous_format, memory_for
 channels_last, channels_last_3d = memory_format.channels_last, memory_format.channels_last_3d
 newaxis = None
 
+_publish(globals())
+
+_STORAGES = """BFloat16Storage BoolStorage ByteStorage CharStorage ComplexDoubleStorage ComplexFloatStorage DoubleStorage
+    FloatStorage HalfStorage IntStorage LongStorage ShortStorage Storage from_file"""
 _AUTOCAST_STATE = """clear_autocast_cache get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype
     is_autocast_cache_enabled is_autocast_cpu_enabled is_autocast_enabled set_autocast_cache_enabled set_autocast_dtype
     set_autocast_enabled"""
@@ -103,6 +108,7 @@ _load_named = _lazy.attribute_loader(
         "GradScaler": "eagergrad.amp",
         **dict.fromkeys(_AUTOCAST_STATE.split(), "eagergrad.amp._state"),
         **dict.fromkeys(_RUNTIME_SETTINGS.split(), "eagergrad.backends._runtime"),
+        **dict.fromkeys(_STORAGES.split(), "eagergrad.storage"),
         "load": "eagergrad.serialization",
         "save": "eagergrad.serialization",
     },

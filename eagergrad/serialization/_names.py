@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import eagergrad
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._backend import dtypes
+from eagergrad._tensor.storages import CLASS_NAMES
 
 
 class StorageClass(NamedTuple):
@@ -21,11 +22,7 @@ class StorageClass(NamedTuple):
 
 UNTYPED = StorageClass("torch.storage", "UntypedStorage", dtypes.uint8)
 # The newer dtypes have no storage class: their tensors save bytes, and name the dtype themselves.
-TYPED = {
-    dtype: StorageClass("torch", f"{dtype._label}Storage", dtype)
-    for dtype in dtypes.ALL
-    if dtype not in (dtypes.uint16, dtypes.uint32, dtypes.uint64, *dtypes.FLOAT8)
-}
+TYPED = {dtype: StorageClass("torch", name, dtype) for dtype, name in CLASS_NAMES.items()}
 STORAGE_CLASSES = {
     **{f"{kind.module}.{kind.name}": kind for kind in (UNTYPED, *TYPED.values())},
     **{f"torch.cuda.{kind.name}": kind for kind in TYPED.values()},

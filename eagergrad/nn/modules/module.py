@@ -270,6 +270,10 @@ class Module(MemberMethods, StateDictMethods):
         """Move to a GPU."""
         return self._apply(lambda tensor: tensor.cuda(device))
 
+    def xpu(self, device: Any = None) -> Self:
+        """Move to an Intel GPU."""
+        return self.to(eagergrad.device("xpu", device) if device is None or isinstance(device, int) else device)
+
     def type(self, dst_type: Any) -> Self:
         """Cast every tensor, integer ones too."""
         return self._apply(lambda tensor: tensor.type(dst_type))
@@ -298,8 +302,8 @@ class Module(MemberMethods, StateDictMethods):
         raise NotImplementedError("eagergrad lacks Module.compile. Pass the whole step to eagergrad.compile instead.")
 
     def share_memory(self) -> Self:
-        """Not available: JAX arrays cannot be shared between processes."""
-        raise NotImplementedError("eagergrad lacks Module.share_memory: JAX arrays cannot be shared between processes")
+        """Move the parameters and buffers to memory that other processes can share."""
+        return self._apply(lambda tensor: tensor.share_memory_())
 
     def extra_repr(self) -> str:
         """Override this to show a layer's settings in its repr."""
