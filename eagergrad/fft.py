@@ -22,6 +22,7 @@ from eagergrad._ops.fft.transforms import (
     rfft2,
     rfftn,
 )
+from eagergrad._overrides.functions import publish as _publish
 
 __all__ = [
     "fft",
@@ -48,4 +49,5 @@ __all__ = [
     "rfftn",
 ]
 
+_publish(globals())
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -26,6 +26,7 @@ from eagergrad._ops.linalg.singular_values import svdvals
 from eagergrad._ops.linalg.solves import inv, inv_ex, solve, solve_ex, tensorinv, tensorsolve
 from eagergrad._ops.linalg.triangular import solve_triangular
 from eagergrad._ops.linalg.vector_norms import vector_norm
+from eagergrad._overrides.functions import publish as _publish
 
 __all__ = [
     "LinAlgError",
@@ -69,4 +70,5 @@ __all__ = [
     "vector_norm",
 ]
 
+_publish(globals())
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -45,6 +45,7 @@ from eagergrad._ops.pointwise.polynomials import (
 from eagergrad._ops.pointwise.rounding import round
 from eagergrad._ops.pointwise.trigonometry import sinc
 from eagergrad._ops.reductions.sums import logsumexp
+from eagergrad._overrides.functions import publish as _publish
 
 __all__ = [
     "bessel_j0",
@@ -104,4 +105,5 @@ __all__ = [
     "zeta",
 ]
 
+_publish(globals())
 __getattr__ = _lazy.attribute_loader(__name__)

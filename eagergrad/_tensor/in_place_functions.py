@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from eagergrad._tensor.tensor import Tensor
+from eagergrad._overrides.functions import overridable
+from eagergrad._overrides.methods import body_of
 
 NAMES = """
 abs_ acos_ acosh_ addmv_ arccos_ arccosh_ arcsin_ arcsinh_ arctan_ arctanh_ as_strided_ asin_ asinh_ atan_ atanh_
@@ -15,4 +16,4 @@ relu_ resize_as_ resize_as_sparse_ round_ rsqrt_ sigmoid_ sin_ sinc_ sinh_ sqrt_
 def __getattr__(name: str) -> Any:
     if name not in NAMES:
         raise AttributeError(name)
-    return getattr(Tensor, name)
+    return globals().setdefault(name, overridable(body_of(name), "eagergrad", name))

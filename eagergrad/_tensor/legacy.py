@@ -30,6 +30,8 @@ __all__ = [
 
 def construct(args: tuple[Any, ...], dtype: dtypes.dtype, device: Any, size: Sequence[int] | None = None) -> Tensor:
     """Sizes give an empty tensor, a tensor or a storage is shared, and any other sequence is data."""
+    if device is None and not (len(args) == 1 and isinstance(args[0], TensorBase)):
+        device = devices.legacy_default()
     if size is not None:
         if args:
             raise TypeError("new() received an invalid combination of arguments: give either data or a size")
@@ -97,7 +99,7 @@ def _parse(named: Any) -> tuple[dtypes.dtype, str]:
     if isinstance(named, tensortype):
         return named.dtype, named._device_type
     if named == "torch.Tensor" or (isinstance(named, type) and issubclass(named, TensorBase)):
-        return settings.current.default_dtype, devices.get_default_device().type
+        return settings.current.default_dtype, devices.legacy_default().type
     if not isinstance(named, str):
         raise TypeError(f"dtype must be a type, str, or dtype object, not {type(named).__name__}")
     parts = re.fullmatch(r"torch(?:\.(cuda|tpu))?\.(\w+)Tensor", named)

@@ -13,6 +13,8 @@ from eagergrad._core.spec import Window, spec_of
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, copy_of_storage, make, new_counter
 from eagergrad._ops.sparse.parts import SparseStorage, assemble
+from eagergrad._overrides.protocol import DisableTorchFunction
+from eagergrad._tensor import shared_memory
 
 
 class PicklingMethods(TensorBase):
@@ -35,13 +37,16 @@ class PicklingMethods(TensorBase):
         return twin
 
     def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
-        state = type(self), self.requires_grad, _attributes(self)
-        if self.is_sparse:
-            stored = self._storage
-            return _rebuild_sparse, (stored.indices, stored.values, tuple(self.shape), stored.coalesced, *state)
-        order = sorted(range(self.ndim), key=lambda dim: -self.stride(dim))
-        data = host.download(self).transpose(order).tobytes()
-        return _rebuild_dense, (data, self.dtype, tuple(self.shape), order, str(self.device), *state)
+        with DisableTorchFunction():
+            state = type(self), self.requires_grad, _attributes(self)
+            if self.is_sparse:
+                stored = self._storage
+                return _rebuild_sparse, (stored.indices, stored.values, tuple(self.shape), stored.coalesced, *state)
+            if self.device is not devices.META and shared_memory.is_leaving_process():
+                return _rebuild_shared, (shared_memory.handle_of(self), *state)
+            order = sorted(range(self.ndim), key=lambda dim: -self.stride(dim))
+            data = b"" if self.is_meta else host.download(self).transpose(order).tobytes()
+            return _rebuild_dense, (data, self.dtype, tuple(self.shape), order, str(self.device), *state)
 
 
 def _deep_copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
@@ -52,24 +57,31 @@ def _deep_copy_of_storage(tensor: Any, memo: dict[int, Any]) -> Storage:
 
 
 def _attributes(tensor: TensorBase) -> dict[str, Any]:
-    return {name: value for name, value in vars(tensor).items() if name not in ("_is_alias", "_shadow")}
+    return dict(vars(tensor))
 
 
 def _dress(tensor: Any, cls: type, requires_grad: bool, attributes: dict[str, Any]) -> Any:
-    tensor.__class__ = cls
+    tensor.requires_grad_(requires_grad).__class__ = cls
     vars(tensor).update(attributes)
-    return tensor.requires_grad_(requires_grad)
+    return tensor
 
 
 # Users' pickles name the next two functions, so their paths and parameters must stay as they are.
 
 
 def _rebuild_dense(data: bytes, dtype: dtypes.dtype, shape: Any, order: list[int], device: str, *state: Any) -> Any:
-    values = np.frombuffer(data, dtype._numpy).reshape([shape[dim] for dim in order]).copy()
-    stored = host.upload(values, devices.resolve(device))
+    sizes = tuple(shape[dim] for dim in order)
+    if device == "meta":
+        stored = host.meta_tensor(sizes, dtype)
+    else:
+        stored = host.upload(np.frombuffer(data, dtype._numpy).reshape(sizes).copy(), devices.resolve(device))
     window = Window(shape, tuple(stored.stride(order.index(dim)) for dim in range(len(shape))), 0, dtype)
     return _dress(make(stored._storage, spec_of(stored._spec.type, window), 0, new_counter()), *state)
 
 
 def _rebuild_sparse(indices: Any, values: Any, shape: Any, coalesced: bool, *state: Any) -> Any:
     return _dress(assemble(indices, values, shape, coalesced), *state)
+
+
+def _rebuild_shared(handle: tuple[Any, ...], *state: Any) -> Any:
+    return _dress(shared_memory.tensor_of(*handle), *state)

@@ -126,6 +126,8 @@ def _nested(values: Any, cut: list[bool], style: _RealStyle | _ComplexStyle, ind
 
 
 def _dense_text(tensor: TensorBase, indent: int) -> str:
+    if tensor.device is devices.META:
+        return "..."
     if not tensor.numel():
         return "[]"
     try:
@@ -158,10 +160,10 @@ def _history_notes(tensor: TensorBase) -> list[str]:
 def _notes(tensor: Any) -> list[str]:
     """What follows the values: whatever a reader could not assume."""
     notes = []
-    if tensor.device is not devices.get_default_device():
+    if tensor.device is not devices.legacy_default():
         notes.append(f"device='{tensor.device}'")
-    is_blank = not tensor.numel() and not tensor.is_sparse
-    if tensor.is_sparse or (tensor.ndim != 1 if is_blank else not _options.edgeitems):
+    is_blank = (not tensor.numel() or tensor.is_meta) and not tensor.is_sparse
+    if tensor.is_sparse or tensor.is_meta or (tensor.ndim != 1 if is_blank else not _options.edgeitems):
         notes.append(f"size={tuple(tensor.shape)}")
     if tensor.is_sparse:
         notes.append(f"nnz={tensor._nnz()}")
@@ -193,7 +195,7 @@ class PrintMethods(TensorBase):
 
     def __format__(self, format_spec: str) -> str:
         """A 0-dim `Tensor` formats as its number."""
-        if self.ndim or self.is_sparse or type(self).__module__ != "eagergrad":
+        if self.ndim or self.is_sparse or self.device is devices.META or type(self).__module__ != "eagergrad":
             return object.__format__(self, format_spec)
         try:
             return format(_shown_values(self)[0].item(), format_spec)

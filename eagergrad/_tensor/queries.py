@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 
 from eagergrad._backend import dtypes, numbers, promotion
 from eagergrad._core.signature import participant
+from eagergrad._overrides.methods import body_of
 from eagergrad._tensor.tensor import Tensor
 
 __all__ = [
@@ -21,9 +22,9 @@ __all__ = [
     "result_type",
 ]
 
-detach, detach_, numel = Tensor.detach, Tensor.detach_, Tensor.numel
-is_complex, is_floating_point = Tensor.is_complex, Tensor.is_floating_point
-get_device, is_inference, is_signed = Tensor.get_device, Tensor.is_inference, Tensor.is_signed
+detach, detach_, numel = map(body_of, ("detach", "detach_", "numel"))
+is_complex, is_floating_point = map(body_of, ("is_complex", "is_floating_point"))
+get_device, is_inference, is_signed = map(body_of, ("get_device", "is_inference", "is_signed"))
 
 
 def is_tensor(obj: object, /) -> TypeGuard[Tensor]:

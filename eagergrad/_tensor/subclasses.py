@@ -1,55 +1,82 @@
-"""The methods of a user's subclass of `Tensor` return that subclass. Plain tensors pay nothing for this."""
+"""How a tensor comes to be of a subclass, and how results keep that class."""
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-# These give a tensor that exists already, or choose the class themselves.
-_UNCHANGED = ("grad", "as_subclass", "__new__", "__init_subclass__", "__copy__", "__deepcopy__", "__reduce_ex__")
+from eagergrad._autograd import leaves
+from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.views.reshaping import ALIAS
+from eagergrad._overrides import methods, protocol
+
+_assign_class = vars(object)["__class__"].__set__
+# They give a tensor that exists already, which an alias could not stand for.
+_FIELDS = ("grad", "_base")
 
 
 def is_users(cls: type) -> bool:
     return cls.__module__.partition(".")[0] != "eagergrad"
 
 
-def adapt(cls: type, tensor_class: type) -> None:
-    """Slip the class-keeping methods in under `cls`, where `super()` finds them too."""
-    if is_users(cls) and tensor_class in cls.__bases__:
-        cls.__bases__ = tuple(_keeper(base) if base is tensor_class else base for base in cls.__bases__)
+def field_getters() -> set[Callable[..., Any]]:
+    return {methods.members[name].__get__ for name in _FIELDS}
 
 
-def check_instantiable(cls: type) -> None:
-    for protocol in ("__torch_function__", "__torch_dispatch__"):
-        if is_users(cls) and hasattr(cls, protocol):
-            raise NotImplementedError(f"{cls.__name__} defines {protocol}, which eagergrad lacks: no op would call it.")
+def _become(tensor: TensorBase, cls: type) -> None:
+    if cls not in protocol.plain_types:
+        if getattr(cls, "__torch_dispatch__", None) is not None:
+            raise NotImplementedError(
+                f"{cls.__name__} defines __torch_dispatch__, which eagergrad lacks: no op would call it."
+            )
+        if protocol.overrides(cls):
+            protocol.notice_override()
+    _assign_class(tensor, cls)
 
 
-@functools.cache
-def _keeper(tensor_class: type) -> type:
-    def converted(result: Any, cls: type, given: Sequence[Any]) -> Any:
-        for each in result if isinstance(result, tuple) else (result,):
-            if type(each) is tensor_class and not any(each is argument for argument in given):
-                each.__class__ = cls
-        return result
+def _with_class(value: Any, cls: Any) -> Any:
+    if isinstance(value, TensorBase):
+        return value if isinstance(value, cls) else value.as_subclass(cls)  # type: ignore[attr-defined]
+    if isinstance(value, tuple | list) and any(isinstance(each, TensorBase | tuple | list) for each in value):
+        return getattr(type(value), "_make", type(value))([_with_class(each, cls) for each in value])
+    return value
 
-    def keeping(method: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(method)
-        def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-            return converted(method(self, *args, **kwargs), type(self), (*args, *kwargs.values()))
 
-        return call
+class SubclassMethods(TensorBase):
+    # Every instance of a subclass is made by assigning to this, so a class that is only defined costs nothing.
+    __class__ = property(type, _become)  # type: ignore[assignment]
 
-    members: dict[str, Any] = {"__module__": "eagergrad"}
-    for name in dir(tensor_class):
-        member = inspect.getattr_static(tensor_class, name)
-        if name in _UNCHANGED or (name.startswith("_") and not name.endswith("__")):
-            continue
-        if inspect.isfunction(member):
-            members[name] = keeping(member)
-        elif isinstance(member, property) and member.fget is not None:
-            members[name] = member.getter(keeping(member.fget))
-    members["__hash__"] = tensor_class.__hash__  # a class that defines __eq__ loses it
-    return type("Tensor", (tensor_class,), members)
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        """Call `func`, and give its tensors this class. Unrelated subclasses do not mix."""
+        if not all(issubclass(cls, each) for each in types):
+            return NotImplemented
+        with protocol.DisableTorchFunctionSubclass():
+            result = func(*args, **(kwargs or {}))
+            return result if func in field_getters() else _with_class(result, cls)
+
+    def as_subclass(self, cls: Any) -> Any:
+        """A view of the whole tensor, as an instance of `cls`."""
+        _check_class(cls)
+        with protocol.DisableTorchFunction():
+            alias = ALIAS(self)
+        alias.__class__ = cls
+        return alias
+
+    @staticmethod
+    def _make_subclass(cls: Any, data: TensorBase, require_grad: bool = False) -> Any:
+        """A leaf of class `cls` that shares the values and the version counter of `data`."""
+        _check_class(cls)
+        with protocol.DisableTorchFunction():
+            leaf = leaves.DETACH(data, shares_version=True)
+            leaf._is_alias = False
+            leaf.requires_grad_(require_grad)
+        leaf.__class__ = cls
+        return leaf
+
+
+def _check_class(cls: Any) -> None:
+    if not isinstance(cls, type):
+        raise TypeError(f"cls must be a type (got {type(cls).__name__})")
+    if not issubclass(cls, TensorBase):
+        raise RuntimeError(f"Creating a Tensor subclass from a class that does not inherit from Tensor: {cls.__name__}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Self
 
-from eagergrad._autograd import leaves
 from eagergrad._backend import settings
 from eagergrad._core import geometry, layouts
 from eagergrad._core.tensor import TensorBase, register_tensor_class
@@ -19,13 +18,15 @@ from eagergrad._ops.reductions import methods as reductions
 from eagergrad._ops.shaping import methods as shaping
 from eagergrad._ops.sparse import methods as sparse
 from eagergrad._ops.views import methods as views
-from eagergrad._ops.views.reshaping import ALIAS
-from eagergrad._tensor import subclasses
+from eagergrad._overrides.methods import publish_methods
+from eagergrad._overrides.protocol import DisableTorchFunctionSubclass
 from eagergrad._tensor.autograd_methods import AutogradMethods
 from eagergrad._tensor.legacy import LegacyMethods, construct
 from eagergrad._tensor.pickling import PicklingMethods
 from eagergrad._tensor.printing import PrintMethods
+from eagergrad._tensor.shared_memory import SharedMemoryMethods
 from eagergrad._tensor.storages import StorageMethods
+from eagergrad._tensor.subclasses import SubclassMethods
 from eagergrad._tensor.values import ValueMethods
 
 
@@ -34,7 +35,9 @@ class Tensor(
     LegacyMethods,
     PicklingMethods,
     PrintMethods,
+    SharedMemoryMethods,
     StorageMethods,
+    SubclassMethods,
     ValueMethods,
     copying.Methods,
     creation.Methods,
@@ -55,30 +58,11 @@ class Tensor(
     is_mkldnn = is_mps = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = False
 
     def __new__(cls, *args: Any, size: Any = None, device: Any = None) -> Self:
-        subclasses.check_instantiable(cls)
-        dtype = args[0].dtype if len(args) == 1 and isinstance(args[0], Tensor) else settings.current.default_dtype
-        tensor: Any = construct(args, dtype, device, size)
+        is_alias = len(args) == 1 and isinstance(args[0], Tensor)
+        with DisableTorchFunctionSubclass():
+            tensor: Any = construct(args, args[0].dtype if is_alias else settings.current.default_dtype, device, size)
         tensor.__class__ = cls
         return tensor
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        subclasses.adapt(cls, Tensor)
-
-    def as_subclass(self, cls: Any) -> Any:
-        """A view of the whole tensor, as an instance of `cls`."""
-        subclasses.check_instantiable(cls)
-        alias = ALIAS(self)
-        alias.__class__ = cls
-        return alias
-
-    @staticmethod
-    def _make_subclass(cls: Any, data: TensorBase, require_grad: bool = False) -> Any:
-        """A leaf of class `cls` that shares the values and the version counter of `data`."""
-        subclasses.check_instantiable(cls)
-        leaf = leaves.DETACH(data, shares_version=True)
-        leaf.__class__, leaf._is_alias = cls, False
-        return leaf.requires_grad_(require_grad)
 
     @property
     def layout(self) -> layouts.layout:
@@ -143,10 +127,6 @@ class Tensor(
         """Always false."""
         return False
 
-    def is_shared(self) -> bool:
-        """Always false: no other process can see a tensor's memory."""
-        return False
-
     def __reversed__(self) -> Tensor:
         return self.flip(0) if self._spec.ndim else self
 
@@ -164,3 +144,4 @@ class Tensor(
 
 
 register_tensor_class(Tensor)
+publish_methods(Tensor)

@@ -42,8 +42,8 @@ class ValueMethods(TensorBase):
         if not force and (self._spec.conj or self._spec.neg):
             bit, remedy = ("conjugate", "resolve_conj") if self._spec.conj else ("negative", "resolve_neg")
             raise RuntimeError(f"Can't call numpy() on Tensor that has {bit} bit set. Use tensor.{remedy}().numpy().")
-        if self.dtype is dtypes.bfloat16:
-            raise TypeError("Got unsupported ScalarType BFloat16. Use Tensor.float() first.")
+        if self.dtype in dtypes.BEYOND_NUMPY:
+            raise TypeError(f"Got unsupported ScalarType {self.dtype._label}. Use Tensor.float() first.")
         if not host.is_on_host(self) or self._spec.conj or self._spec.neg:
             return host.download(self)
         return sharing.array_on(self)
@@ -77,7 +77,7 @@ class ValueMethods(TensorBase):
 
     def _host_copy(self) -> np.ndarray[Any, Any]:
         values = host.download(self)
-        return values.astype(np.float32) if self._spec.dtype is dtypes.bfloat16 else values
+        return values.astype(np.float32) if self._spec.dtype in dtypes.BEYOND_NUMPY else values
 
     def _scalar(self) -> Any:
         if self._spec.numel != 1:

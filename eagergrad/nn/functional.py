@@ -1,5 +1,6 @@
 """The stateless functions behind the layers of `eagergrad.nn`."""
 
+import eagergrad as _top_level
 from eagergrad import _lazy
 from eagergrad._ops.nn.activations import *
 from eagergrad._ops.nn.attention import *
@@ -26,8 +27,14 @@ from eagergrad._ops.nn.padding import *
 from eagergrad._ops.nn.patches import *
 from eagergrad._ops.nn.rectifiers import *
 from eagergrad._ops.nn.regression import *
+from eagergrad._overrides.functions import publish as _publish
+
+# As in PyTorch, these are the top-level functions themselves, so one entry in a table of overrides serves both.
+_SHARED = """adaptive_avg_pool1d avg_pool1d bilinear celu_ channel_shuffle conv1d conv2d conv3d
+    conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity hardshrink native_channel_shuffle
+    pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu relu_ rrelu_ selu_ threshold_"""
 
 __all__ = [name for name in dir() if not name.startswith("_")]
-for _name in __all__:  # so that a pickled model names its activation as PyTorch does
-    globals()[_name].__module__ = __name__
+globals().update({name: getattr(_top_level, name) for name in _SHARED.split() if name in __all__})
+_publish(globals())
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-import inspect
-import operator
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, Self
 
 import eagergrad
 from eagergrad import Tensor, _lazy
+from eagergrad._overrides import protocol
 
 __all__ = ["Buffer", "Parameter", "UninitializedBuffer", "UninitializedParameter", "is_lazy"]
 
 
-class Parameter(Tensor):
-    """A leaf that shares the values of `data`, and that `Module.parameters` finds."""
+class _ParameterType(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        if cls is Parameter and isinstance(instance, Tensor) and "_is_param" in instance.__dict__:
+            return bool(instance.__dict__["_is_param"])
+        return type.__instancecheck__(cls, instance)
+
+
+class Parameter(Tensor, metaclass=_ParameterType):
+    """A leaf that shares the values of `data`, and that `Module.parameters` finds.
+
+    If the class of `data` overrides functions, the result keeps that class, and `isinstance` counts it as a parameter.
+    """
+
+    __torch_function__: Any = protocol.disabled_torch_function_impl
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if data is not None and not isinstance(data, Tensor):
             raise TypeError(f"Parameter(): argument 'data' must be Tensor, not {type(data).__name__}")
+        if data is not None and protocol.overrides(type(data)) and not is_lazy(data):
+            return _marked_as_parameter(data, requires_grad)
         return Tensor._make_subclass(cls, eagergrad.empty(0) if data is None else data, requires_grad)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -30,17 +43,31 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{plain.__repr__(tensor_contents=tensor_contents)}"
 
 
+def _marked_as_parameter(data: Any, requires_grad: bool) -> Any:
+    leaf = data.detach()
+    if type(leaf) is not type(data):
+        raise RuntimeError(
+            f"Creating a Parameter from an instance of type {type(data).__name__} requires that detach() returns an "
+            f"instance of the same type, but return type {type(leaf).__name__} was found instead."
+        )
+    leaf = Tensor._make_subclass(type(data), leaf, requires_grad) if leaf._base is not None else leaf
+    vars(leaf).update(vars(data), _is_param=True)
+    return leaf.requires_grad_(requires_grad)
+
+
 class _BufferType(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor) and instance.__dict__.get("_is_buffer", False)
 
 
 class Buffer(Tensor, metaclass=_BufferType):
-    """Marks a tensor, so that assigning it to a module registers it as a buffer. The result is a plain tensor."""
+    """Marks a tensor, so that assigning it to a module registers it as a buffer. The result is not of this class."""
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
         data = eagergrad.empty(0) if data is None else data
-        buffer = Tensor._make_subclass(Tensor, data, data.requires_grad)
+        buffer = Tensor._make_subclass(
+            type(data) if protocol.overrides(type(data)) else Tensor, data, data.requires_grad
+        )
         buffer.persistent, buffer._is_buffer = persistent, True
         return buffer
 
@@ -49,6 +76,17 @@ class _Uninitialized:
     """A tensor with a dtype and a device, but no shape until `materialize` gives it one."""
 
     cls_to_become: type
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        name, advice = func.__name__, "A lazy module learns its shapes from its first call, so run it on a batch first."
+        if func == Tensor.shape.__get__:  # type: ignore[attr-defined]
+            raise RuntimeError(f"Can't access the shape of an uninitialized parameter or buffer. {advice}")
+        if name == "share_memory_":
+            raise RuntimeError(f"Can't share memory on an uninitialized parameter or buffer. {advice}")
+        if name not in _SHAPELESS:
+            raise ValueError(f"Attempted to use an uninitialized parameter in {name}. {advice}")
+        return protocol.disabled_torch_function_impl(func, types, args, kwargs)
 
     def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
         """Become an ordinary tensor of this shape. It stays the same object, which an optimiser may already hold."""
@@ -63,32 +101,13 @@ class _Uninitialized:
         return f"<{type(self).__name__}>"
 
 
-def _refusal(name: str) -> Callable[..., Any]:
-    def refuse(self: Any, *args: Any, **kwargs: Any) -> Any:
-        raise ValueError(
-            f"Attempted to use an uninitialized parameter in {name}. A lazy module learns its shapes from its "
-            "first call, so run it on a batch first."
-        )
-
-    return refuse
-
-
 # What needs neither a shape nor values. Anything else would quietly act on an empty tensor.
-_SHAPELESS_METHODS = frozenset(
-    {"__eq__", "__ne__", "as_subclass", "bfloat16", "char", "copy_", "cpu", "cuda", "detach", "double"}
-    | {"element_size", "float", "get_device", "half", "int", "is_complex", "is_floating_point", "long"}
-    | {"requires_grad_", "short", "size", "storage_offset", "stride", "to", "type", "untyped_storage"}
+_SHAPELESS = frozenset(
+    {"__delete__", "__eq__", "__format__", "__get__", "__ne__", "__set__", "ne"}
+    | {"bfloat16", "char", "copy_", "cpu", "cuda", "detach", "double", "element_size", "float", "get_device", "half"}
+    | {"int", "is_complex", "is_floating_point", "long", "requires_grad_", "short", "size", "storage_offset"}
+    | {"stride", "to", "type", "untyped_storage"}
 )
-
-
-def _needs_values(name: str) -> bool:
-    is_operator = name in vars(operator) or name.replace("__r", "__", 1) in vars(operator)
-    return name not in _SHAPELESS_METHODS and (is_operator or not name.startswith("_"))
-
-
-for _name in filter(_needs_values, dir(Tensor)):
-    if inspect.isfunction(inspect.getattr_static(Tensor, _name)):
-        setattr(_Uninitialized, _name, _refusal(_name))
 
 
 class UninitializedParameter(_Uninitialized, Parameter):  # type: ignore[misc]

@@ -120,13 +120,3 @@ def test_the_methods_of_a_subclass_keep_its_class(torch):
     yield [type(each).__name__ for each in results], repr(Tagged([1])), isinstance(x, torch.Tensor), len({x, x})
     x.doubled().sum().backward()
     yield leaf.grad, type(leaf).__name__, type(torch.nn.Parameter(leaf) * 2).__name__
-
-
-def test_a_subclass_that_would_intercept_ops_is_refused():
-    class Logged(eg.Tensor):
-        @classmethod
-        def __torch_function__(cls, *args): ...
-
-    for make in (lambda: Logged([1]), lambda: eg.ones(1).as_subclass(Logged)):
-        with pytest.raises(NotImplementedError, match="Logged defines __torch_function__"):
-            make()

@@ -26,7 +26,7 @@ def _unsupported(found: object) -> TypeError:
 def _stack(tensors: Sequence[Tensor]) -> Tensor:
     first = tensors[0]
     is_plain = all(
-        isinstance(each, Tensor) and each._spec.type is first._spec.type and not (each.requires_grad or each.is_sparse)
+        type(each) is Tensor and each._spec.type is first._spec.type and not (each.requires_grad or each.is_sparse)
         for each in tensors
     )
     if is_plain and first.is_cpu and local.scope is None:  # one NumPy call, whatever the samples' layouts

@@ -1,0 +1,1 @@
+"""Operators that users define by a schema, and call through `eagergrad.ops`."""

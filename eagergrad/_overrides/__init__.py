@@ -1,0 +1,1 @@
+"""`__torch_function__`: how a class or a mode takes over a public function."""
