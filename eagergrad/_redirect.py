@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 import eagergrad
+from eagergrad._compat import lacks
 from eagergrad.torch_version import TorchVersion
 
 TORCH_RELEASE = "2.13.0"
@@ -51,7 +52,7 @@ class Alias(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return spec
         if _is_probe():
             return None
-        raise ModuleNotFoundError(f"No module named '{name}': {self.target} lacks it", name=name)
+        raise lacks.note(ModuleNotFoundError(f"No module named '{name}': {self.target} lacks it", name=name), name)
 
     def exec_module(self, module: ModuleType) -> None:
         # The importer hands out whatever it then finds in sys.modules, and leaves that module's attributes alone.
@@ -80,13 +81,28 @@ class _TorchAlias(Alias):
             yield _TorchDistribution()
 
 
-class _SafetensorsAdapter(importlib.abc.MetaPathFinder):
-    """That package reaches into PyTorch's memory, so its modules are given other functions as they load."""
+def _adapt_safetensors(module: ModuleType) -> None:
+    """That package reaches into PyTorch's memory, so its modules are given other functions."""
+    importlib.import_module("eagergrad.serialization._safetensors").adapt(module)
 
-    NAMES = ("safetensors", "safetensors.torch")
 
+def _rename_classes(nn: ModuleType) -> None:
+    """Libraries save a layer as the name of its class, and when they load it they trust only `torch.`."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(f"{nn.__name__}.") and "._" not in name:
+            alias = lacks.as_in_pytorch(name)
+            sys.modules.setdefault(alias, module)  # `inspect` and `typing` look there
+            for value in vars(module).values():
+                if isinstance(value, type) and value.__module__ == name:
+                    value.__module__ = alias
+
+
+_ADAPTERS = {"safetensors": _adapt_safetensors, "safetensors.torch": _adapt_safetensors}
+
+
+class _AdaptingFinder(importlib.abc.MetaPathFinder):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in self.NAMES else None
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name in _ADAPTERS else None
         if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
             spec.loader = _AdaptingLoader(name, spec.origin)
         return spec
@@ -95,7 +111,7 @@ class _SafetensorsAdapter(importlib.abc.MetaPathFinder):
 class _AdaptingLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        importlib.import_module("eagergrad.serialization._safetensors").adapt(module)
+        _ADAPTERS[self.name](module)
 
 
 def redirect_torch() -> None:
@@ -107,4 +123,7 @@ def redirect_torch() -> None:
         raise RuntimeError("PyTorch is already imported in this process, so `import torch` cannot be redirected")
     eagergrad.__version__ = TorchVersion(f"{TORCH_RELEASE}+eagergrad.{eagergrad.__version__}")
     _TorchAlias("torch", "eagergrad").install()
-    sys.meta_path.insert(0, _SafetensorsAdapter())
+    sys.meta_path.insert(0, _AdaptingFinder())
+    for name, adapt in _ADAPTERS.items():
+        if name in sys.modules:
+            adapt(sys.modules[name])

@@ -13,6 +13,20 @@ from eagergrad._cli import kernel_cache
 from eagergrad._redirect import redirect_torch
 
 
+def install(*, strict: bool = False) -> None:
+    """Do for this process what `eagergrad run` does for a program: from now on, `import torch` gives eagergrad.
+
+    Call it before anything imports `torch`, as in the first cell of a notebook. It cannot be undone. It also redirects
+    the Python processes that this one starts, and has JAX keep compiled kernels on disk.
+
+    Args:
+        strict: keep strict mode on. Otherwise it is off, as in PyTorch, unless `EAGERGRAD_STRICT` is set.
+    """
+    stand_in_for_pytorch(strict)
+    _redirect_child_processes()
+    keep_kernels()
+
+
 def stand_in_for_pytorch(strict: bool) -> None:
     """Redirect `import torch`, and be as lenient as PyTorch unless the user asks otherwise."""
     redirect_torch()
@@ -21,6 +35,15 @@ def stand_in_for_pytorch(strict: bool) -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if strict or "EAGERGRAD_STRICT" not in os.environ:
         eagergrad.set_strict(strict)
+
+
+def _redirect_child_processes() -> None:
+    startup = str(Path(__file__).resolve().with_name("startup"))
+    others = [folder for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder not in ("", startup)]
+    os.environ["PYTHONPATH"] = os.pathsep.join([startup, *others])
+    os.environ["EAGERGRAD_STRICT"] = str(int(eagergrad.is_strict()))
+    if os.environ.get("EAGERGRAD_REDIRECT") != "0":
+        os.environ["EAGERGRAD_REDIRECT"] = sys.prefix
 
 
 def cache_folder() -> Path:

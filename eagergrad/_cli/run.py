@@ -12,18 +12,21 @@ import sys
 import types
 from typing import Any
 
+import eagergrad
 from eagergrad._cli import process
+from eagergrad._compat import lacks
 
 
 def declare(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="run a PyTorch program on eagergrad",
-        usage="eagergrad run [--strict] (SCRIPT | -m MODULE) [ARGS ...]",
+        usage="eagergrad run [--strict] [--rng pytorch] (SCRIPT | -m MODULE) [ARGS ...]",
         description="Run a program as `python` would, except that `import torch` gives eagergrad.",
         allow_abbrev=False,
     )
     parser.add_argument("--strict", action="store_true", help="turn strict mode on")
+    parser.add_argument("--rng", choices=["pytorch"], help="draw the random numbers that PyTorch draws on a CPU")
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
     parser.add_argument(
         "program", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="the program and its arguments"
@@ -38,20 +41,32 @@ def execute(arguments: argparse.Namespace) -> int:
     target = program[0]
     if not arguments.module and not os.path.exists(target):
         arguments.refuse(f"no such file: {target}")
-    process.stand_in_for_pytorch(arguments.strict)
-    process.keep_kernels()
+    if arguments.rng:
+        os.environ["EAGERGRAD_RNG"] = arguments.rng
+        eagergrad.seed()  # a generator chooses its stream when it is seeded
+    process.install(strict=arguments.strict)
     sys.argv = program
     try:
         if arguments.module:
             return _run_module(target)
         _run_script(target)
+    except SystemExit as error:
+        if error.code not in (None, 0):
+            _name_what_is_lacking(error)
+        raise
     except Exception as error:
         traceback = error.__traceback__
         while traceback is not None and traceback.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
             traceback = traceback.tb_next
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+        _name_what_is_lacking(error)
         return 1
     return 0
+
+
+def _name_what_is_lacking(error: BaseException) -> None:
+    if explanation := lacks.explain(error):
+        print(f"eagergrad run: {explanation}", file=sys.stderr)
 
 
 def _search_first(folder: str) -> None:

@@ -41,7 +41,7 @@ class PyTorchProcess:
     def __enter__(self) -> Self:
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         # JAX is in that process only because the file may import it, and must not take an accelerator's memory.
-        environment = os.environ | {"JAX_PLATFORMS": "cpu"}
+        environment = os.environ | {"JAX_PLATFORMS": "cpu", "EAGERGRAD_REDIRECT": "0"}
         self._process: Any = subprocess.Popen([sys.executable, "-c", _SERVE, *sys.path], env=environment, **pipes)
         return self
 

@@ -8,16 +8,13 @@ from typing import Any
 import eagergrad
 from eagergrad import Tensor, _lazy
 from eagergrad.nn.modules.module import Module
+from eagergrad.utils._pytree import tree_map_only
 
-__all__ = ["DataParallel", "DistributedDataParallel"]
+__all__ = ["DataParallel"]
 
 
 def _moved(value: Any, device: eagergrad.device) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(_moved(each, device) for each in value)
-    if type(value) is dict:
-        return {key: _moved(each, device) for key, each in value.items()}
-    return value.to(device) if isinstance(value, Tensor) else value
+    return tree_map_only(Tensor, lambda each: each.to(device), value)
 
 
 class DataParallel(Module):
@@ -41,13 +38,6 @@ class DataParallel(Module):
         inputs, kwargs = _moved((inputs, kwargs), eagergrad.device(self.device_ids[0]))
         output = self.module(*inputs, **kwargs)
         return output if self.output_device is None else _moved(output, eagergrad.device(self.output_device))
-
-
-class DistributedDataParallel(Module):
-    """Can be imported and tested for with `isinstance`, but not made."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError("eagergrad lacks DistributedDataParallel")
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

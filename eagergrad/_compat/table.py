@@ -1,0 +1,174 @@
+"""The names that only have to exist, by the module that PyTorch has them in. None of them pretends to work.
+
+    name                a stand-in, which raises by name when it is used. With a capital, it is a class.
+    name=answer         the true answer for this framework, from `answers.py`
+    name=module:other   something that eagergrad has elsewhere
+
+A module that has no file is made from its row. One that has a file needs `_lazy.attribute_loader` as its `__getattr__`.
+
+Add a name only if libraries need it to import, or to find that they are not in some special mode. Any other missing
+name raises as it is, and adding it would mislead code that asks `hasattr` before it chooses a path.
+"""
+
+ROWS = {
+    "": """
+        _assert=assert_true _assert_async=assert_async _check=check _check_with=check_with _check_tensor_all=check_all
+        _check_tensor_all_with=check_all_with _shape_as_tensor=shape_as_tensor _softmax_backward_data=softmax_gradient
+        sym_float=FLOAT sym_int=INT sym_max=MAX sym_min=MIN sym_not=NOT sym_sum=SUM
+        get_device_module=get_device_module legacy_contiguous_format=:contiguous_format torch=itself
+        Event Stream SymBool SymFloat SymInt Tag PyTorchFileReader ScriptModule=jit:ScriptModule
+        ScriptFunction=jit:ScriptFunction ScriptObject Graph=_C:Graph Value=_C:Value Node=_C:Node
+        complex32 chalf=:complex32 qint8 qint32 quint8 quint4x2 quint2x4
+        jagged sparse_bsc sparse_bsr sparse_csc sparse_csr
+        per_channel_affine per_channel_symmetric per_tensor_affine per_tensor_symmetric
+        """,
+    "__config__": "show=describe_build",
+    "types": """
+        _bool=BOOL _device=:device _dtype=:dtype _float=FLOAT _int=INT _layout=:layout _size=SIZE
+        FileLike=FILE_LIKE Storage
+        """,
+    # The compiled core, and private helpers
+    "_C": """
+        _TensorBase=:Tensor TensorBase=:Tensor _TensorMeta=TENSOR_CLASS_TYPE Generator=:Generator Size=:Size
+        _are_functorch_transforms_active=is_in_transform _get_tracing_state=none _is_tracing=false
+        _log_api_usage_once=hint _jit_set_profiling_executor=hint _jit_set_profiling_mode=hint
+        _get_accelerator=accelerator_or_cpu _get_default_device=default_device_type _len_torch_dispatch_stack=zero
+        _get_privateuse1_backend_name=spare_device_type _cuda_isInBadFork=false
+        DisableTorchFunction=_overrides.protocol:DisableTorchFunction
+        DisableTorchFunctionSubclass=_overrides.protocol:DisableTorchFunctionSubclass
+        _disabled_torch_function_impl=_overrides.protocol:disabled_torch_function_impl
+        _is_torch_function_enabled=_overrides.protocol:are_subclasses_enabled
+        _is_torch_function_mode_enabled=_overrides.protocol:is_mode_enabled
+        _is_torch_function_all_disabled=_overrides.protocol:is_all_disabled
+        _push_on_torch_function_stack=_overrides.protocol:push_mode
+        _pop_torch_function_stack=_overrides.protocol:pop_mode _len_torch_function_stack=count_function_modes
+        _has_torch_function=overrides:has_torch_function _has_torch_function_unary=overrides:has_torch_function_unary
+        _has_torch_function_variadic=overrides:has_torch_function_variadic
+        _disabled_torch_dispatch_impl=NONE _AutoDispatchBelowAutograd=:no_grad
+        DispatchKey=DispatchKey DispatchKeySet=DispatchKey Graph Node Value ScriptFunction=jit:ScriptFunction
+        ScriptModule=jit:ScriptModule
+        """,
+    "_C._distributed_rpc": "_is_current_rpc_agent_set=false",
+    "_C._functorch": "is_legacy_batchedtensor=false",
+    "_C._nn": "_parse_to=parse_to",
+    "_custom_ops": "",
+    "_subclasses": "FakeTensor FakeTensorMode",
+    "_subclasses.fake_tensor": "FakeTensor FakeTensorMode is_fake=false",
+    "_tensor_str": "PRINT_OPTS _tensor_str",
+    "utils._python_dispatch": "TorchDispatchMode is_traceable_wrapper_subclass=false return_and_correct_aliasing",
+    "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension CUDA_HOME=NONE ROCM_HOME=NONE load load_inline",
+    "utils.flop_counter": "FlopCounterMode",
+    # Compilers. `compile` traces by running the code, so it has no use for their marks and settings.
+    "compiler": """
+        allow_in_graph=unchanged assume_constant_result=unchanged disable=marking
+        cudagraph_mark_step_begin=hint reset=hint
+        is_dynamo_compiling=compiler:is_compiling is_exporting=false
+        """,
+    "_dynamo": """
+        allow_in_graph=unchanged assume_constant_result=unchanged disable=marking
+        graph_break=hint mark_dynamic=hint mark_static=hint mark_static_address=hint maybe_mark_dynamic=hint reset=hint
+        config=HINTS is_compiling=compiler:is_compiling OptimizedModule=_compile:CompiledModule
+        """,
+    "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
+    "_dynamo.eval_frame": "OptimizedModule=_compile:CompiledModule is_dynamo_supported=false",
+    "_dynamo.utils": "is_compile_supported=false",
+    "_higher_order_ops.associative_scan": "associative_scan",
+    "_inductor": "config=HINTS cudagraph_mark_step_begin=hint",
+    "export": "Dim ExportedProgram export load save",
+    # TorchScript. Code written for it runs as plain Python.
+    "jit": """
+        Final=FINAL annotate=annotate export=unchanged ignore=marking interface=unchanged isinstance=is_instance
+        script=script script_if_tracing=unchanged script_method=unchanged unused=unchanged
+        _overload=unchanged _overload_method=unchanged _script_if_tracing=unchanged
+        is_scripting=false is_tracing=false
+        Attribute Error Future RecursiveScriptModule ScriptFunction ScriptModule TopLevelTracedModule TracedModule
+        TracerWarning=TracerWarning
+        """,
+    "jit.annotations": """
+        BroadcastingList1=ONE_OR_LIST BroadcastingList2=ONE_OR_LIST BroadcastingList3=ONE_OR_LIST
+        Any=ANY Dict=DICT List=LIST Optional=OPTIONAL Tuple=TUPLE
+        """,
+    "_jit_internal": "_copy_to_script_wrapper=unchanged is_scripting=false unused=unchanged",
+    # Symbolic tracing and export
+    "fx": """
+        Graph GraphModule Interpreter Node Proxy Tracer Transformer map_arg replace_pattern symbolic_trace
+        wrap=unchanged
+        """,
+    "fx._symbolic_trace": "Tracer is_fx_tracing=false",
+    "fx.experimental.symbolic_shapes": """
+        GuardOnDataDependentSymNode guard_or_false=BOOL guard_or_true=BOOL statically_known_true=BOOL
+        """,
+    "fx.graph": "Graph",
+    "fx.graph_module": "GraphModule _CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr",
+    "fx.node": "Argument Node Target map_aggregate map_arg",
+    "fx.proxy": "Attribute ParameterProxy Proxy TraceError",
+    "onnx": """
+        is_in_onnx_export=false register_custom_op_symbolic=hint export OperatorExportTypes TrainingMode
+        """,
+    "onnx.operators": "shape_as_tensor=shape_as_tensor",
+    "onnx.symbolic_helper": "parse_args=always_marking",
+    "onnx.symbolic_opset9": "",
+    "onnx.symbolic_opset11": "",
+    # Quantisation
+    "ao.nn.quantized": "FloatFunctional",
+    "ao.quantization": "DeQuantStub QConfig QuantStub convert fuse_modules prepare prepare_qat quantize_dynamic",
+    "quantization": """
+        DeQuantStub=ao.quantization:DeQuantStub QuantStub=ao.quantization:QuantStub
+        convert fuse_modules prepare prepare_qat quantize_dynamic
+        """,
+    # Devices
+    "backends.cpu": "get_cpu_capability=cpu_capability",
+    "backends.opt_einsum": "is_available=false",
+    "cuda": """
+        is_current_stream_capturing=false is_initialized=cuda:is_available ipc_collect=hint
+        reset_max_memory_allocated=cuda:reset_peak_memory_stats
+        BoolTensor ByteTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor
+        CUDAGraph Stream StreamContext current_stream default_stream graph stream
+        """,
+    "cuda.random": """
+        get_rng_state=cuda:get_rng_state get_rng_state_all=cuda:get_rng_state_all manual_seed=cuda:manual_seed
+        set_rng_state=cuda:set_rng_state set_rng_state_all=cuda:set_rng_state_all manual_seed_all=cuda:manual_seed_all
+        """,
+    "cuda.nvtx": "mark=hint range_pop=hint range_push=hint range=hint_block",
+    "cpu": "Stream",
+    "mtia": "is_available=false",
+    "xpu": "is_current_stream_capturing=false Event Stream",
+    # Several processes
+    "distributed": """
+        is_available=false is_initialized=false is_gloo_available=false is_mpi_available=false is_nccl_available=false
+        is_torchelastic_launched=false
+        Backend DeviceMesh FileStore GradBucket ProcessGroup ReduceOp Store TCPStore Work group
+        all_gather all_gather_into_tensor all_gather_object all_reduce all_to_all all_to_all_single barrier broadcast
+        broadcast_object_list destroy_process_group gather get_backend get_rank get_world_size init_device_mesh
+        init_process_group new_group recv reduce reduce_scatter reduce_scatter_tensor scatter send
+        """,
+    "distributed.algorithms.join": "Join Joinable",
+    "distributed.device_mesh": "DeviceMesh init_device_mesh",
+    "distributed.fsdp": """
+        BackwardPrefetch CPUOffload FSDPModule FullStateDictConfig FullyShardedDataParallel MixedPrecision
+        MixedPrecisionPolicy ShardingStrategy StateDictType fully_shard
+        """,
+    "distributed.fsdp.wrap": "ModuleWrapPolicy size_based_auto_wrap_policy transformer_auto_wrap_policy",
+    "distributed.optim": "ZeroRedundancyOptimizer",
+    "distributed.rpc": "is_available=false",
+    "distributed.tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_tensor",
+    "futures": "Future",
+    "nn": "SyncBatchNorm",
+    "nn.modules": "SyncBatchNorm",
+    "nn.parallel": "DistributedDataParallel",
+    "nn.parallel.data_parallel": "DataParallel=nn.parallel:DataParallel",
+    "nn.parallel.distributed": "DistributedDataParallel",
+    # Attention, data and checkpoints
+    "nn.attention.flex_attention": """
+        AuxRequest BlockMask _DEFAULT_SPARSE_BLOCK_SIZE and_masks create_block_mask create_mask flex_attention or_masks
+        """,
+    "utils.data": "IterDataPipe MapDataPipe functional_datapipe=always_marking",
+    "utils.data.dataloader": """
+        _BaseDataLoaderIter=utils.data._iterators:Batches
+        _SingleProcessDataLoaderIter=utils.data._iterators:LocalBatches
+        _MultiProcessingDataLoaderIter=utils.data._iterators:PrefetchedBatches
+        """,
+    "sparse": "DoubleTensor FloatTensor HalfTensor LongTensor",
+    "serialization": "MAP_LOCATION=ANY",
+    "utils.data.datapipes.iter": "Batcher",
+}
