@@ -42,6 +42,10 @@ def backward(
     inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `.grad` of every leaf that they depend on, or only of `inputs`."""
+    if state.transforms:
+        raise RuntimeError(
+            "backward() called inside a functorch transform. Use func.grad or func.vjp, or call it outside."
+        )
     if grad_variables is not None:
         warnings.warn("`grad_variables` is deprecated. Use `grad_tensors` instead.", FutureWarning, stacklevel=2)
         if grad_tensors is not None:

@@ -64,7 +64,7 @@ class GraphTask:
             _on_fresh_stack(lambda: self._run(grads, create_graph))
 
     def _run(self, grads: list[Any], create_graph: bool) -> None:
-        outer = state.task, state.grad_enabled
+        outer = state.task, state.grad_enabled, state.saved_tensor_hooks  # a hook may enter some and never leave
         state.task, state.grad_enabled = self, create_graph
         try:
             self._walk(validate(None, self.roots, grads))
@@ -76,7 +76,7 @@ class GraphTask:
                 anomaly.warn_about(self.running)
             raise
         finally:
-            state.task, state.grad_enabled = outer
+            state.task, state.grad_enabled, state.saved_tensor_hooks = outer
 
     def _walk(self, seeds: list[Any]) -> None:
         buffer = InputBuffer()

@@ -163,6 +163,7 @@ class FunctionCall:
 
     def __init__(self, function: type[Function], interceptors: tuple[Interceptor, ...]) -> None:
         self.function, self.name, self.interceptors = function, function.__name__, interceptors
+        self.forward = function.forward
         self.ctx: Any = None
         self.constant_outputs: list[int] = []  # not tensors, or marked as not differentiable
 
@@ -185,9 +186,9 @@ class FunctionCall:
         ctx.needs_input_grad = tuple(map(requires_grad, args))
         with no_grad():
             if function.setup_context is Function.setup_context:
-                returned = function.forward(ctx, *args, **kwargs)
+                returned = self.forward(ctx, *args, **kwargs)
             else:
-                returned = function.forward(*args, **kwargs)
+                returned = self.forward(*args, **kwargs)
                 function.setup_context(ctx, args, returned)
         outputs = returned if isinstance(returned, tuple) else (returned,)
         self.constant_outputs = [
@@ -280,7 +281,8 @@ class Function(FunctionCtx, metaclass=FunctionMeta):
             args, kwargs = bound.args[takes_ctx:], bound.kwargs
         if any(map(requires_grad, kwargs.values())) and is_recording():
             raise TypeError(f"{cls.__name__}.apply(): a tensor that requires grad must be passed by position")
-        return FunctionCall(cls, state.interceptors)(*args, **kwargs)
+        call = FunctionCall(cls, state.interceptors)
+        return state.transforms[-1].apply(call, args, kwargs) if state.transforms else call(*args, **kwargs)
 
 
 class InplaceFunction(Function):

@@ -33,6 +33,7 @@ class _State(threading.local):
     saved_tensor_hooks_refusal: str | None = None  # the error that installing such hooks would raise
     task: Any = None  # the backward pass that this thread is running
     dual_level: Any = None  # forward mode's level, while what ops save must keep its tangents
+    transforms: tuple[Any, ...] = ()  # those of `func` that are running their function, outermost first
     multithreading = True
     grads_follow_layout = True
 

@@ -18,7 +18,14 @@ from eagergrad._core.trace import TraceScope, local
 
 # The default generator counts its draws from here, so a checkpoint that rewinds it finds the same keys again.
 _FIRST_DRAW = 2**62
-_MODES = {"grad_enabled": True, "interceptors": (), "saved_tensor_hooks": (), "task": None, "dual_level": None}
+_MODES = {
+    "grad_enabled": True,
+    "interceptors": (),
+    "saved_tensor_hooks": (),
+    "task": None,
+    "dual_level": None,
+    "transforms": (),
+}
 
 
 class PureScope(TraceScope):

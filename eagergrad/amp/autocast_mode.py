@@ -74,13 +74,14 @@ class autocast(Mode):
 
 
 def _cast(value: Any, device_type: str, dtype: dtypes.dtype) -> Any:
-    if casting.is_castable(value):
-        return value.to(dtype) if value.device.type == device_type else value
-    if isinstance(value, Mapping):
-        return {key: _cast(item, device_type, dtype) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(_cast(item, device_type, dtype) for item in value)
-    return value
+    from eagergrad.utils._pytree import tree_map  # few programs get here
+
+    def cast(leaf: Any) -> Any:
+        if isinstance(leaf, Mapping):  # of a class that is not registered
+            return tree_map(cast, dict(leaf))
+        return leaf.to(dtype) if casting.is_castable(leaf) and leaf.device.type == device_type else leaf
+
+    return tree_map(cast, value)
 
 
 def custom_fwd(

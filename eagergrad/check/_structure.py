@@ -3,41 +3,36 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+from eagergrad.utils._pytree import open_container
 
 
 def flatten(value: Any, kinds: Any, path: str) -> Iterator[tuple[str, Any]]:
     """The instances of `kinds` inside a value, each with an expression for it. Keys are sorted, as in JAX."""
     if isinstance(value, kinds):
         yield path, value
-    elif isinstance(value, Mapping):
-        for key in sorted(value, key=str):
-            yield from flatten(value[key], kinds, f"{path}[{key!r}]")
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from flatten(item, kinds, f"{path}[{index}]")
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        for field in dataclasses.fields(value):
-            yield from flatten(getattr(value, field.name), kinds, f"{path}.{field.name}")
+    elif (opened := open_container(value)) is not None:
+        # Only one framework may know a container's class, so its own keys are not used.
+        entries: Any = enumerate(value) if isinstance(value, tuple) else opened[0]
+        if isinstance(value, Mapping):
+            entries = [(f"[{key!r}]", value[key]) for key in sorted(value, key=str)]
+        for key, item in entries:
+            yield from flatten(item, kinds, f"{path}[{key}]" if isinstance(key, int) else f"{path}{key}")
 
 
 def substitute(value: Any, kinds: Any, replace: Callable[[Any], Any]) -> Any:
     """A copy of the containers, with each instance of `kinds` replaced. One that holds none is kept as it is."""
     if isinstance(value, kinds):
         return replace(value)
-    if next(flatten(value, kinds, ""), None) is None:
+    opened = open_container(value)
+    if opened is None or next(flatten(value, kinds, ""), None) is None:
         return value
-    if isinstance(value, Mapping):
-        return {key: substitute(item, kinds, replace) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        items = [substitute(item, kinds, replace) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    fields = [field.name for field in dataclasses.fields(value) if field.init]
-    return dataclasses.replace(value, **{name: substitute(getattr(value, name), kinds, replace) for name in fields})
+    entries, rebuild = opened
+    return rebuild([substitute(item, kinds, replace) for _, item in entries])
 
 
 def global_names(function: types.FunctionType) -> list[str]:

@@ -8,8 +8,9 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad.func import _trees
 from eagergrad.func._mapping import Mapped
+from eagergrad.func._vmap_rules import mapped_with_rules
+from eagergrad.utils._pytree import TreeSpec, _broadcast_to_and_flatten, tree_flatten, tree_leaves
 
 
 def vmap(
@@ -29,48 +30,49 @@ def vmap(
     if chunk_size is not None and chunk_size <= 0:
         raise ValueError(f"vmap: chunk_size should be None or greater than 0. (got {chunk_size})")
     name = f"vmap({getattr(func, '__name__', type(func).__name__)}, ...)"
-    if not all(dim is None or isinstance(dim, int) for dim in _trees.leaves(out_dims)):
+    if not all(dim is None or isinstance(dim, int) for dim in tree_leaves(out_dims)):
         raise ValueError(f"{name}: `out_dims` must be an int, None or a python collection of ints")
 
     @functools.wraps(func, updated=())
     def transformed(*args: Any, **kwargs: Any) -> Any:
-        flat, dims = _trees.leaves(args), _input_dims(name, in_dims, args)
+        flat, spec = tree_flatten(args)
+        dims = _input_dims(name, in_dims, flat, spec)
         batches = [leaf.movedim(dim, 0) for leaf, dim in zip(flat, dims, strict=True) if dim is not None]
         if len({len(batch) for batch in batches}) > 1:
             raise ValueError(
                 "vmap: Expected all tensors to have the same size in the mapped dimension, "
                 f"got sizes {[len(batch) for batch in batches]} for the mapped dimension"
             )
-        structure: list[Any] = [None]
+        structure: list[Any] = []  # the spec of the result, and its leaves with the class in place of each tensor
 
         def on_example(*tensors: Tensor) -> list[Tensor]:
             supply = iter(tensors)
             values = (leaf if dim is None else next(supply) for leaf, dim in zip(flat, dims, strict=True))
-            returned = func(*_trees.filled(args, values), **kwargs)
-            structure[0] = _trees.mapped(lambda leaf: Tensor if isinstance(leaf, Tensor) else leaf, returned)
-            return [leaf for leaf in _trees.leaves(returned) if isinstance(leaf, Tensor)]
+            returned, returned_spec = tree_flatten(func(*spec.unflatten(values), **kwargs))
+            structure[:] = returned_spec, [Tensor if isinstance(leaf, Tensor) else leaf for leaf in returned]
+            return [leaf for leaf in returned if isinstance(leaf, Tensor)]
 
-        mapped, size = Mapped(on_example, randomness), len(batches[0])
+        mapped, size = functools.partial(mapped_with_rules, Mapped(on_example, randomness, [])), len(batches[0])
         if chunk_size is None or chunk_size >= size:
             outputs = mapped(batches, 0)
         else:
             starts = range(0, size, chunk_size)
             chunks = [mapped([batch[start : start + chunk_size] for batch in batches], start) for start in starts]
             outputs = [eagergrad.cat(parts) for parts in zip(*chunks, strict=True)]
-        return _result(name, out_dims, structure[0], outputs)
+        return _result(name, out_dims, structure[0], structure[1], outputs)
 
     return transformed
 
 
-def _input_dims(name: str, in_dims: Any, args: tuple[Any, ...]) -> list[int | None]:
+def _input_dims(name: str, in_dims: Any, leaves: list[Any], spec: TreeSpec) -> list[int | None]:
     if not isinstance(in_dims, int | tuple):
         raise ValueError(f"{name}: expected `in_dims` to be int or a (potentially nested) tuple, got: {type(in_dims)}.")
-    if not args:
+    if not spec.num_children:
         raise ValueError(f"{name}(<inputs>): got no inputs. Pass the tensors to map over by position.")
-    dims = _trees.aligned(in_dims, args, broadcasts=True)
+    dims = _broadcast_to_and_flatten(in_dims, spec)
     if dims is None:
         raise ValueError(f"{name}: in_dims is not compatible with the structure of `inputs`. in_dims is {in_dims}.")
-    for leaf, dim in zip(_trees.leaves(args), dims, strict=True):
+    for leaf, dim in zip(leaves, dims, strict=True):
         if dim is not None and not isinstance(dim, int):
             raise ValueError(f"{name}: Got in_dim={dim} for an input but in_dim must be either an integer or None.")
         if dim is not None and not isinstance(leaf, Tensor):
@@ -87,10 +89,10 @@ def _input_dims(name: str, in_dims: Any, args: tuple[Any, ...]) -> list[int | No
     return dims
 
 
-def _result(name: str, out_dims: Any, structure: Any, outputs: Sequence[Tensor]) -> Any:
-    if structure is Tensor and isinstance(out_dims, tuple) and len(out_dims) == 1:
+def _result(name: str, out_dims: Any, spec: TreeSpec, leaves: list[Any], outputs: Sequence[Tensor]) -> Any:
+    if spec.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1:
         out_dims = out_dims[0]
-    dims = _trees.aligned(out_dims, structure, broadcasts=True)
+    dims = _broadcast_to_and_flatten(out_dims, spec)
     if dims is None:
         raise ValueError(f"{name}: out_dims is not compatible with the structure of `outputs`. out_dims is {out_dims}.")
     supply = iter(outputs)
@@ -107,4 +109,4 @@ def _result(name: str, out_dims: Any, structure: Any, outputs: Sequence[Tensor])
             raise ValueError(f"{name}: the function can not return a BatchedTensor when out_dim is None")
         return batch[0]
 
-    return _trees.filled(structure, map(place, _trees.leaves(structure), dims))
+    return spec.unflatten(map(place, leaves, dims))

@@ -11,7 +11,8 @@ from eagergrad import Tensor, autograd, inference_mode, is_grad_enabled, no_grad
 from eagergrad._autograd import history, tape_ops
 from eagergrad._autograd.modes import state
 from eagergrad.autograd import forward_ad
-from eagergrad.func import _trees
+from eagergrad.func._levels import Level
+from eagergrad.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_structure, treespec_pprint
 
 Argnums = int | tuple[int, ...]
 
@@ -41,13 +42,37 @@ def restricted(
     return of_chosen, tuple(args[position] for position in positions)
 
 
+def output_tensors(transform: str, output: Any) -> list[Tensor]:
+    found = tree_leaves(output)
+    if all(leaf is None for leaf in found):
+        raise RuntimeError(f"{transform}: Expected f to be a function that has non-empty output (got {output!r})")
+    for leaf in found:
+        if not isinstance(leaf, Tensor):
+            raise RuntimeError(
+                f"{transform}: expected f(*primals) to return only tensors, got unsupported type {type(leaf)}"
+            )
+    return found
+
+
+def _leaves_like(tree: Any, model: Any) -> list[Any] | None:
+    """The leaves in the order of the model's, or None if the two differ in structure."""
+    try:
+        leaves = tree_structure(model).flatten_up_to(tree)
+    except ValueError:
+        return None
+    return leaves if all(tree_structure(leaf).is_leaf() for leaf in leaves) else None
+
+
 def _split_aux(transform: str, returned: Any, has_aux: bool) -> tuple[Any, Any]:
     if has_aux and not (isinstance(returned, tuple) and len(returned) == 2):
         raise RuntimeError(f"{transform}: output of function f should be a tuple: (output, aux) if has_aux is True")
+    for leaf in tree_leaves(returned[1]) if has_aux else ():
+        if not isinstance(leaf, Tensor):
+            raise RuntimeError(f"{transform}: Expected tensors, got unsupported type {type(leaf)} in aux")
     return returned if has_aux else (returned, None)
 
 
-class _Recorded:
+class Recorded:
     """One call of a function on the tape.
 
     Each input gets a node of its own, so transforms nest without confusing their gradients. Results keep
@@ -57,10 +82,11 @@ class _Recorded:
     def __init__(self, transform: str, func: Callable[..., Any], primals: tuple[Any, ...], has_aux: bool) -> None:
         self._is_watched = is_grad_enabled()
         with inference_mode(False):
-            self.inputs = _trees.mapped(self._own, primals)
-            self._edges = [autograd.graph.get_gradient_edge(each) for each in _trees.leaves(self.inputs)]
+            self.inputs = tree_map(self._own, primals)
+            self._edges = [autograd.graph.get_gradient_edge(each) for each in tree_leaves(self.inputs)]
             self.private = {edge.node for edge in self._edges if not edge.node._edges}
-            self.output, self.aux = _split_aux(transform, func(*self.inputs), has_aux)
+            with Level().entered():
+                self.output, self.aux = _split_aux(transform, func(*self.inputs), has_aux)
 
     def _own(self, primal: Any) -> Tensor:
         if not isinstance(primal, Tensor):
@@ -87,11 +113,11 @@ class _Recorded:
             with no_grad():
                 return leaf.clone()  # `detach` would drop a tangent too
 
-        return _trees.mapped(release, tree)
+        return tree_map(release, tree)
 
     def pull_back(self, seeds: Sequence[Any], retain_graph: bool, create_graph: bool | None = None) -> Any:
-        live = [pair for pair in zip(_trees.leaves(self.output), seeds, strict=True) if pair[0].requires_grad]
-        inputs = _trees.leaves(self.inputs)
+        live = [pair for pair in zip(tree_leaves(self.output), seeds, strict=True) if pair[0].requires_grad]
+        inputs = tree_leaves(self.inputs)
         grads: Sequence[Any] = [None] * len(inputs)
         if live and inputs:
             roots, given = zip(*live, strict=True)
@@ -103,9 +129,8 @@ class _Recorded:
             keep = retain_graph or create_graph
             grads = autograd.grad(roots, self._edges, given, keep, create_graph, allow_unused=True)
         pairs = zip(grads, inputs, strict=True)
-        return _trees.filled(
-            self.inputs, (eagergrad.zeros_like(x) if g is None else tape_ops.dense(g) for g, x in pairs)
-        )
+        dense = (eagergrad.zeros_like(x) if g is None else tape_ops.dense(g) for g, x in pairs)
+        return tree_structure(self.inputs).unflatten(dense)
 
 
 def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
@@ -113,7 +138,7 @@ def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool
 
     @functools.wraps(func, updated=())
     def transformed(*args: Any, **kwargs: Any) -> Any:
-        call = _Recorded("grad_and_value(f)(*args)", *restricted(func, argnums, args, kwargs), has_aux)
+        call = Recorded("grad_and_value(f)(*args)", *restricted(func, argnums, args, kwargs), has_aux)
         if not isinstance(call.output, Tensor):
             raise RuntimeError(
                 f"grad_and_value(f)(*args): Expected f(*args) to return a Tensor, got {type(call.output)}"
@@ -144,8 +169,8 @@ def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) 
 
 def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """`func(*primals)`, and a function from its cotangents to one gradient per primal."""
-    call = _Recorded("vjp(f, *primals)", func, primals, has_aux)
-    for output in _trees.output_tensors("vjp(f, *primals)", call.output):
+    call = Recorded("vjp(f, *primals)", func, primals, has_aux)
+    for output in output_tensors("vjp(f, *primals)", call.output):
         if not output.dtype._differentiable:
             raise RuntimeError(
                 "vjp(f, ...): All outputs of f must be floating-point or complex Tensors, "
@@ -153,10 +178,12 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
             )
 
     def pull_back(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
-        seeds = _trees.aligned(cotangents, call.output)
+        seeds = _leaves_like(cotangents, call.output)
         if seeds is None:
             raise RuntimeError(
-                "Expected pytree structure of cotangents to be the same as pytree structure of outputs to the function."
+                "Expected pytree structure of cotangents to be the same as pytree structure of outputs to the "
+                f"function. cotangents: {treespec_pprint(tree_structure(cotangents))}, "
+                f"primal output: {treespec_pprint(tree_structure(call.output))}"
             )
         return call.pull_back(seeds, retain_graph, create_graph)
 
@@ -170,28 +197,34 @@ def jvp(
     name = "jvp(f, primals, tangents)"
     if not isinstance(primals, tuple):
         raise RuntimeError(f"{name}: Expected primals to be a tuple, as in f(*primals).")
-    points, directions = _trees.leaves(primals), _trees.aligned(tangents, primals)
+    (points, spec), directions = tree_flatten(primals), _leaves_like(tangents, primals)
     if directions is None:
         raise RuntimeError(f"{name}: Expected primals and tangents to have the same python structure.")
-    if not points or not all(isinstance(each, Tensor) for each in (*points, *directions)):
-        raise RuntimeError(f"{name}: Expected primals and tangents to only contain Tensors, and at least one.")
-    if state.dual_level is not None:
-        return _jvp_by_transposing(func, primals, directions, has_aux)
+    if not points:
+        raise RuntimeError(f"{name}: Expected primals to contain at least one Tensor.")
+    for each in (*points, *directions):
+        if not isinstance(each, Tensor):
+            raise RuntimeError(f"{name}: Expected primals and tangents to only contain Tensors, got {type(each)}")
+    if state.dual_level is not None:  # forward mode has one level
+        call = Recorded(name, func, primals, has_aux)
+        output_tensors(name, call.output)
+        return call.released(call.output), transposed(call)(directions), *[call.released(call.aux)] * has_aux
     with forward_ad.dual_level():
-        duals = _trees.filled(primals, map(forward_ad.make_dual, points, directions))
-        output, aux = _split_aux(name, func(*duals), has_aux)
-        pairs = [forward_ad.unpack_dual(each) for each in _trees.output_tensors(name, output)]
+        duals = spec.unflatten(map(forward_ad.make_dual, points, directions))
+        with Level().entered():
+            output, aux = _split_aux(name, func(*duals), has_aux)
+        pairs = [forward_ad.unpack_dual(each) for each in output_tensors(name, output)]
     if strict and any(tangent is None for _, tangent in pairs):
         raise RuntimeError("jvp(f, primals, tangents, strict=True): The output of f is independent of the inputs.")
     slopes = (eagergrad.zeros_like(value) if tangent is None else tangent for value, tangent in pairs)
-    return _trees.filled(output, (value for value, _ in pairs)), _trees.filled(output, slopes), *[aux] * has_aux
+    spec = tree_structure(output)
+    return spec.unflatten(value for value, _ in pairs), spec.unflatten(slopes), *[aux] * has_aux
 
 
-def _jvp_by_transposing(func: Callable[..., Any], primals: Any, directions: list[Any], has_aux: bool) -> Any:
-    """Forward mode has one level. Inside it, the derivative of a pullback by its cotangent does the same job."""
-    call = _Recorded("jvp(f, primals, tangents)", func, primals, has_aux)
-    seeds = tuple(map(eagergrad.ones_like, _trees.output_tensors("jvp(f, primals, tangents)", call.output)))
-    transposed = _Recorded("jvp", lambda *seeds: call.pull_back(seeds, retain_graph=True), seeds, False)
-    transposed.private |= call.private
-    slopes = _trees.filled(call.output, transposed.pull_back(directions, retain_graph=False))
-    return call.released(call.output), slopes, *[call.released(call.aux)] * has_aux
+def transposed(call: Recorded) -> Callable[[Sequence[Tensor]], Any]:
+    """From flat tangents of the call's inputs to those of its output: the derivative of its pullback by the seeds."""
+    outputs, spec = tree_flatten(call.output)
+    seeds = tuple(map(eagergrad.ones_like, outputs))
+    pullback = Recorded("jvp", lambda *seeds: call.pull_back(seeds, retain_graph=True), seeds, False)
+    pullback.private |= call.private
+    return lambda directions: spec.unflatten(pullback.pull_back(directions, retain_graph=True))

@@ -8,9 +8,9 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad.func import _trees
 from eagergrad.func._batching import vmap
-from eagergrad.func._derivatives import Argnums, jvp, restricted, vjp
+from eagergrad.func._derivatives import Argnums, jvp, output_tensors, restricted, vjp
+from eagergrad.utils._pytree import tree_leaves, tree_map, tree_structure
 
 
 def _basis(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -21,7 +21,7 @@ def _basis(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 
 def _check_real(transform: str, role: str, tree: Any) -> None:
-    for index, leaf in enumerate(_trees.leaves(tree)):
+    for index, leaf in enumerate(tree_leaves(tree)):
         if isinstance(leaf, Tensor) and leaf.is_complex():
             raise RuntimeError(
                 f"{transform}: Expected all {role}s to be real but received complex tensor "
@@ -32,11 +32,11 @@ def _check_real(transform: str, role: str, tree: Any) -> None:
 def _assembled(output: Any, primals: Any, argnums: Argnums, blocks: Sequence[Sequence[Tensor]]) -> Any:
     """`blocks` holds a flat block for each output, and within that for each input."""
     rows = []
-    for y, row in zip(_trees.leaves(output), blocks, strict=True):
-        shaped = (block.reshape((*y.shape, *x.shape)) for block, x in zip(row, _trees.leaves(primals), strict=True))
-        by_argument = _trees.filled(primals, shaped)
+    for y, row in zip(tree_leaves(output), blocks, strict=True):
+        shaped = (block.reshape((*y.shape, *x.shape)) for block, x in zip(row, tree_leaves(primals), strict=True))
+        by_argument = tree_structure(primals).unflatten(shaped)
         rows.append(by_argument[0] if isinstance(argnums, int) else by_argument)
-    return _trees.filled(output, rows)
+    return tree_structure(output).unflatten(rows)
 
 
 def jacrev(
@@ -52,10 +52,10 @@ def jacrev(
         _check_real("jacrev", "input", primals)
         output, pull_back, *aux = vjp(function, *primals, has_aux=has_aux)
         _check_real("jacrev", "output", output)
-        outputs = _trees.leaves(output)
-        columns = _trees.leaves(vmap(pull_back, chunk_size=chunk_size)(_trees.filled(output, _basis(outputs))))
+        outputs = tree_leaves(output)
+        columns = tree_leaves(vmap(pull_back, chunk_size=chunk_size)(tree_structure(output).unflatten(_basis(outputs))))
         blocks = list(zip(*(column.split([y.numel() for y in outputs]) for column in columns), strict=True))
-        jacobian = _trees.mapped(Tensor.clone, _assembled(output, primals, argnums, blocks))
+        jacobian = tree_map(Tensor.clone, _assembled(output, primals, argnums, blocks))
         return (jacobian, *aux) if has_aux else jacobian
 
     return transformed
@@ -70,17 +70,17 @@ def jacfwd(
     def transformed(*args: Any, **kwargs: Any) -> Any:
         function, primals = restricted(func, argnums, args, kwargs)
         _check_real("jacfwd", "input", primals)
-        inputs = _trees.output_tensors("jacfwd(f)(*args)", primals)
+        inputs = output_tensors("jacfwd(f)(*args)", primals)
 
         def push(directions: Any) -> Any:
             return jvp(function, primals, directions, has_aux=has_aux)[1:]
 
-        rows, *aux = vmap(push, randomness=randomness)(_trees.filled(primals, _basis(inputs)))
+        rows, *aux = vmap(push, randomness=randomness)(tree_structure(primals).unflatten(_basis(inputs)))
         _check_real("jacfwd", "output", rows)
-        blocks = [row.movedim(0, -1).split([x.numel() for x in inputs], -1) for row in _trees.leaves(rows)]
-        output = _trees.mapped(lambda row: row[0], rows)
-        jacobian = _trees.mapped(Tensor.clone, _assembled(output, primals, argnums, blocks))
-        return (jacobian, _trees.mapped(lambda each: each[0], aux[0])) if has_aux else jacobian
+        blocks = [row.movedim(0, -1).split([x.numel() for x in inputs], -1) for row in tree_leaves(rows)]
+        output = tree_map(lambda row: row[0], rows)
+        jacobian = tree_map(Tensor.clone, _assembled(output, primals, argnums, blocks))
+        return (jacobian, tree_map(lambda each: each[0], aux[0])) if has_aux else jacobian
 
     return transformed
 

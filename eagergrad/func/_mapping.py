@@ -23,6 +23,7 @@ from eagergrad._core import host, random
 from eagergrad._core.host import ValueNeededError
 from eagergrad._core.tensor import TensorBase, shallow_copy, wrap
 from eagergrad._core.trace import TraceScope, local
+from eagergrad._runtime.values import TRACED
 
 
 class _ExampleScope(TraceScope):
@@ -38,6 +39,12 @@ class _ExampleScope(TraceScope):
                 "vmap: inplace arithmetic on a tensor that is not mapped over is not possible. For batch norm, "
                 "use eval() or func.replace_all_batch_norm_modules_."
             )
+
+    def may_vary(self, tensor: TensorBase) -> bool:
+        """Whether the tensor can differ between examples, of this `vmap` or of one around it."""
+        if self.is_outside(tensor._storage):
+            return isinstance(self.outer, _ExampleScope) and self.outer.may_vary(tensor)
+        return isinstance(self._index, int) or bool(tensor._storage.value.flags & TRACED)
 
     def draw(self, generator: random.Generator) -> Any:
         keys, randomness = self._mapped.keys, self._mapped.randomness
@@ -96,13 +103,13 @@ def _modes(stand_ins: _StandIns | None = None) -> Iterator[None]:
 
 
 class Mapped:
-    """Takes and gives tensors whose first dim is the batch. A write to an example reaches its batch."""
+    """Takes and gives tensors whose first dim is the batch. `keys` collects the random draws of the first example."""
 
-    def __init__(self, function: Callable[..., list[Tensor]], randomness: str) -> None:
-        self.function, self.randomness = function, randomness
-        self.keys: list[Any] = []
+    def __init__(self, function: Callable[..., list[Tensor]], randomness: str, keys: list[Any]) -> None:
+        self.function, self.randomness, self.keys = function, randomness, keys
 
-    def __call__(self, batches: Sequence[Any], start: int) -> list[Any]:
+    def __call__(self, batches: Sequence[Any], start: int) -> tuple[list[Any], dict[int, Any]]:
+        """The outputs, and by their positions the new values of the batches whose examples were written to."""
         # Forward mode and the checker must see real tensors. Autocast, which has a `cache_key`, need not.
         must_loop = any(
             not isinstance(each, _StandIns) and not hasattr(each, "cache_key") for each in state.interceptors
@@ -112,9 +119,8 @@ class Mapped:
             with contextlib.suppress(ValueNeededError):
                 results = self._vectorised(batches, start)
         outputs, written = results or self.looped(batches, start)
-        for position, values in zip(written, outputs[len(outputs) - len(written) :], strict=True):
-            batches[position].copy_(values)
-        return outputs[: len(outputs) - len(written)]
+        count = len(outputs) - len(written)
+        return outputs[:count], dict(zip(written, outputs[count:], strict=True))
 
     def _run(self, examples: Sequence[Any]) -> tuple[list[Any], list[int]]:
         """The outputs, followed by the examples that were written to; and the positions of those."""

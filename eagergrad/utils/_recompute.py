@@ -37,11 +37,11 @@ class Conditions:
 
     def __init__(self, preserve_rng_state: bool) -> None:
         self._interceptors = state.interceptors
-        self._random = (default_generator._seed, default_generator._draws) if preserve_rng_state else None
+        self._random = default_generator._position() if preserve_rng_state else None
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        interceptors, random = state.interceptors, (default_generator._seed, default_generator._draws)
+        interceptors, random = state.interceptors, default_generator._position()
         try:
             state.interceptors = self._interceptors
             if self._random is not None:
