@@ -14,20 +14,25 @@ from eagergrad._autograd.backward import backward
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording, no_grad
+from eagergrad._core.random import default_generator
 from eagergrad._tensor import Tensor
+from eagergrad.utils import _pytree
 from eagergrad.utils._recompute import CheckpointError, Conditions, Segment, overrides
 
 __all__ = [
     "CheckpointError",
     "CheckpointFunction",
+    "DefaultDeviceType",
     "GraphExecGroup",
     "check_backward_validity",
     "checkpoint",
     "checkpoint_sequential",
     "detach_variable",
+    "get_device_states",
     "noop_context_fn",
     "set_checkpoint_debug_enabled",
     "set_checkpoint_early_stop",
+    "set_device_states",
 ]
 
 
@@ -131,6 +136,33 @@ def check_backward_validity(inputs: Iterable[Any]) -> None:
     """Warn if no input requires grad: a re-entrant checkpoint then cuts its weights off from the loss."""
     if not any(map(requires_grad, inputs)):
         warnings.warn("None of the inputs have requires_grad=True. Gradients will be None", stacklevel=2)
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """For each tensor in the arguments that is on an accelerator, that device's index and its random state."""
+    tensors = [leaf for leaf in _pytree.tree_leaves(args) if isinstance(leaf, Tensor)]
+    devices = [tensor.get_device() for tensor in tensors if tensor.device.type not in ("cpu", "meta")]
+    return devices, [default_generator.get_state() for _ in devices]
+
+
+def set_device_states(devices: Iterable[int], states: Iterable[Tensor], *, device_type: str | None = None) -> None:
+    """Restore what `get_device_states` gave. One random stream serves the devices of every type."""
+    for _, state in zip(devices, states, strict=True) if device_type != "meta" else ():
+        default_generator.set_state(state)
+
+
+class DefaultDeviceType:
+    """The type of device whose random state a checkpoint keeps, if no argument says. Here one stream serves all."""
+
+    _default_device_type = "cuda"
+
+    @staticmethod
+    def set_device_type(device: str = "cuda") -> None:
+        DefaultDeviceType._default_device_type = device
+
+    @staticmethod
+    def get_device_type() -> str:
+        return DefaultDeviceType._default_device_type
 
 
 class CheckpointFunction(Function):
