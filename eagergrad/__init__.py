@@ -84,8 +84,8 @@ newaxis = None
 
 _publish(globals())
 
-_STORAGES = """BFloat16Storage BoolStorage ByteStorage CharStorage ComplexDoubleStorage ComplexFloatStorage DoubleStorage
-    FloatStorage HalfStorage IntStorage LongStorage ShortStorage Storage from_file"""
+_STORAGES = """BFloat16Storage BoolStorage ByteStorage CharStorage ComplexDoubleStorage ComplexFloatStorage
+    DoubleStorage FloatStorage HalfStorage IntStorage LongStorage ShortStorage Storage from_file"""
 _AUTOCAST_STATE = """clear_autocast_cache get_autocast_cpu_dtype get_autocast_dtype get_autocast_gpu_dtype
     is_autocast_cache_enabled is_autocast_cpu_enabled is_autocast_enabled set_autocast_cache_enabled set_autocast_dtype
     set_autocast_enabled"""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import eagergrad
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._backend import dtypes
+from eagergrad._naming import own_name
 from eagergrad._tensor.storages import CLASS_NAMES
 
 
@@ -60,7 +61,7 @@ def _is_within(module: str, package: str) -> bool:
 
 def pytorch_name(obj: Any) -> tuple[str, str] | None:
     """The module and name that PyTorch has for one of eagergrad's classes or functions."""
-    module, name = getattr(obj, "__module__", None) or "", getattr(obj, "__qualname__", "")
+    module, name = own_name(getattr(obj, "__module__", None) or ""), getattr(obj, "__qualname__", "")
     if not _is_within(module, "eagergrad"):
         return None
     if obj is RemovableHandle:  # whose public module may not have been imported

@@ -15,6 +15,7 @@ import eagergrad
 from eagergrad import Tensor, TypedStorage, UntypedStorage
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._core import host
+from eagergrad._naming import own_name
 from eagergrad._tensor.pickling import _attributes
 from eagergrad.nn.parameter import Parameter
 from eagergrad.serialization import _archive, _files, _generators, _legacy, _names
@@ -115,7 +116,7 @@ class _Pickler(pickle._Pickler):
             return eagergrad.device, (str(eagergrad.device("xla", obj.index)),)
         if type(obj) is eagergrad.Generator:
             return _generators.reduce(obj)
-        if type(obj).__module__ == "eagergrad.return_types":
+        if own_name(type(obj).__module__) == "eagergrad.return_types":
             return type(obj), (tuple(obj),)
         if type(obj) is RemovableHandle:
             return _reduce_handle(obj)

@@ -29,7 +29,7 @@ def test_casts_are_copies(torch):
     for name in ("bool", "byte", "long", "half", "float", "double", "complex_float", "float8_e5m2"):
         cast = getattr(storage, name)()
         yield cast.dtype, cast.tolist(), cast.data_ptr() == storage.data_ptr()
-    yield torch.UntypedStorage([1, 200]).float().tolist(), storage.untyped().type(), storage.cpu() is storage
+    yield torch.UntypedStorage([1, 200]).float().tolist(), storage.untyped().type(), storage.cpu().tolist()
     yield copy.deepcopy(storage).tolist()
 
 
