@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from eagergrad import Tensor, _lazy
 from eagergrad._library.operators import OpOverload, OpOverloadPacket
+from eagergrad._naming import own_name
 from eagergrad._overrides import functions, methods, protocol
 from eagergrad._tensor import subclasses
 
@@ -107,7 +108,9 @@ def get_default_nowrap_functions() -> set[Callable[..., Any]]:
 def get_overridable_functions() -> dict[Any, list[Callable[..., Any]]]:
     """What can be overridden, by its module, by `Tensor`, or for a getter by its property."""
     modules = [importlib.import_module(f"eagergrad{suffix}") for suffix in _NAMESPACES]
-    table: dict[Any, list[Any]] = {module: list(functions.published.get(module.__name__, ())) for module in modules}
+    table: dict[Any, list[Any]] = {
+        module: list(functions.published.get(own_name(module.__name__), ())) for module in modules
+    }
     table[Tensor] = [each for each in methods.members.values() if not isinstance(each, property)]
     return table | {each: [each.__get__] for each in methods.members.values() if isinstance(each, property)}
 
@@ -155,14 +158,15 @@ def resolve_name(f: Any) -> str | None:
     """A name such as "torch.Tensor.add" for the `func` that a handler is given, or None."""
     if isinstance(f, OpOverload | OpOverloadPacket):
         return str(f)
-    if f in functions.published.get(getattr(f, "__module__", ""), ()):
-        return f"torch{f.__module__.removeprefix('eagergrad')}.{f.__name__}"
+    module = own_name(getattr(f, "__module__", None) or "")
+    if f in functions.published.get(module, ()):
+        return f"torch{module.removeprefix('eagergrad')}.{f.__name__}"
     return _member_names().get(f)
 
 
 def is_tensor_method_or_property(func: Any) -> bool:
     """Whether `func` belongs to `Tensor`, so that its first argument is `self`."""
-    return func in _member_names()
+    return func in _member_names() and func.__name__ != "__set__"
 
 
 @contextlib.contextmanager

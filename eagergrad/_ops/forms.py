@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, cast, overload
 
+import numpy as np
+
 from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE, check_writable
 from eagergrad._autograd.meta import requires_grad
@@ -175,6 +177,13 @@ def check_tensors(name: str, /, **arguments: object) -> None:
     for argument, value in arguments.items():
         if not isinstance(value, TensorBase):
             raise TypeError(f"{name}(): argument '{argument}' must be Tensor, not {type(value).__name__}")
+
+
+def check_flags(name: str, /, **arguments: object) -> None:
+    """A number is refused, since `x.sum(0, 1)` was surely meant to name two dims."""
+    for argument, value in arguments.items():
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name}(): argument '{argument}' must be bool, not {type(value).__name__}")
 
 
 def integers(values: Sequence[Any]) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from eagergrad._core.geometry import Size
+from eagergrad._naming import own_name
 
 _IMMUTABLE_TYPE = 1 << 8  # in `type.__flags__`
 _DEPTH = 2  # as in `x[[i, j], :]`
@@ -117,7 +118,7 @@ def overrides(kind: type) -> bool:
         return False
     if getattr(kind, "__torch_function__", disabled_torch_function_impl) is not disabled_torch_function_impl:
         return True
-    is_fixed = kind.__flags__ & _IMMUTABLE_TYPE or kind.__module__.startswith("eagergrad")
+    is_fixed = kind.__flags__ & _IMMUTABLE_TYPE or own_name(str(kind.__module__)).startswith("eagergrad")
     if is_fixed and not issubclass(kind, list | tuple):
         declare_plain(kind)
     return False

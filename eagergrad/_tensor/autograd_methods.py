@@ -11,6 +11,7 @@ from eagergrad._autograd.backward import backward
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._autograd.node import Node
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._core.tensor import TensorBase
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class AutogradMethods(TensorBase):
             warnings.warn(
                 "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. Backward fills it "
                 "only if you call .retain_grad() first.",
-                stacklevel=2,
+                stacklevel=caller_level(),
             )
         return meta.grad
 
@@ -75,7 +76,7 @@ class AutogradMethods(TensorBase):
 
     @property
     def volatile(self) -> bool:
-        warnings.warn("volatile was removed (Variable.volatile is always False)", stacklevel=2)
+        warnings.warn("volatile was removed (Variable.volatile is always False)", stacklevel=caller_level())
         return False
 
     @property

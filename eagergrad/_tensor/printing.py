@@ -15,6 +15,7 @@ from eagergrad._backend import devices, dtypes, settings
 from eagergrad._core import host
 from eagergrad._core.spec import spec_of
 from eagergrad._core.tensor import TensorBase, make
+from eagergrad._naming import own_name
 from eagergrad._tensor.subclasses import is_users
 
 __all__ = ["set_printoptions"]
@@ -195,7 +196,7 @@ class PrintMethods(TensorBase):
 
     def __format__(self, format_spec: str) -> str:
         """A 0-dim `Tensor` formats as its number."""
-        if self.ndim or self.is_sparse or self.device is devices.META or type(self).__module__ != "eagergrad":
+        if self.ndim or self.is_sparse or self.device is devices.META or own_name(type(self).__module__) != "eagergrad":
             return object.__format__(self, format_spec)
         try:
             return format(_shown_values(self)[0].item(), format_spec)

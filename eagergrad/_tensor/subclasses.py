@@ -7,6 +7,7 @@ from typing import Any
 
 from eagergrad._autograd import leaves
 from eagergrad._core.tensor import TensorBase
+from eagergrad._naming import own_name
 from eagergrad._ops.views.reshaping import ALIAS
 from eagergrad._overrides import methods, protocol
 
@@ -16,7 +17,7 @@ _FIELDS = ("grad", "_base")
 
 
 def is_users(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] != "eagergrad"
+    return own_name(cls.__module__).partition(".")[0] != "eagergrad"
 
 
 def field_getters() -> set[Callable[..., Any]]:
@@ -73,6 +74,12 @@ class SubclassMethods(TensorBase):
             leaf.requires_grad_(require_grad)
         leaf.__class__ = cls
         return leaf
+
+    @staticmethod
+    def _make_wrapper_subclass(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(
+            f"{cls.__name__} is a wrapper subclass, which needs __torch_dispatch__: eagergrad lacks it."
+        )
 
 
 def _check_class(cls: Any) -> None:

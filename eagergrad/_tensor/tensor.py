@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Self
 
-from eagergrad._backend import settings
+from eagergrad._backend import dtypes, settings
 from eagergrad._core import geometry, layouts
 from eagergrad._core.tensor import TensorBase, register_tensor_class
 from eagergrad._ops import copying
@@ -55,7 +55,8 @@ class Tensor(
     __module__ = "eagergrad"
 
     # Kinds of tensor that eagergrad lacks, and that programs ask about.
-    is_mkldnn = is_mps = is_nested = is_quantized = is_sparse_csr = is_xla = is_xpu = False
+    is_mkldnn = is_nested = is_quantized = is_sparse_csr = False
+    is_ipu = is_maia = is_mps = is_mtia = is_vulkan = is_xla = is_xpu = False
 
     def __new__(cls, *args: Any, size: Any = None, device: Any = None) -> Self:
         is_alias = len(args) == 1 and isinstance(args[0], Tensor)
@@ -113,6 +114,9 @@ class Tensor(
 
     def is_contiguous(self, memory_format: layouts.memory_format = layouts.memory_format.contiguous_format) -> bool:
         """Whether the elements lie in storage without gaps, in the order of this format."""
+        if type(memory_format) is not layouts.memory_format:
+            kind = type(memory_format).__name__
+            raise TypeError(f"is_contiguous(): argument 'memory_format' must be torch.memory_format, not {kind}")
         return layouts.has_format(self._spec, memory_format)
 
     def dim_order(self) -> tuple[int, ...]:
@@ -125,6 +129,30 @@ class Tensor(
 
     def is_pinned(self, device: Any = None) -> bool:
         """Always false."""
+        return False
+
+    def record_stream(self, stream: Any) -> None:
+        """Nothing needs doing: JAX frees no memory that a kernel is still to use."""
+
+    def is_distributed(self) -> bool:
+        """Always false."""
+        return False
+
+    def dequantize(self) -> Tensor:
+        """The values as float32, since no tensor is quantised."""
+        return self.to(dtypes.float32)
+
+    def module_load(self, other: Tensor, assign: bool = False) -> Tensor:
+        """What stands for this tensor once `other` is loaded into it, or with `assign` in its place."""
+        return (other if assign else self.copy_(other)).detach()
+
+    def _is_all_true(self) -> Tensor:
+        return self.all()
+
+    def _is_any_true(self) -> Tensor:
+        return self.any()
+
+    def _is_zerotensor(self) -> bool:
         return False
 
     def __reversed__(self) -> Tensor:

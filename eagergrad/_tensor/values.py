@@ -11,6 +11,7 @@ import numpy as np
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import state
 from eagergrad._backend import capsules, devices, dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host, sharing
@@ -108,7 +109,7 @@ class ValueMethods(TensorBase):
     def __float__(self) -> float:
         if requires_grad(self) and state.grad_enabled:
             message = "Converting a tensor with requires_grad=True to a scalar cuts it from the graph. Detach it first."
-            warn_once(message, stacklevel=2)
+            warn_once(message, stacklevel=caller_level())
         return float(self._real_scalar())
 
     def __complex__(self) -> complex:

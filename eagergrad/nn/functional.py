@@ -37,4 +37,13 @@ _SHARED = """adaptive_avg_pool1d avg_pool1d bilinear celu_ channel_shuffle conv1
 __all__ = [name for name in dir() if not name.startswith("_")]
 globals().update({name: getattr(_top_level, name) for name in _SHARED.split() if name in __all__})
 _publish(globals())
-__getattr__ = _lazy.attribute_loader(__name__)
+# Code that was adapted from PyTorch's own reaches these through this module.
+_ELSEWHERE = {
+    "eagergrad": "Tensor conv_tbc",
+    "eagergrad.nn.modules.utils": "_pair _single _triple",
+    "eagergrad.overrides": """handle_torch_function has_torch_function has_torch_function_unary
+        has_torch_function_variadic""",
+}
+__getattr__ = _lazy.attribute_loader(
+    __name__, {name: home for home, names in _ELSEWHERE.items() for name in names.split()}
+)

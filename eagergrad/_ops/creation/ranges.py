@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from eagergrad._backend import dtypes, numbers, settings
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.numbers import Number
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
@@ -73,7 +74,9 @@ def arange(
 
 def range(start: Number, end: Number, step: Number = 1, **options: Unpack[FactoryOptions]) -> Tensor:
     """As `arange`, but floating by default and with `end` included. Deprecated."""
-    warnings.warn("torch.range is deprecated: it includes its end, unlike Python's. Use torch.arange.", stacklevel=2)
+    warnings.warn(
+        "torch.range is deprecated: it includes its end, unlike Python's. Use torch.arange.", stacklevel=caller_level()
+    )
     first, last, stride = _bounds("range", start, end, step)
     return _stepped("range", Request("range", options), first, stride, int((last - first) / stride + 1))
 

@@ -14,6 +14,7 @@ import numpy as np
 from eagergrad._autograd.node import node_class
 from eagergrad._autograd.views import View, ViewNode
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import TensorType, Window
@@ -141,7 +142,8 @@ def _items(key: Any) -> Sequence[Any]:
     if not any(item is None or item is ... or type(item) is slice or is_sequence(item) for item in items):
         return (key,)
     warnings.warn(
-        "Using a non-tuple sequence for multidimensional indexing is deprecated; use x[tuple(seq)].", stacklevel=4
+        "Using a non-tuple sequence for multidimensional indexing is deprecated; use x[tuple(seq)].",
+        stacklevel=caller_level(),
     )
     return items
 

@@ -13,6 +13,7 @@ from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
 from eagergrad._backend import devices, dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._core import geometry, host
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.autocast.casting import as_one_op
@@ -44,7 +45,9 @@ def _checked(x: Tensor, picks: Picks) -> Picks:
                 f"indices should be either on cpu or on the same device as the indexed tensor ({x.device})"
             )
         if index.dtype is dtypes.uint8 and index.ndim:
-            warnings.warn("indexing with dtype torch.uint8 is now deprecated, please use torch.bool.", stacklevel=4)
+            warnings.warn(
+                "indexing with dtype torch.uint8 is now deprecated, please use torch.bool.", stacklevel=caller_level()
+            )
         for axis, size in enumerate(index.shape) if is_mask(index) else ():
             if size != x.shape[dim + axis]:
                 raise IndexError(
@@ -99,7 +102,10 @@ def put(x: Tensor, picks: Picks, values: Any, accumulate: bool) -> None:
 
 def _put_through_storage(x: Tensor, picks: Picks, values: Any, accumulate: bool) -> None:
     """Writing back a window that shows an element twice could undo the write, so address the storage instead."""
-    warnings.warn("Use of index_put_ on expanded tensors is deprecated. Please clone() the tensor first.", stacklevel=4)
+    warnings.warn(
+        "Use of index_put_ on expanded tensors is deprecated. Please clone() the tensor first.",
+        stacklevel=caller_level(),
+    )
     indices = _without_masks(picks)
     every_position = host.upload(inplace.positions_in_storage(x._spec), x.device)
     positions = INDEX(every_position, *indices.values(), dims=tuple(indices))

@@ -10,6 +10,7 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.value_checks import require
 from eagergrad._ops.forms import check_tensors
 
@@ -74,7 +75,9 @@ def cov(
         centred = weighted = rows - rows.sum(1, keepdim=True) / observations
         freedom = max(observations - correction, 0)
         if freedom == 0:
-            warnings.warn("cov(): degrees of freedom is <= 0: correction should be less than the count", stacklevel=2)
+            warnings.warn(
+                "cov(): degrees of freedom is <= 0: correction should be less than the count", stacklevel=caller_level()
+            )
     else:
         total = weights.sum()
         centred = rows - (rows * weights).sum(1, keepdim=True) / total

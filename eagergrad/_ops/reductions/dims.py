@@ -13,7 +13,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.forms import check_flags, check_tensors
 
 Dims = int | Sequence[int] | None
 
@@ -42,6 +42,8 @@ def respelled_pair(
     name: str, numpy: AxisAndKeepdims, dim: Any, keepdim: bool, default: int | None = None
 ) -> tuple[Any, bool]:
     """As `respelled`, for `dim` and `keepdim`."""
+    if type(keepdim) is not bool:
+        check_flags(name, keepdim=keepdim)
     others: Any = {keyword: value for keyword, value in numpy.items() if keyword != "keepdims" or keepdim}
     return respelled(name, others, dim, default), numpy.get("keepdims", keepdim)
 
@@ -69,6 +71,8 @@ def reduce_by(op: Op, input: Any, dim: Dims, keepdim: bool, numpy: AxisAndKeepdi
         check_tensors(op.name, input=input)
     if numpy:
         dim, keepdim = respelled_pair(op.name, numpy, dim, keepdim)
+    if type(keepdim) is not bool:
+        check_flags(op.name, keepdim=keepdim)
     return op(input, dim=hashable(dim), keepdim=keepdim, **options)
 
 

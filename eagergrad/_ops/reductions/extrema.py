@@ -119,7 +119,7 @@ def _dispatch(
 ) -> Any:
     name = forms.overall.name
     check_tensors(name, input=input)
-    if numpy:
+    if numpy or type(keepdim) is not bool:
         dim, keepdim = respelled_pair(name, numpy, dim, keepdim)
     if other is None and isinstance(dim, TensorBase):
         dim, other = None, dim

@@ -10,6 +10,7 @@ import jax
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend.arrays import divide
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.dtypes import dtype
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.reductions.dims import AxisAndKeepdims, Dims, axes, count, reduce_by, restore
@@ -42,7 +43,9 @@ def _centred(x: jax.Array, dim: Dims) -> jax.Array:
 def _var(x: jax.Array, *, dim: Dims, keepdim: bool, correction: float) -> jax.Array:
     freedom = count(x, dim) - correction
     if freedom <= 0:
-        warnings.warn("var(): degrees of freedom is <= 0: correction should be less than the count", stacklevel=1)
+        warnings.warn(
+            "var(): degrees of freedom is <= 0: correction should be less than the count", stacklevel=caller_level()
+        )
     centred = _centred(x, dim)
     return divide(jnp.real(centred * jnp.conj(centred)).sum(axes(dim, x.ndim), keepdims=keepdim), max(freedom, 0))
 

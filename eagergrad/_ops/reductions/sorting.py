@@ -10,7 +10,7 @@ import jax
 from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend.namespaces import jnp, lax
-from eagergrad._ops.forms import check_tensors, named_result
+from eagergrad._ops.forms import check_flags, check_tensors, named_result
 from eagergrad._ops.reductions.dims import Axis, check_real, lanes, one_dim, positions
 from eagergrad._ops.reductions.picking import picks_many
 
@@ -65,6 +65,8 @@ def sort(
 ) -> Any:
     """The values in order along a dim, and the indices that they had."""
     check_tensors("sort", input=input)
+    if type(descending) is not bool:
+        check_flags("sort", descending=descending)
     return _SORT_RESULT(*SORT(input, dim=one_dim("sort", numpy, dim, -1), how=(descending,), out=out))
 
 
@@ -79,6 +81,8 @@ def argsort(
 ) -> Tensor:
     """The indices that sort the tensor along a dim."""
     check_tensors("argsort", input=input)
+    if type(descending) is not bool:
+        check_flags("argsort", descending=descending)
     return ARGSORT(input, dim=one_dim("argsort", numpy, dim, -1), descending=descending, out=out)
 
 
@@ -99,6 +103,8 @@ def topk(
 ) -> Any:
     """The `k` largest or smallest values along a dim, always in order, and their indices."""
     check_tensors("topk", input=input)
+    if type(largest) is not bool or type(sorted) is not bool:
+        check_flags("topk", largest=largest, sorted=sorted)
     return _TOPK_RESULT(*TOPK(input, dim=one_dim("topk", numpy, dim, -1), how=(operator.index(k), largest), out=out))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd.views import View
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape, Size, wrap_dim
@@ -148,6 +149,8 @@ def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Ten
 
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """`expand` to the shape of another tensor."""
+    if not isinstance(other, TensorBase):
+        check_tensors("expand_as", other=other)
     return EXPAND(input, tuple(other.shape))
 
 
@@ -181,9 +184,11 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 def _reversed(input: Tensor) -> Tensor:
     """A view with the dims reversed."""
     if input.ndim == 0:
-        warn_once("Tensor.T is deprecated on 0-D tensors, which have no dims to reverse.", stacklevel=2)
+        warn_once("Tensor.T is deprecated on 0-D tensors, which have no dims to reverse.", stacklevel=caller_level())
     elif input.ndim != 2:
-        warn_once("The use of `x.T` on tensors of dimension other than 2 is deprecated. Use mT.", stacklevel=2)
+        warn_once(
+            "The use of `x.T` on tensors of dimension other than 2 is deprecated. Use mT.", stacklevel=caller_level()
+        )
     return PERMUTE(input, tuple(reversed(range(input.ndim))))
 
 
@@ -191,7 +196,7 @@ def _last_two_swapped(input: Tensor, name: str) -> Tensor:
     if input.ndim == 1:
         raise RuntimeError(f"tensor.{name} is only supported on matrices or batches of matrices. Got 1-D tensor.")
     if input.ndim == 0:
-        warn_once(f"Tensor.{name} is deprecated on 0-D tensors, which have no dims to swap.", stacklevel=3)
+        warn_once(f"Tensor.{name} is deprecated on 0-D tensors, which have no dims to swap.", stacklevel=caller_level())
         return input
     return TRANSPOSE(input, -2, -1)
 

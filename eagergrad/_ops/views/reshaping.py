@@ -13,6 +13,7 @@ from eagergrad._backend import dtypes
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.spec import Window
+from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.views.reinterpreting import view_as_dtype
 
@@ -74,6 +75,8 @@ def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: d
 
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """A view with the shape of another tensor."""
+    if not isinstance(other, TensorBase):
+        check_tensors("view_as", other=other)
     return VIEW(input, tuple(other.shape))
 
 
@@ -98,6 +101,8 @@ def _reshape_method(input: Tensor, *sizes: Any, shape: Sequence[int] | None = No
 
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """`reshape` to the shape of another tensor."""
+    if not isinstance(other, TensorBase):
+        check_tensors("reshape_as", other=other)
     return reshape(input, other.shape)
 
 
