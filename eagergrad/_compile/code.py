@@ -16,7 +16,9 @@ REFLECTION = frozenset(
     {"__dict__", "__getattribute__", "asdict", "astuple", "attrgetter", "getattr", "hasattr", "methodcaller", "vars"}
 )
 # Methods of users' classes that eagergrad calls.
-CALLBACKS = frozenset({"backward", "forward", "jvp", "setup_context", "step", "train", "vjp", "zero_grad"})
+CALLBACKS = frozenset(
+    {"__torch_function__", "backward", "forward", "jvp", "setup_context", "step", "train", "vjp", "zero_grad"}
+)
 _FILLERS = frozenset({"EXTENDED_ARG", "PRECALL", "PUSH_NULL"})
 
 

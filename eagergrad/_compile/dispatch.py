@@ -15,11 +15,13 @@ from eagergrad._backend import devices, settings
 from eagergrad._backend.callers import caller_level
 from eagergrad._compile.errors import StateChanged, Uncompilable, explain
 from eagergrad._compile.inputs import Inputs
+from eagergrad._compile.libraries import Coverage, UnseenCode
 from eagergrad._compile.program import Program
 from eagergrad._compile.recording import Recording
 from eagergrad._compile.watch import Transparent, Watch
 from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
+from eagergrad._overrides import protocol
 from eagergrad.nn.modules import _global_hooks
 
 _MAX_PLANS = 64
@@ -27,6 +29,10 @@ _MAX_PLANS = 64
 _MAX_MISSES = 8
 # After this many traces in a row that gave no program, the function stays eager.
 _MAX_FAILURES = 4
+# A library's first run may import and look things up, which later ones do not. So it gets a second rehearsal.
+_MAX_REHEARSALS = 2
+# After this many traces have stopped at unseen code, an eager run finds the rest of it sooner.
+_MAX_STOPS = 32
 _GLOBAL_HOOKS = tuple(table for table in vars(_global_hooks).values() if isinstance(table, collections.OrderedDict))
 # Tracing swaps tracers into shared tensors.
 _tracing = threading.RLock()
@@ -39,12 +45,12 @@ class _Eager(NamedTuple):
 class Dispatcher(Transparent):
     def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
         self.function, self.fullgraph = function, fullgraph
-        self._names: set[str] = set()
+        self._coverage, self._rehearsals = Coverage(), 0
         self._watches: list[Any] = [None, None]  # of the function, and of the arguments that are not plain tensors
         self._plans: dict[Hashable, Program | _Eager | None] = {}
         self._lifted_key: Hashable | None = None  # of a call that is being tried again without lifting
         self._lifts_hyperparameters = self._copies_views = True
-        self._misses = self._failures = 0
+        self._misses = self._failures = self._stops = 0
         self._warned: set[str] = set()
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -56,6 +62,8 @@ class Dispatcher(Transparent):
         copied = [(value, copy) for value, copy in zip(given, values, strict=True) if copy is not value]
         inputs = self._inputs(values, (context, *kwargs))
         plan = self._plans.get(inputs.key)
+        if plan is None and self._needs_rehearsal(inputs):
+            return self._rehearse(args, kwargs)
         if plan is None:
             with _tracing:
                 plan = self._make_plan(inputs, values, list(kwargs))
@@ -74,16 +82,34 @@ class Dispatcher(Transparent):
         self._warn(plan.reason)  # only now, because a mistake in the step itself needs no warning
         return result
 
+    def _needs_rehearsal(self, inputs: Inputs) -> bool:
+        if self._stops >= _MAX_STOPS:
+            return True
+        has_hazard = any(watch.hazard for watch in inputs.watches)
+        if self._rehearsals:
+            return has_hazard and self._rehearsals < _MAX_REHEARSALS
+        return not has_hazard and any(watch.meets_library for watch in inputs.watches)
+
+    def _rehearse(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Run eagerly, to see which code of libraries the step uses."""
+        if self._stops < _MAX_STOPS:
+            self._coverage = Coverage()
+        self._rehearsals, self._stops, self._watches = self._rehearsals + 1, 0, [None, None]
+        with self._coverage.learning():
+            return self.function(*args, **kwargs)
+
     def _inputs(self, values: Sequence[Any], context: Hashable) -> Inputs:
         plain = [_is_plain_tensor(value) for value in values]
         others = [value for value, is_plain in zip(values, plain, strict=True) if not is_plain]
         watches = self._watches
         while True:
             if watches[0] is None or not watches[0].is_current():
-                watches[0] = Watch([self.function, _GLOBAL_HOOKS], self._names, self._lifts_hyperparameters)
+                watches[0] = Watch(
+                    [self._coverage, self.function, _GLOBAL_HOOKS], self._coverage, self._lifts_hyperparameters
+                )
             if others and not (watches[1] and _same(watches[1].roots, others) and watches[1].is_current()):
-                watches[1] = Watch(others, self._names, self._lifts_hyperparameters)
-            if watches[0].name_count == len(self._names):  # else code among the arguments mentioned more
+                watches[1] = Watch(others, self._coverage, self._lifts_hyperparameters)
+            if watches[0].name_count == len(self._coverage.names):  # else code among the arguments mentioned more
                 break
         tensors = [value for value, is_plain in zip(values, plain, strict=True) if is_plain]
         return Inputs(watches[: 1 + bool(others)], tensors, (context, *plain))
@@ -99,10 +125,15 @@ class Dispatcher(Transparent):
         args, kwargs = values[:count], dict(zip(keywords, values[count:], strict=True))
         plan: Program | _Eager
         try:
-            plan = Program(Recording(lambda: self.function(*args, **kwargs), inputs), inputs)
-            self._failures, self._lifted_key = 0, None
+            plan = Program(Recording(lambda: self.function(*args, **kwargs), inputs, self._coverage), inputs)
+            self._failures, self._stops, self._lifted_key = 0, 0, None
+        except UnseenCode:
+            self._misses, self._stops, self._watches = self._misses - 1, self._stops + 1, [None, None]
+            return None
         except StateChanged as error:
             self._failures += 1
+            if self._failures < _MAX_FAILURES and not all(watch.is_current() for watch in inputs.watches):
+                return None  # it has filled a cache, which is the one change that is not undone
             return _Eager(str(error) if self._failures == _MAX_FAILURES else None)
         except Exception as error:
             if inputs.numbers:  # the step may need a hyperparameter's value
@@ -145,7 +176,7 @@ class Dispatcher(Transparent):
 
 def _context() -> Hashable | None:
     """The modes that shape a trace; or None if something must see each op, so that the call has to be eager."""
-    if local.scope is not None or anomaly.enabled or engine.observers:
+    if local.scope is not None or anomaly.enabled or engine.observers or protocol.is_mode_enabled():
         return None
     intercepted = [getattr(interceptor, "cache_key", None) for interceptor in state.interceptors]
     if None in intercepted:
@@ -155,6 +186,7 @@ def _context() -> Hashable | None:
         local.inference,
         settings.current,
         is_strict(),
+        protocol.are_subclasses_enabled(),
         devices.get_default_device(),
         *intercepted,
     )
@@ -163,6 +195,8 @@ def _context() -> Hashable | None:
 def _is_plain_tensor(value: Any) -> bool:
     """Whether the argument has no Python state to watch."""
     if not isinstance(value, TensorBase) or vars(value):
+        return False
+    if type(value) not in protocol.plain_types and protocol.overrides(type(value)):
         return False
     return value._meta is None or not (value._meta.hooks or value._meta.post_accumulate_hooks)
 

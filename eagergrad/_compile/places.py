@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import contextvars
+import functools
 import hashlib
 import itertools
 import operator
@@ -14,8 +16,11 @@ from typing import Any
 
 import numpy as np
 
+from eagergrad._compile import caches
+
 RANDOM_SOURCES = (random.Random, np.random.RandomState, np.random.Generator)
 _MISSING = object()
+_value_of = operator.methodcaller("get", _MISSING)
 
 
 def digest(buffer: Any) -> bytes:
@@ -31,13 +36,16 @@ class Places:
         self.entries: list[tuple[Mapping[str, Any], str]] = []
         self.attributes: list[tuple[object, str]] = []
         self.buffers: list[Any] = []
+        self.caches: list[Any] = []
+        self.variables: list[contextvars.ContextVar[Any]] = []  # a trace runs in a copy of the context
         self.missing_modules: list[str] = []  # which the step may import
         self.random_sources: list[Any] = [random, np.random]
 
     def seal(self) -> None:
         # All are read through C-level iterators: this check runs on every call.
-        self._sized = [*self.containers, *(namespace for _, namespace in self.namespaces)]
-        filled = [each for each in self.containers if each]
+        containers = [*self.containers, *map(caches.table_of, self.caches)]
+        self._sized = [*containers, *(namespace for _, namespace in self.namespaces)]
+        filled = [each for each in containers if each]
         self._views = [*filled, *(each.values() for each in filled if isinstance(each, dict))]
         self._mappings, self._keys = [each for each, _ in self.entries], [key for _, key in self.entries]
         self._holders, self._names = [each for each, _ in self.attributes], [name for _, name in self.attributes]
@@ -49,6 +57,7 @@ class Places:
             itertools.chain.from_iterable(self._views),
             map(operator.getitem, self._mappings, self._keys),
             map(getattr, self._holders, self._names, itertools.repeat(_MISSING)),
+            map(_value_of, self.variables),
         )
 
     def are_unchanged(self) -> bool:
@@ -73,6 +82,7 @@ class Places:
             *(_namespace_undo(*each) for each in self.namespaces),
             *(_attribute_undo(*each) for each in self.attributes),
             *(_buffer_undo(each) for each in self.buffers),
+            *(functools.partial(caches.clear_if_traced, each, caches.contents(each)) for each in self.caches),
             *(_random_state(each)[1] for each in self.random_sources),
         ]
         try:

@@ -19,6 +19,7 @@ from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs
 from eagergrad._compile.recording import Recording
 from eagergrad._compile.results import build_tensors
+from eagergrad._compile.returned import Parts
 from eagergrad._core.spec import fresh_spec, tensor_type
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import make, new_counter
@@ -109,7 +110,7 @@ class Program:
         for position, number in recording.rebound:
             source = tensors[number]
             rebinding.rebind(tensors[position], source._storage, source._spec, source._offset)
-        return recording.build_result(tensors)
+        return recording.build_result(Parts(tensors, inputs.watches, {}))
 
     def _launch(self, inputs: Inputs) -> Sequence[Value]:
         recording, storages = self.recording, inputs.storages

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import gc
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,7 +16,9 @@ from eagergrad._backend.scopes import x64
 from eagergrad._compile.differentiation import Differentiation
 from eagergrad._compile.errors import StateChanged, Uncompilable
 from eagergrad._compile.inputs import Inputs, first_positions
+from eagergrad._compile.libraries import Coverage
 from eagergrad._compile.results import Catalogue
+from eagergrad._compile.returned import Builders
 from eagergrad._compile.scope import TRACED_DRAWS, StepScope, python_state_frozen
 from eagergrad._core.tensor import shallow_copy
 
@@ -27,7 +30,7 @@ class Recording:
     written arrays, the new ones, the residuals that are not inputs, and the flag if anything is checked.
     """
 
-    def __init__(self, step: Callable[[], Any], inputs: Inputs) -> None:
+    def __init__(self, step: Callable[[], Any], inputs: Inputs, coverage: Coverage) -> None:
         for watch in inputs.watches:
             if watch.hazard is not None:
                 raise Uncompilable(watch.hazard)
@@ -41,11 +44,12 @@ class Recording:
         unwatched: list[Any] = []
 
         def traced(arrays: list[jax.Array], numbers: list[jax.Array], streams: list[jax.Array]) -> list[jax.Array]:
-            with python_state_frozen(inputs, numbers), StepScope(inputs, unwatched) as scope:
+            with python_state_frozen(inputs, numbers), StepScope(inputs, unwatched) as scope, coverage.enforced():
                 return self._trace(step, scope, dict(zip(self.positions, arrays, strict=True)), streams)
 
         with x64(True):
-            self.jaxpr = jax.make_jaxpr(traced)(self.types, list(map(float, inputs.numbers)), streams)
+            numbers = list(map(float, inputs.numbers))
+            self.jaxpr = contextvars.copy_context().run(jax.make_jaxpr(traced), self.types, numbers, streams)
         # An alias that the step made for itself, such as `x.detach().requires_grad_()`, is gone by now.
         if any(each() is not None for each in unwatched):
             gc.collect()
@@ -67,7 +71,7 @@ class Recording:
             self._note_tensor_changes(scope, catalogue, geometries)
             if any(map(requires_grad, catalogue.tensors)):
                 raise Uncompilable("it leaves a gradient that has a history of its own (create_graph=True)")
-            self.build_result = catalogue.builder(returned)
+            self.build_result = Builders(catalogue, inputs).of(returned)
             self.blueprints, self.new_versions = catalogue.blueprints, catalogue.versions
             self.bumps = [
                 (p, inputs.counters[p].value - old) for p, old in versions.items() if inputs.counters[p].value != old

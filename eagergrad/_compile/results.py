@@ -1,25 +1,16 @@
-"""How to rebuild, from a program's arrays, the tensors and the return value that the step would have made."""
+"""How to rebuild, from a program's arrays, the tensors that the step would have made."""
 
 from __future__ import annotations
 
-import copy
-import dataclasses
-import types
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from eagergrad._backend import devices, dtypes
 from eagergrad._compile.errors import Uncompilable
 from eagergrad._compile.inputs import Inputs, first_positions
 from eagergrad._core.spec import Spec
 from eagergrad._core.storage import Storage, VersionCounter
-from eagergrad._core.tensor import TensorBase, make
+from eagergrad._core.tensor import make
 from eagergrad._runtime.values import Value
-
-_CONSTANTS = (type(None), bool, int, float, complex, str, bytes, np.generic, dtypes.dtype, devices.device)
-Builder = Callable[[Sequence[Any]], Any]
 
 
 class Blueprint(NamedTuple):
@@ -65,47 +56,6 @@ class Catalogue:
         elif self._numbers[id(tensor)] < self._count:
             self.inputs_met.append(self._numbers[id(tensor)])
         return self._numbers[id(tensor)]
-
-    def builder(self, value: Any) -> Builder:
-        """A function from the numbered tensors to a value like this one. It keeps no traced tensor."""
-        if isinstance(value, TensorBase):
-            number = self.number(value)
-            return lambda tensors: tensors[number]
-        if isinstance(value, _CONSTANTS):
-            return lambda tensors: value
-        return _container_builder(value, self.builder)
-
-
-def _container_builder(value: Any, builder: Callable[[Any], Builder]) -> Builder:
-    kind: Any = type(value)
-    if isinstance(value, tuple | list):
-        items, gather = [builder(item) for item in value], getattr(kind, "_make", kind)
-        return lambda tensors: gather([item(tensors) for item in items])
-    if (
-        isinstance(value, dict)
-        and all(isinstance(key, _CONSTANTS) for key in value)
-        and not getattr(value, "__dict__", None)
-    ):
-        entries, blank = {key: builder(item) for key, item in value.items()}, copy.copy(value)
-        blank.clear()
-
-        def mapping(tensors: Sequence[Any]) -> Any:
-            made = copy.copy(blank)
-            made.update({key: entry(tensors) for key, entry in entries.items()})
-            return made
-
-        return mapping
-    is_record = dataclasses.is_dataclass(kind) or kind is types.SimpleNamespace
-    if is_record and hasattr(value, "__dict__") and not isinstance(value, dict):
-        fields = builder(vars(value))
-
-        def record(tensors: Sequence[Any]) -> Any:
-            made = kind.__new__(kind)
-            vars(made).update(fields(tensors))
-            return made
-
-        return record
-    raise Uncompilable(f"it returns a {kind.__name__}; return tensors, numbers, and plain containers of them")
 
 
 def build_tensors(

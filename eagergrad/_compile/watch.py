@@ -12,6 +12,7 @@ import array
 import builtins
 import collections
 import contextlib
+import contextvars
 import enum
 import functools
 import gc
@@ -29,7 +30,8 @@ import jax
 import numpy as np
 
 from eagergrad._backend import devices, dtypes
-from eagergrad._compile import code, hazards
+from eagergrad._compile import caches, code, hazards
+from eagergrad._compile.libraries import Coverage, is_library
 from eagergrad._compile.places import RANDOM_SOURCES, Places, digest
 from eagergrad._core.random import Generator
 from eagergrad._core.tensor import TensorBase
@@ -45,7 +47,7 @@ _WINDOWS = frozenset(
     {types.MappingProxyType, operator.attrgetter, operator.itemgetter, operator.methodcaller}
     | {type(view) for table in _TABLES for view in (table.keys(), table.values(), table.items())}
 )
-_LRU_CACHE = type(functools.cache(len))
+_DECORATED_BY_CONTEXT = contextlib.ContextDecorator()(len).__code__  # type: ignore[attr-defined]
 # Wrappers, and the attributes that hold what they wrap.
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
@@ -73,10 +75,11 @@ def is_liftable(value: Any) -> bool:
 
 
 class Watch:
-    """`names` are those that the step's code mentions; the walk adds to them. Other attributes are left out."""
+    """The walk adds to the coverage's names. Attributes that are not among them are left out."""
 
-    def __init__(self, roots: Iterable[Any], names: set[str], lifts_hyperparameters: bool) -> None:
-        self.roots, self._names, self._lifts = list(roots), names, lifts_hyperparameters
+    def __init__(self, roots: Iterable[Any], coverage: Coverage, lifts_hyperparameters: bool) -> None:
+        self.roots, self._coverage, self._lifts = list(roots), coverage, lifts_hyperparameters
+        self._names = names = coverage.names
         self.name_count = -1
         while self.name_count != len(names):  # code found late may mention attributes of objects found early
             self.name_count = len(names)
@@ -94,7 +97,7 @@ class Watch:
         """Whether the state is as it was, even if equal values have replaced some of its parts."""
         if self.is_current():
             return True
-        again = Watch(self.roots, self._names, self._lifts)
+        again = Watch(self.roots, self._coverage, self._lifts)
         return again.key == self.key and list(map(id, again.tensors)) == list(map(id, self.tensors))
 
     def _walk(self) -> None:
@@ -104,6 +107,8 @@ class Watch:
         self.hyperparameters: list[tuple[dict[str, Any], str]] = []
         self.hazard: str | None = None  # why no program can stand for this step
         self.pinned: list[Any] = []  # what the key names by id, which must therefore stay alive
+        self.objects: list[Any] = []  # watches with equal keys have like ones in like positions
+        self.meets_library = False
         self._tokens: list[Any] = []
         self._groups: set[int] = set()
         self._strings: set[str] = set()
@@ -124,6 +129,7 @@ class Watch:
                 self._tokens.append(seen[id(value)][0])
             else:
                 seen[id(value)] = len(seen), value
+                self.objects.append(value)
                 children = list(self._children(value))
                 self._tokens.append((kind, len(children)))
                 pending += children
@@ -141,6 +147,9 @@ class Watch:
             yield from self._tensor(value)
         elif kind is types.FunctionType:
             yield from self._function(value)
+        elif kind is Coverage:
+            for function in value.functions.values():
+                yield from self._code(*function)
         elif kind in _WRAPPERS:
             yield from (getattr(value, name) for name in _WRAPPERS[kind])
         elif kind in _WINDOWS:
@@ -216,22 +225,32 @@ class Watch:
 
     def _function(self, function: types.FunctionType) -> Iterator[Any]:
         self._pin(function.__code__)
+        namespace = function.__globals__
+        if is_library(namespace.get("__name__")):
+            self.meets_library = True
+            if id(function.__code__) not in self._coverage.functions:
+                return
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             if _is_filled(cell):
                 (value,) = self._attributes(cell, "cell_contents")
+                if function.__code__ is _DECORATED_BY_CONTEXT and hasattr(value, "gen"):
+                    value = value.func, value.args, value.kwds  # each call makes a generator of its own from these
                 yield from (value,) if name == "__class__" else _with_constructor(value)  # that one serves `super()`
-        namespace = function.__globals__
         if code.is_settled(namespace.get("__name__")):
             self._note(hazards.of_function(function))
             if function is os.getenv:
                 yield os.environ
             return
-        found = code.references(function.__code__)
-        self._names |= found.names
-        self._strings |= found.strings
         self.places.attributes.append((function, "__code__"))  # a notebook's autoreload replaces it
         yield from self._attributes(function, "__defaults__", "__kwdefaults__")
         yield from self._entries(function, vars(function), self._mentioned(vars(function)))
+        if not is_library(namespace.get("__name__")):  # else the coverage leads to it
+            yield from self._code(function.__code__, namespace)
+
+    def _code(self, function: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
+        found = code.references(function)
+        self._names |= found.names
+        self._strings |= found.strings
         yield from self._entries(None, namespace, [name for name in found.globals if name in namespace])
         yield from self._builtins(name for name in found.globals if name not in namespace)
         self._note(hazards.of_code(found))
@@ -277,13 +296,24 @@ class Watch:
             return
         settings = [name for name in members if name in self._names and type(members[name]) in _SETTINGS]
         yield from self._attributes(module, *settings)
+        operators = sys.modules.get("eagergrad._library.operators")
+        if operators is not None and code.package_of(module.__name__) == "eagergrad":
+            yield from operators.named_among(self._names)  # the kernels behind `ops.namespace.name` are users' code
         if module is os and not self._names.isdisjoint(("environ", "getenv")):
             yield os.environ
 
     def _object(self, value: Any) -> Iterator[Any]:
         kind = type(value)
-        if kind is _LRU_CACHE and not code.is_settled(value.__module__):
-            self._note(f"it refers to the cached function {value.__name__}, whose cache cannot be watched")
+        if kind is caches.LRU_CACHE and not code.is_settled(value.__module__):
+            self.places.caches.append(value)
+            if value.cache_info().maxsize != 0:
+                self._coverage.note_cached(value.__wrapped__)
+            yield from caches.contents(value)
+        elif kind is contextvars.ContextVar:
+            self.places.variables.append(value)
+            self._pin(value)
+            with contextlib.suppress(LookupError):
+                yield value.get()
         elif code.package_of(kind.__module__) in ("jax", "jaxlib"):
             self._pin(value)
         elif hazard := hazards.of_object(value):

@@ -8,6 +8,7 @@ import warnings
 import eagergrad
 from eagergrad import Generator, Tensor, _lazy, no_grad
 from eagergrad._core.random import follows_pytorch
+from eagergrad._overrides.functions import publish as _publish
 
 __all__ = [
     "calculate_gain",
@@ -228,6 +229,8 @@ def _kaiming_deviation(tensor: Tensor, slope: float, mode: str, nonlinearity: st
         return 1.0
     return calculate_gain(nonlinearity, slope) / math.sqrt(_calculate_correct_fan(tensor, mode))
 
+
+_publish(globals(), ["constant_", "kaiming_uniform_", "normal_", "uniform_"], by_keyword=True)
 
 # Older programs leave out the underscore.
 _OLD_NAMES = [name[:-1] for name in __all__ if name.endswith("_") and name not in ("ones_", "zeros_", "trunc_normal_")]

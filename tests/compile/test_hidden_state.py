@@ -65,6 +65,26 @@ WATCHED = {
             def scale(self): return table[0]
         mode = Mode.ON
         write, read = lambda value: table.update({0: value}), lambda: mode.scale()""",
+    "context_variable": """
+        import contextvars
+        variable = contextvars.ContextVar("scale")
+        write, read = variable.set, lambda: variable.get()""",
+    **{
+        f"cache_of_{size}": f"""
+        import functools
+        table = {{}}
+        cached = functools.lru_cache({size})(lambda key: table[key])
+        def write(value):  # in the end, only the cache holds the value
+            cached.cache_clear(), table.update(key=value), cached("key"), table.update(key=0)
+        read = lambda: cached("key")"""
+        for size in (None, 2)
+    },
+    "decorated_by_a_context_manager": """
+        import contextlib
+        table = {}
+        @contextlib.contextmanager
+        def block(): yield
+        write, read = lambda value: table.update({0: value}), block()(lambda: table[0])""",
     "beside_constants_written_in_c": """
         import decimal, re, threading
         table, pattern, lock, one = {}, re.compile("a"), threading.Lock(), decimal.Decimal(1)
@@ -94,10 +114,6 @@ UNWATCHABLE = {
         from numpy import loadtxt
         name = str(path)
         write, read = lambda value: path.write_text(str(value)), lambda: int(loadtxt(name))""",
-    "context_variable": """
-        import contextvars
-        variable = contextvars.ContextVar("scale")
-        write, read = variable.set, lambda: variable.get()""",
     "c_number": """
         import ctypes
         number = ctypes.c_int()
