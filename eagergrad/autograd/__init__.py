@@ -14,6 +14,7 @@ from eagergrad._autograd.modes import (
     set_multithreading_enabled,
 )
 from eagergrad._autograd.saved import SavedTensor
+from eagergrad._overrides.functions import publish as _publish
 
 # These functions hide the modules that they come from, which works only if the modules load first.
 from eagergrad.autograd.gradcheck import gradcheck, gradgradcheck
@@ -39,4 +40,7 @@ __all__ = [
     "variable",
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_publish(globals(), ["backward", "grad"])
+
+_PROFILING = ["DeviceType", "ProfilerActivity", "_profiler_enabled", "kineto_available"]
+__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_PROFILING, "eagergrad.autograd.profiler"))
