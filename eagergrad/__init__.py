@@ -4,7 +4,7 @@ import importlib as _importlib
 import typing as _typing
 from math import e, inf, nan, pi
 
-from eagergrad import _lazy, autograd
+from eagergrad import __future__, _lazy, autograd
 from eagergrad._autograd.anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
 from eagergrad._autograd.modes import (
     enable_grad,
@@ -53,6 +53,7 @@ from eagergrad._backend.warn_once import *
 from eagergrad._core.geometry import Size
 from eagergrad._core.layouts import layout, memory_format
 from eagergrad._core.random import Generator, default_generator
+from eagergrad._native import HOMES as _NATIVE_HOMES
 from eagergrad._ops import float8 as _float8
 from eagergrad._ops.copying import *
 from eagergrad._ops.creation.functions import *
@@ -104,6 +105,8 @@ _load_named = _lazy.attribute_loader(
         "compile": "eagergrad._compile",
         "vmap": "eagergrad.func",
         "from_dlpack": "eagergrad._bridge.dlpack",
+        "to_dlpack": "eagergrad.utils.dlpack",
+        **_NATIVE_HOMES,
         "autocast": "eagergrad.amp",
         "GradScaler": "eagergrad.amp",
         **dict.fromkeys(_AUTOCAST_STATE.split(), "eagergrad.amp._state"),

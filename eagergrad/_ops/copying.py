@@ -10,6 +10,7 @@ from jax.sharding import Sharding
 from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._backend import devices, dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.numbers import Number
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry, layouts
@@ -30,11 +31,15 @@ def clone(input: Tensor, *, memory_format: Format | None = None) -> Tensor:
     check_tensors("clone", input=input)
     if memory_format is None or memory_format is Format.preserve_format:
         return primitives.clone(input)
+    if type(memory_format) is not Format:
+        raise _not_a_format("clone", memory_format)
     return primitives.clone(input, layouts.format_strides(input.shape, memory_format))
 
 
 def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) -> Tensor:
     """The tensor itself if it is in this memory format, and else a copy that is."""
+    if type(memory_format) is not Format:
+        raise _not_a_format("contiguous", memory_format)
     if layouts.has_format(input._spec, memory_format):
         return input
     if memory_format is Format.preserve_format:
@@ -44,7 +49,11 @@ def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) 
 
 def _warn_if_lossy(source: dtypes.dtype, target: dtypes.dtype) -> None:
     if source.is_complex and not target.is_complex and target is not dtypes.bool_:
-        warn_once("Casting complex values to real discards the imaginary part", stacklevel=3)
+        warn_once("Casting complex values to real discards the imaginary part", stacklevel=caller_level())
+
+
+def _not_a_format(name: str, given: object) -> TypeError:
+    return TypeError(f"{name}(): argument 'memory_format' must be torch.memory_format, not {type(given).__name__}")
 
 
 def to(
@@ -74,7 +83,9 @@ def to(
     if isinstance(device, Sharding):
         return to_sharding(to(input, dtype=dtype, copy=copy, memory_format=memory_format), device)
     device = input.device if device is None else devices.resolve(device)
-    format = memory_format or Format.preserve_format
+    format = Format.preserve_format if memory_format is None else memory_format
+    if type(format) is not Format:
+        raise _not_a_format("to", format)
     in_format = format is Format.preserve_format or layouts.has_format(input._spec, format)
     if dtype is input.dtype and device is input.device and in_format and not copy:
         return input
@@ -93,6 +104,8 @@ def _caster(dtype: dtypes.dtype) -> Callable[..., Tensor]:
 
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """The tensor with the dtype and device of another."""
+    if not isinstance(other, TensorBase):
+        check_tensors("type_as", other=other)
     return to(input, other)
 
 
@@ -142,6 +155,8 @@ def fill_(input: Tensor, value: Tensor | Number) -> Tensor:
 
 def zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
+    if input._spec.dtype is dtypes.float8_e8m0fnu:  # which has no zero: JAX gives NaN, and PyTorch the least value
+        return fill_(input, 0)
     return primitives.ZERO(input, out=IN_PLACE)
 
 

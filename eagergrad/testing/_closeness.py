@@ -125,6 +125,8 @@ class _Comparison:
             if mine != wanted:
                 label = "stride()" if name == "stride" else name
                 return f"The values for attribute '{label}' do not match: {mine} != {wanted}."
+        if actual.is_meta or expected.is_meta:
+            return None
         return self._value_problem(_values(actual), _values(expected), [actual.dtype, expected.dtype])
 
     def _value_problem(self, actual: Any, expected: Any, types: list[dtypes.dtype]) -> str | None:

@@ -133,6 +133,11 @@ def test_a_module_enters_and_leaves_with_new_parameters(torch):
     yield [facts(each) for each in model.to_empty(device="cpu").state_dict(keep_vars=True).values()]
 
 
+def test_a_lazy_layer_stays_lazy():
+    y = eg.nn.LazyLinear(4).to("meta")(eg.ones(3, 2, device="meta"))
+    eg.testing.assert_close(y, eg.empty(3, 4, device="meta"))
+
+
 @matches_pytorch
 def test_loading_needs_assign(torch):
     model, state = torch.nn.Linear(2, 1, device="meta"), {"weight": torch.tensor([[2.0, 3.0]]), "bias": torch.ones(1)}

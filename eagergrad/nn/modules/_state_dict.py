@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from eagergrad import Tensor, no_grad
+from eagergrad import Tensor, __future__, no_grad
 from eagergrad._autograd.hooks import HookTable, RemovableHandle, add_hook
 from eagergrad._backend.callers import caller_level
+from eagergrad.nn.modules._conversion import load_by_swapping
 from eagergrad.nn.parameter import Parameter
 
 _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
@@ -198,7 +199,9 @@ class StateDictMethods:
                 stacklevel=caller_level(),
             )
         try:
-            if not assign:
+            if __future__._swaps:
+                load_by_swapping(target, source, assign)
+            elif not assign:
                 target.copy_(source)
             elif isinstance(target, Parameter):
                 parameter = source if isinstance(source, Parameter) else Parameter(source, requires_grad=False)

@@ -9,10 +9,11 @@ from typing import Any, Self
 import jax
 
 import eagergrad
-from eagergrad import Tensor, _lazy, no_grad
+from eagergrad import Tensor, _lazy
 from eagergrad._autograd.hooks import HookTable, RemovableHandle
 from eagergrad.nn._gradients import clear_gradients
 from eagergrad.nn.modules import _global_hooks
+from eagergrad.nn.modules._conversion import converted
 from eagergrad.nn.modules._global_hooks import (
     Hook,
     add_flagged_hook,
@@ -34,7 +35,7 @@ from eagergrad.nn.modules._members import MemberMethods
 from eagergrad.nn.modules._state_dict import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
 from eagergrad.nn.modules._state_dict import StateDictMethods, _WrappedHook  # noqa: F401 (pickles look for it here)
 from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
-from eagergrad.nn.parameter import Parameter, is_lazy
+from eagergrad.nn.parameter import is_lazy
 
 __all__ = [
     "Module",
@@ -214,7 +215,7 @@ class Module(MemberMethods, StateDictMethods):
             child._apply(fn)
         for name, parameter in self._parameters.items():
             if parameter is not None:
-                self._parameters[name] = _converted(parameter, fn)
+                self._parameters[name] = converted(parameter, fn)
         for name, buffer in self._buffers.items():
             if buffer is not None:
                 self._buffers[name] = fn(buffer).as_subclass(type(buffer)) if is_lazy(buffer) else fn(buffer)
@@ -321,18 +322,6 @@ class Module(MemberMethods, StateDictMethods):
             return f"{self._get_name()}({settings})"
         body = "\n".join([settings, *children] if settings else children)
         return f"{self._get_name()}(\n  {_addindent(body, 2)}\n)"
-
-
-@no_grad()
-def _converted(parameter: Tensor, convert: Callable[[Tensor], Tensor]) -> Tensor:
-    grad, values = parameter.grad, convert(parameter)
-    if values.is_meta != parameter.is_meta:
-        parameter = Parameter(values, parameter.requires_grad)
-    elif values is not parameter:
-        parameter.data = values
-    if grad is not None and (new_grad := convert(grad)) is not parameter.grad:
-        parameter.grad = new_grad
-    return parameter
 
 
 __getattr__ = _lazy.attribute_loader(__name__)
