@@ -14,6 +14,7 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import by_copy
 from eagergrad._ops.linalg.vector_norms import vector_norm
 from eagergrad._ops.pointwise.functions import maximum, minimum, pow
+from eagergrad._overrides.functions import overridable
 
 # The forms in which an argument may come.
 _LIST, _NUMBERS, _NUMBER = "a list of tensors", "a list of numbers", "a number"
@@ -214,10 +215,8 @@ def _function(name: str, row: _Row, writes: bool) -> Callable[..., Any]:
         results = tuple([apply(*operands, **options) for operands in calls])
         return self if writes else results
 
-    function.__name__ = function.__qualname__ = name
     function.__doc__ = f"`{name.removeprefix('_foreach_')}` of each tensor in a list."
-    function.__module__ = "eagergrad"
-    return function
+    return overridable(function, "eagergrad", name)
 
 
 _FUNCTIONS = {

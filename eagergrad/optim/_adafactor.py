@@ -83,12 +83,13 @@ class Adafactor(FirstOrder):
             alike.setdefault((param.ndim > 1, param.dtype), []).append(param)
         for (factored, dtype), members in alike.items():
             keys = ("step", "row_var", "col_var") if factored else ("step", "variance")
-            self._start_state(members, ("step",) if factored else keys)
             for param in members:
-                if factored and "row_var" not in self.state[param]:
+                if factored and "step" not in self.state[param]:
+                    self._start_state([param], ("step",))
                     *batch, rows, columns = param.shape
                     factors = {"row_var": (*batch, rows, 1), "col_var": (*batch, 1, columns)}
                     self.state[param].update({key: param.new_zeros(shape) for key, shape in factors.items()})
+            self._start_state(members, keys)
             first, second = group["eps"]
             floors = (eagergrad.finfo(dtype).eps if first is None else first, second)
             numbers = (group["lr"], group["beta2_decay"], *floors, group["d"], unless_zero(group["weight_decay"]))

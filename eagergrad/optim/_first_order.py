@@ -16,9 +16,15 @@ Group = dict[str, Any]
 
 _LABELS = {"lr": "learning rate", "eps": "epsilon value"}
 _NON_NEGATIVE = (
-    *("lr", "eps", "weight_decay", "momentum", "alpha"),
+    *("lr", "eps", "weight_decay", "momentum"),
     *("lr_decay", "momentum_decay", "initial_accumulator_value"),
 )
+# Options that older checkpoints lack, with the values that they then had.
+_LATER_OPTIONS = {
+    **dict.fromkeys(("amsgrad", "capturable", "centered", "decoupled_weight_decay"), False),
+    **dict.fromkeys(("differentiable", "maximize", "nesterov"), False),
+    **dict.fromkeys(("foreach", "fused")),
+}
 
 
 def check_single(name: str, value: Any) -> None:
@@ -55,8 +61,8 @@ class FirstOrder(Optimizer):
         """Also brings checkpoints of older PyTorch versions up to date: they lack options, and count in ints."""
         super().__setstate__(state)
         for group in self.param_groups:
-            for name, default in self.defaults.items():
-                group.setdefault(name, default)
+            for name in self.defaults.keys() & _LATER_OPTIONS:
+                group.setdefault(name, _LATER_OPTIONS[name])
         for param, entries in self.state.items():
             for key in SCALARS.intersection(entries):
                 entries[key] = eagergrad.as_tensor(entries[key], dtype=_get_scalar_dtype(), device=param.device)
@@ -93,12 +99,15 @@ class FirstOrder(Optimizer):
             raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
 
     def _start_state(self, params: Sequence[Tensor], keys: Sequence[str], **initial: Any) -> None:
-        """Give the parameters the state that they lack: zeros, unless `initial` has a value for the key."""
+        """Give the parameters their first state: zeros, unless `initial` has a value for the key."""
         for param in params:
             state = self.state[param]
+            has_started = "step" in state
             for key in keys:
                 if key in state:
                     continue
+                if has_started:
+                    raise KeyError(f"'{key}' is not in the state: it was made by another optimizer, or other options")
                 given = initial.get(key, 0.0)
                 value: Any = given.detach().reshape(()) if isinstance(given, Tensor) else given
                 if key in SCALARS:

@@ -43,6 +43,8 @@ class RMSprop(FirstOrder):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
+        if not alpha >= 0:
+            raise ValueError(f"Invalid alpha value: {alpha}")
         defaults = {
             "lr": lr,
             "momentum": momentum,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import eagergrad
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim.optimizer import Optimizer, ParamsT
@@ -41,8 +42,10 @@ class SparseAdam(FirstOrder):
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         state, grad = self.state[param], grad.coalesce()
-        step = state["step"] = state.get("step", 0) + 1
-        self._start_state([param], ("exp_avg", "exp_avg_sq"))
+        state.setdefault("step", 0)
+        if not state["step"]:
+            state.update({key: eagergrad.zeros_like(param) for key in ("exp_avg", "exp_avg_sq")})
+        step = state["step"] = state["step"] + 1
         rows, values = tuple(grad.indices()), grad.values()
         beta1, beta2 = group["betas"]
         state["exp_avg"][rows] = mean = state["exp_avg"][rows].lerp(values, 1 - beta1)

@@ -1,8 +1,8 @@
-"""Bad shapes, dtypes and labels raise PyTorch's class of exception, and change nothing."""
+"""Bad shapes, dtypes, numbers and labels raise PyTorch's class of exception, and change nothing."""
 
 import pytest
 import torch
-from side_by_side import outcome
+from side_by_side import matches_pytorch, outcome
 
 import eagergrad as eg
 
@@ -77,6 +77,20 @@ MISTAKES = {
     "interpolate-rank": lambda t: t.F.interpolate(t.x, 2),
     "interpolate-sizes": lambda t: t.F.interpolate(t.image, (2, 2, 2)),
     "interpolate-integer": lambda t: t.F.interpolate(t.image.long(), 2, mode="bilinear"),
+    "labels-ignore-none": lambda t: t.F.cross_entropy(t.x, t.labels, ignore_index=None),
+    "labels-ignore-float": lambda t: t.F.nll_loss(t.x, t.labels, ignore_index=1.5),
+    "labels-no-classes": lambda t: t.F.nll_loss(t.x[0, 0], t.labels[0]),
+    "bce-number-weight": lambda t: t.F.binary_cross_entropy_with_logits(t.x, t.x, pos_weight=2.0),
+    "huber-nan": lambda t: t.F.huber_loss(t.x, t.x, delta=float("nan")),
+    "soft-margin-broadcast": lambda t: t.F.soft_margin_loss(t.x[:, :1], t.vector),
+    "soft-margin-integer": lambda t: t.F.soft_margin_loss(t.labels, t.vector[:2]),
+    "soft-margin-target-grad": lambda t: t.F.soft_margin_loss(t.x, t.vector.requires_grad_()),
+    "group-norm-lone-values": lambda t: t.F.group_norm(t.x[:1], 3),
+    "group-norm-float-groups": lambda t: t.F.group_norm(t.image, 2.0),
+    "rms-norm-rank": lambda t: t.F.rms_norm(t.vector, (1, 3)),
+    "conv-empty-filter": lambda t: t.F.conv2d(t.image, t.filters[..., :0]),
+    "pool-float-divisor": lambda t: t.F.avg_pool2d(t.image, 2, divisor_override=1.5),
+    "rrelu-nan": lambda t: t.F.rrelu(t.x, float("nan")),
     "grid-dtype": lambda t: t.F.grid_sample(t.image, t.image[..., :2].double()),
     "grid-mode": lambda t: t.F.grid_sample(t.image, t.image[..., :2], "cubic"),
 }
@@ -89,6 +103,55 @@ def test_the_class_of_the_error(name):
     with pytest.raises(expected) as caught:
         MISTAKES[name](Tools(eg))
     assert "cannot take" not in str(caught.value), "the message is JAX's"
+
+
+@matches_pytorch
+def test_a_number_must_fit_the_dtype_of_the_computation(torch):
+    F = torch.nn.functional
+    for dtype, number in (
+        (torch.int8, 127), (torch.int8, 300), (torch.uint8, 255), (torch.int32, 2**40), (torch.float16, 1e6),
+        (torch.float32, 1e6), (torch.float32, 1e300), (torch.float64, 1e300),
+    ):  # fmt: skip
+        x = torch.ones(2, dtype=dtype)
+        yield [outcome(function, x, x, alpha=number) for function in (torch.add, torch.rsub)]
+        yield outcome(torch.add, x, x.double(), alpha=number), outcome(torch.addcmul, x, x, x, value=number)
+        yield outcome(F.pad, x, (1, 0), value=number), outcome(F.threshold, x, 2, number)
+        yield outcome(F.hardtanh, x, 0, number)
+        if dtype.is_floating_point:
+            yield outcome(torch.lerp, x, x, number), outcome(F.leaky_relu, x, number), outcome(F.hardshrink, x, number)
+        else:
+            yield outcome(torch.pow, x, number)
+    yield outcome(F.elu, x, 1j), outcome(torch.lerp, x, x, 1j), outcome(torch.round, x, decimals=1.5)
+    yield [outcome(test, x, out=x.clone()) for test in (torch.signbit, torch.isposinf, torch.isneginf)]
+
+
+@matches_pytorch
+def test_weights_of_another_dtype_leave_the_result_its_own(torch):
+    F, x, weight = torch.nn.functional, torch.tensor([0.25, 0.5]), torch.tensor([2.0, 3.0], dtype=torch.float64)
+    yield F.binary_cross_entropy(x, x, weight), F.binary_cross_entropy_with_logits(x, x, pos_weight=weight)
+    yield F.rms_norm(x, (2,), weight), F.rms_norm(weight, (2,), x), F.soft_margin_loss(x, weight)
+
+
+@matches_pytorch
+def test_deprecated_forms_warn(torch):
+    F, x = torch.nn.functional, torch.ones(1, 2, 3)
+    with pytest.warns(UserWarning, match="'elementwise_mean' is deprecated"):
+        loss = F.mse_loss(x, 3 * x, reduction="elementwise_mean")
+    with pytest.warns(UserWarning, match="unit-size grids"):
+        grid = F.affine_grid(x, (1, 1, 1, 2), align_corners=True)
+    torch.set_warn_always(True)
+    try:
+        with pytest.warns(UserWarning, match="uint8 condition"):
+            torch.where(x.byte(), x, x)
+    finally:
+        torch.set_warn_always(False)
+    yield loss, grid
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(UserWarning, match="target size") as caught:
+        eg.nn.MSELoss()(eg.ones(2), eg.ones(1))
+    assert caught[0].filename == __file__
 
 
 def test_a_refused_batch_norm_leaves_its_running_statistics():

@@ -138,6 +138,31 @@ def test_a_subclass_gets_groups_state_and_hooks():
     assert (calls, b.item(), optimizer.state_dict()["state"][1]["last"].item()) == ([1, 0.5], 1.25, -1)
 
 
+@pytest.mark.parametrize("T", [eg, torch])
+@pytest.mark.parametrize(("saver", "loader"), [("SGD", "Adam"), ("Adam", "SGD"), ("Adamax", "Adam"), ("Adam", "NAdam")])
+def test_the_state_of_another_optimizer_is_refused(T, saver, loader):
+    first, second = (getattr(T.optim, name)(parameters(T)) for name in (saver, loader))
+    take_steps(T, first, range(1))
+    with pytest.raises(KeyError):
+        second.load_state_dict(first.state_dict())
+        take_steps(T, second, range(1))
+
+
+def test_an_old_checkpoint_gets_the_options_that_it_ran_with():
+    def run(T):
+        optimizer = T.optim.Adam(parameters(T), maximize=True)
+        take_steps(T, optimizer, range(1))
+        saved = copy.deepcopy(optimizer.state_dict())
+        saved["state"][0]["step"] = 1
+        for name in ("maximize", "foreach", "fused", "capturable", "differentiable", "decoupled_weight_decay"):
+            del saved["param_groups"][0][name]
+        optimizer.load_state_dict(saved)
+        take_steps(T, optimizer, range(1, 3))
+        return optimizer.param_groups[0]["params"][0]
+
+    assert_same(run(eg), run(torch))
+
+
 def test_a_step_between_forward_and_backward_is_caught():
     weight = eg.ones(2, requires_grad=True)
     loss, weight.grad = (weight * weight).sum(), eg.ones(2)

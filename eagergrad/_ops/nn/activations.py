@@ -14,6 +14,7 @@ from eagergrad._core.geometry import wrap_dim
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, like_image
 from eagergrad._ops.nn.rectifiers import activate, activation
+from eagergrad._ops.pointwise.scalars import check_number
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -121,6 +122,7 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `alpha * expm1(input)` elsewhere."""
+    check_number(alpha, input, widens=True)
     return activate(ELU, inplace, input, alpha, 1.0, 1.0)
 
 
@@ -143,6 +145,7 @@ def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `alpha * expm1(input / alpha)` elsewhere."""
     if alpha == 0:
         raise RuntimeError("ZeroDivisionError: alpha cannot be 0 for CELU")
+    check_number(alpha, input, widens=True)
     return activate(CELU, inplace, input, alpha, 1.0, 1 / alpha)
 
 
@@ -158,6 +161,8 @@ def logsigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0, *, out: Tensor | None = None) -> Tensor:
     """`log1p(exp(beta * input)) / beta`, or `input` itself where `beta * input` exceeds the threshold."""
+    check_number(beta, input, widens=True)
+    check_number(threshold, input, widens=True)
     return activate(SOFTPLUS, False, input, beta, threshold, out=out)
 
 

@@ -13,9 +13,9 @@ from eagergrad._backend.arrays import sum_to_shape, widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import draw
 from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.creation.samplers import dropout_key
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import label
 from eagergrad._ops.nn.dropout import rescaled, survivors
@@ -166,5 +166,9 @@ def scaled_dot_product_attention(
         check_tensors("scaled_dot_product_attention", query=query, key=key, value=value)
     if not 0 <= dropout_p <= 1:
         raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
-    seed, p = (draw(), float(dropout_p)) if dropout_p else (None, None)
+    seed = p = None
+    if dropout_p:
+        batch = query.shape[:-2] if enable_gqa else geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2])
+        p = float(dropout_p)
+        seed = dropout_key(p, query.device, (*batch, *query.shape[-2:-1], *key.shape[-2:-1]))
     return ATTENTION(query, key, value, attn_mask, scale, seed, p, causal=bool(is_causal), grouped=bool(enable_gqa))

@@ -27,6 +27,7 @@ from eagergrad._ops.nn.windows import (
     pad_last,
     pooling_windows,
 )
+from eagergrad._ops.pointwise.scalars import integer
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -96,8 +97,8 @@ def _adaptive(x: jax.Array, *, counts: Shape) -> jax.Array:
     rank = len(counts)
     if x.ndim not in (rank + 1, rank + 2) or 0 in x.shape[-rank:]:
         raise RuntimeError(
-            f"adaptive_avg_pool{rank}d(): Expected {rank + 1}D or {rank + 2}D tensor with non-zero size for "
-            f"non-batch dimensions, but got {list(x.shape)}"
+            f"adaptive_avg_pool{rank}d(): Expected {rank + 1}D or {rank + 2}D tensor. "
+            f"Expected input to have non-zero size for non-batch dimensions, but got {list(x.shape)}"
         )
     tiled = _tiled(x.shape, counts)
     return x.reshape(tiled).mean(_within_tiles(counts)) if tiled else resample(x, _adaptive_taps(x.shape, counts))
@@ -144,6 +145,8 @@ def _average_of(rank: int) -> Callable[..., Tensor]:
         """The mean of each window."""
         check_tensors(f"avg_pool{rank}d", input=input)
         windows = pooling_windows(rank, kernel_size, stride, padding, 1, ceil_mode)
+        if divisor_override is not None:
+            divisor_override = integer(divisor_override, f"avg_pool{rank}d", "divisor_override")
         return AVG_POOL(input, windows=windows, with_padding=bool(count_include_pad), divisor=divisor_override, out=out)
 
     return named(pool, f"avg_pool{rank}d")

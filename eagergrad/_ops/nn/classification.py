@@ -18,6 +18,7 @@ from eagergrad._ops.nn.arguments import REAL, along, check_constant, label
 from eagergrad._ops.nn.linear import linear
 from eagergrad._ops.nn.reduction import chosen
 from eagergrad._ops.nn.softmax import log_probabilities, log_softmax, log_softmax_grad
+from eagergrad._ops.pointwise.scalars import integer
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -48,7 +49,8 @@ def _check_labels(x: jax.Array, target: jax.Array, weight: jax.Array | None, ign
     if x.ndim <= 2 and target.ndim > 1:
         raise RuntimeError("0D or 1D target tensor expected, multi-target not supported")
     if x.ndim > 2 and target.shape[1:] != x.shape[2:]:
-        raise RuntimeError(f"Expected target size {[x.shape[0], *x.shape[2:]]}, got {list(target.shape)}")
+        hint = ": only batches of spatial targets supported" if target.ndim != x.ndim - 1 else ""
+        raise RuntimeError(f"Expected target size {[x.shape[0], *x.shape[2:]]}, got {list(target.shape)}{hint}")
     if target.dtype not in (jnp.int64, jnp.uint8):
         raise RuntimeError(f"expected target dtype to be Long or Byte, but got {label(target)}")
     classes, labels = x.shape[_class_axis(x)], target.astype(jnp.int64)
@@ -155,6 +157,9 @@ def nll_loss(
     check_tensors("nll_loss", input=input, target=target)
     check_constant("nll_loss", weight=weight)
     reduction = chosen(size_average, reduce, reduction)
+    if not input.ndim:
+        raise ValueError("Expected 1 or more dimensions (got 0)")
+    ignore_index = integer(ignore_index, "nll_loss", "ignore_index")
     return NLL_LOSS(input, target, weight, None, ignore_index=ignore_index, reduction=reduction)
 
 
@@ -172,6 +177,8 @@ def cross_entropy(
     if not (isinstance(input, TensorBase) and isinstance(target, TensorBase)):
         check_tensors("cross_entropy", input=input, target=target)
     reduction = chosen(size_average, reduce, reduction)
+    if type(ignore_index) is not int:
+        ignore_index = integer(ignore_index, "cross_entropy", "ignore_index")
     if label_smoothing > 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
     if input._spec.shape == target._spec.shape:

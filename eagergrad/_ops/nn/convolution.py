@@ -119,6 +119,8 @@ def _check(x: jax.Array, weight: jax.Array, bias: jax.Array | None, slide: Slide
         raise RuntimeError("dilation should be greater than zero")
     if weight.ndim != rank + 2:
         raise RuntimeError(f"weight should have {rank + 2} dimensions, but got weight of size {list(weight.shape)}")
+    if 0 in weight.shape[2:]:
+        raise RuntimeError(f"kernel size should be greater than zero, but got {list(weight.shape[2:])}")
     if min(slide.before(weight.shape[2:])) < 0:
         raise RuntimeError("negative padding is not supported")
     given = f"Given {'transposed=1' if transposed else f'groups={groups}'}, weight of size {list(weight.shape)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,12 @@ from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.arrays import times_mask
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
 from eagergrad._core.random import draw
 from eagergrad._ops.creation import noise
+from eagergrad._ops.creation.samplers import dropout_key
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.activations import SELU_ALPHA, SELU_SCALE
 from eagergrad._ops.nn.arguments import REAL
@@ -33,6 +36,8 @@ _SATURATION = -SELU_ALPHA * SELU_SCALE  # what SELU tends to, and so what alpha 
 
 def survivors(key: jax.Array, p: jax.Array, shape: Sequence[int]) -> jax.Array:
     """A mask that is false with probability `p`."""
+    if jnp.result_type(key) == jnp.bool_:  # the mask itself, drawn on the host
+        return key
     return noise.uniform(key, shape) >= jnp.real(p).astype(jnp.float32)
 
 
@@ -106,7 +111,9 @@ def drop(op: Op, input: Tensor, p: float, training: bool, inplace: bool, indepen
         return input
     if independent is not None and input.ndim < independent:
         raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")
-    return op(input, draw(), p, independent=independent, out=IN_PLACE if inplace else None)
+    spec = input._spec
+    key = dropout_key(p, spec.device, spec.shape[:independent], spec.strides if independent is None else None)
+    return op(input, key, p, independent=independent, out=IN_PLACE if inplace else None)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
@@ -124,14 +131,20 @@ def dropout1d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
 def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """`dropout` of whole channels of (N, C, H, W)."""
     if input.ndim != 4:
-        warnings.warn(f"dropout2d: Received a {input.ndim}D input, whose dim 1 is taken as the channels.", stacklevel=2)
+        warnings.warn(
+            f"dropout2d: Received a {input.ndim}D input, whose dim 1 is taken as the channels.",
+            stacklevel=caller_level(),
+        )
     return drop(DROPOUT, input, p, training, inplace, 2)
 
 
 def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """`dropout` of whole channels of (N, C, D, H, W) or (C, D, H, W)."""
     if input.ndim not in (4, 5):
-        warnings.warn(f"dropout3d: Received a {input.ndim}D input, whose dim 0 is taken as the channels.", stacklevel=2)
+        warnings.warn(
+            f"dropout3d: Received a {input.ndim}D input, whose dim 0 is taken as the channels.",
+            stacklevel=caller_level(),
+        )
     return drop(DROPOUT, input, p, training, inplace, 2 if input.ndim == 5 else 1)
 
 
@@ -149,12 +162,15 @@ def rrelu(
     input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False, inplace: bool = False
 ) -> Tensor:
     """`leaky_relu` with slopes drawn from a range while training, and with their mean otherwise."""
+    for name, bound in (("lower", lower), ("upper", upper)):
+        if not math.isfinite(bound):
+            raise RuntimeError(f"rrelu: {name} bound must be finite, got {bound}")
     if lower > upper:
         raise RuntimeError("Lower bound should be less than or equal to the upper bound")
     if not training:
         return leaky_relu(input, (lower + upper) / 2, inplace)
     check_tensors("rrelu", input=input)
-    return RRELU(input, draw(), lower, upper, out=IN_PLACE if inplace else None)
+    return RRELU(input, draw(None, input.device), lower, upper, out=IN_PLACE if inplace else None)
 
 
 def rrelu_(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Tensor:

@@ -9,6 +9,7 @@ import jax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._backend.value_checks import require
 from eagergrad._ops.forms import check_tensors
@@ -112,7 +113,9 @@ def embedding_bag(
     """The sum, mean or maximum of the embeddings in each row of `input`, or in each stretch between `offsets`."""
     check_tensors("embedding_bag", input=input, weight=weight)
     if weight.dtype is dtypes.int64 and input.dtype.is_floating_point:
-        warnings.warn("Argument order of nn.functional.embedding_bag was changed: pass input first.", stacklevel=2)
+        warnings.warn(
+            "Argument order of nn.functional.embedding_bag was changed: pass input first.", stacklevel=caller_level()
+        )
         input, weight = weight, input
     _check_bags(input, weight, offsets)
     if mode not in ("sum", "mean", "max"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING
 
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.dtypes import dtype
 from eagergrad._ops.creation.functions import empty_like, zeros_like
 from eagergrad._ops.nn import softmax as ops
@@ -33,7 +34,7 @@ def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dty
 def gumbel_softmax(logits: Tensor, tau: float = 1, hard: bool = False, eps: float = 1e-10, dim: int = -1) -> Tensor:
     """A relaxed sample of a category. With `hard` it is one-hot, and keeps the relaxed sample's gradient."""
     if eps != 1e-10:
-        warnings.warn("`eps` parameter is deprecated and has no effect.", stacklevel=2)
+        warnings.warn("`eps` parameter is deprecated and has no effect.", stacklevel=caller_level())
     relaxed = ops.softmax((logits - empty_like(logits).exponential_().log()) / tau, dim)
     if not hard:
         return relaxed

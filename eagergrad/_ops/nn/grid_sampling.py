@@ -15,6 +15,7 @@ import numpy as np
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import Shape
 from eagergrad._core.plan import ArgumentError
@@ -136,7 +137,7 @@ def _corners(align_corners: bool | None) -> bool:
         warnings.warn(
             "Default grid_sample and affine_grid behavior has changed to align_corners=False. "
             "Pass align_corners to choose.",
-            stacklevel=3,
+            stacklevel=caller_level(),
         )
     return bool(align_corners)
 
@@ -157,4 +158,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     check_tensors("affine_grid", theta=theta)
     if not theta.dtype.is_floating_point:
         raise ValueError(f"Expected theta to have floating point type, but got {theta.dtype}")
-    return AFFINE_GRID(theta, size=integers((size,)), align_corners=_corners(align_corners))
+    sizes = integers((size,))
+    if align_corners and 1 in sizes[2:]:
+        warnings.warn(
+            "affine_grid behavior has changed for unit-size grids when align_corners=True: a single pixel has no two "
+            "corners to align, so it lies at the centre.",
+            stacklevel=caller_level(),
+        )
+    return AFFINE_GRID(theta, size=sizes, align_corners=_corners(align_corners))

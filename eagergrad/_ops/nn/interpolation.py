@@ -11,6 +11,7 @@ import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import ORDERED, REAL, Sizes, like_image, per_dim
@@ -113,6 +114,8 @@ def _antialiased(axis: _Axis, mode: str) -> Taps:
 
 
 def _taps(x: Any, how: Resize) -> list[Taps]:
+    if not x.shape[1]:
+        raise RuntimeError(f"Non-empty {x.ndim}D data tensor expected but got a tensor with sizes {list(x.shape)}")
     if min(*x.shape[1:], *how.sizes) < 1:
         raise RuntimeError(
             f"Input and output sizes should be greater than 0, but got input {list(x.shape)} "
@@ -198,7 +201,9 @@ def interpolate(
 
 
 def _warn_deprecated(name: str) -> None:
-    warnings.warn(f"`nn.functional.{name}` is deprecated. Use `nn.functional.interpolate` instead.", stacklevel=3)
+    warnings.warn(
+        f"`nn.functional.{name}` is deprecated. Use `nn.functional.interpolate` instead.", stacklevel=caller_level()
+    )
 
 
 def upsample(

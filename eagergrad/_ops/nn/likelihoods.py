@@ -10,7 +10,9 @@ import jax
 
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.promotion import Policy
 from eagergrad._backend.value_checks import require
 from eagergrad._core import geometry
 from eagergrad._core.plan import ArgumentError
@@ -35,13 +37,19 @@ _LOWEST_LOG, _LEAST_VARIANCE = -100, 1e-12
 
 def _check_binary(x: jax.Array, target: jax.Array, *weights: jax.Array | None) -> None:
     if x.shape != target.shape:
+        given, wanted = geometry.Size(target.shape), geometry.Size(x.shape)
         raise ArgumentError(
-            f"Target size ({list(target.shape)}) must be the same as input size ({list(x.shape)}): "
-            "a target that is different to the input size is not broadcast"
+            f"Target size ({given}) must be the same as input size ({wanted}). "
+            f"Using a target size ({given}) that is different to the input size ({wanted}) does not broadcast."
         )
     for weight in weights:
-        if weight is not None and (shape := geometry.broadcast_shapes(x.shape, weight.shape)) != x.shape:
-            raise RuntimeError(f"output with shape {list(x.shape)} doesn't match the broadcast shape {list(shape)}")
+        if weight is not None:
+            _check_broadcasts_to(x, weight)
+
+
+def _check_broadcasts_to(x: Any, other: Any) -> None:
+    if (shape := geometry.broadcast_shapes(x.shape, other.shape)) != x.shape:
+        raise RuntimeError(f"output with shape {list(x.shape)} doesn't match the broadcast shape {list(shape)}")
 
 
 def _times(values: jax.Array, weight: jax.Array | None) -> jax.Array:
@@ -85,15 +93,32 @@ def _checked_variance(x: jax.Array) -> jax.Array:
     return x
 
 
+def _apart_from_weights(policy: Policy) -> Policy:
+    """Weights take the dtype of the input and target. Those made from NumPy are often double."""
+    return lambda name, participants, options: policy(name, participants[:2], options)
+
+
+def _check_weights(name: str, **weights: Any) -> None:
+    given = {argument: weight for argument, weight in weights.items() if weight is not None}
+    if given:
+        check_tensors(name, **given)
+        check_constant(name, **given)
+        if any(weight.dtype.is_complex for weight in given.values()):
+            raise RuntimeError(f"{name}: a complex weight can't be cast to the desired output type")
+
+
 BINARY_CROSS_ENTROPY = Op(
     "binary_cross_entropy",
     _bce,
     grads={("x", "target"): _bce_grads},
-    promote=REAL,
+    promote=_apart_from_weights(REAL),
     kink=rules.Kink("the slope is capped near 0 and 1", lambda x: x * (1 - x) < _LEAST_VARIANCE),
 )
 BINARY_CROSS_ENTROPY_WITH_LOGITS = Op(
-    "binary_cross_entropy_with_logits", _logit_bce, grads={("x", "target"): _logit_bce_grads}, promote=PROMOTED_REAL
+    "binary_cross_entropy_with_logits",
+    _logit_bce,
+    grads={("x", "target"): _logit_bce_grads},
+    promote=_apart_from_weights(PROMOTED_REAL),
 )
 CHECKED_VARIANCE = Op("check_variance", _checked_variance, grads={"x": rules.passthrough})
 
@@ -108,7 +133,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     """The cross entropy between two probabilities of a yes. Each logarithm counts as at least -100."""
     check_tensors("binary_cross_entropy", input=input, target=target)
-    check_constant("binary_cross_entropy", weight=weight)
+    _check_weights("binary_cross_entropy", weight=weight)
     return BINARY_CROSS_ENTROPY(input, target, weight, reduction=chosen(size_average, reduce, reduction))
 
 
@@ -128,7 +153,7 @@ def binary_cross_entropy_with_logits(
             f"result type {input.dtype._label} can't be cast to the desired output type {target.dtype._label}: "
             "binary_cross_entropy_with_logits needs a floating-point target"
         )
-    check_constant("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
+    _check_weights("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
     reduction = chosen(size_average, reduce, reduction)
     return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)
 
@@ -138,7 +163,12 @@ def soft_margin_loss(
     input: Tensor, target: Tensor, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
 ) -> Tensor:
     """The logistic loss for targets of 1 and -1."""
-    return reduce_tensor(-logsigmoid(input * target), chosen(size_average, reduce, reduction))
+    check_tensors("soft_margin_loss", input=input, target=target)
+    check_constant("soft_margin_loss", target=target)
+    if not input.dtype.is_floating_point:
+        raise RuntimeError(f"soft_margin_loss needs a floating-point input, but got {input.dtype._label}")
+    _check_broadcasts_to(input, target)
+    return reduce_tensor(-logsigmoid(input * target.to(input.dtype)), chosen(size_average, reduce, reduction))
 
 
 def multilabel_soft_margin_loss(
@@ -167,13 +197,14 @@ def kl_div(
     """`target * (log(target) - input)`. The reduction "batchmean" gives the Kullback-Leibler divergence."""
     check_tensors("kl_div", input=input, target=target)
     if not (input.dtype.is_floating_point and target.dtype.is_floating_point):
-        raise RuntimeError(f"kl_div: Integral and complex inputs not supported, got {input.dtype} and {target.dtype}")
+        kind = "Complex" if input.dtype.is_complex or target.dtype.is_complex else "Integral"
+        raise RuntimeError(f"kl_div: {kind} inputs not supported, got {input.dtype} and {target.dtype}")
     by_batch = reduction == "batchmean"
     if reduction == "mean" and size_average is None and reduce is None:
         warnings.warn(
             "reduction: 'mean' divides the total loss by both the batch size and the support size. "
             "'batchmean' divides only by the batch size, as the KL divergence does.",
-            stacklevel=3,
+            stacklevel=caller_level(),
         )
     terms = target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
     loss = reduce_tensor(terms, chosen(size_average, reduce, "sum" if by_batch else reduction))

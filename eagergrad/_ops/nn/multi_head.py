@@ -7,6 +7,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._ops.nn.attention import scaled_dot_product_attention
 from eagergrad._ops.nn.dropout import dropout
 from eagergrad._ops.nn.linear import linear
@@ -47,7 +48,7 @@ def _check_masks(padding: Tensor | None, mask: Tensor | None, scores: tuple[int,
         raise RuntimeError(f"The shape of the {mask.ndim}D attn_mask is {mask.shape}, but should be {wanted}.")
     if padding is not None and mask is not None and padding.dtype is not mask.dtype:
         message = "Support for mismatched key_padding_mask and attn_mask is deprecated. Use same type for both instead."
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=caller_level())
 
 
 def _additive(mask: Tensor, dtype: dtypes.dtype) -> Tensor:

@@ -12,6 +12,7 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import like_image
 from eagergrad._ops.nn.standardizing import Split, normalization
+from eagergrad._ops.pointwise.scalars import integer
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -83,8 +84,10 @@ def rms_norm(
     check_tensors("rms_norm", input=input)
     if eps is None:
         eps = 2.0**-52 if input.dtype is dtypes.float64 else 2.0**-23
-    if isinstance(weight, TensorBase) and weight.dtype in dtypes.HALVES and weight.dtype is not input.dtype:
-        weight = weight.to(promotion.promote_types(input.dtype, weight.dtype))
+    if isinstance(weight, TensorBase) and weight.dtype is not input.dtype and not weight.dtype.is_complex:
+        weight = weight.to(promotion.promote_types(input.dtype, dtypes.float32))
+    if input.ndim < len(normalized_shape):
+        raise ValueError(f"Input tensor must have at least {len(normalized_shape)} dimensions, but got {input.ndim}")
     return RMS_NORM(input, weight, None, over=tuple(normalized_shape), eps=eps)
 
 
@@ -93,4 +96,8 @@ def group_norm(
 ) -> Tensor:
     """Standardise each sample's groups of channels, then scale and shift each channel."""
     check_tensors("group_norm", input=input)
+    num_groups = integer(num_groups, "group_norm", "num_groups")
+    spec = input._spec
+    if spec.numel == num_groups and spec.shape[:2] == (1, num_groups):
+        raise ValueError(f"Expected more than 1 value per channel when training, got input size {list(spec.shape)}")
     return GROUP_NORM(input, weight, bias, over=num_groups, eps=eps)

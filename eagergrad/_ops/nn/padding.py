@@ -15,6 +15,7 @@ from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.nn.arguments import like_image
 from eagergrad._ops.nn.resampling import Taps, resampling
 from eagergrad._ops.nn.windows import Table, pad_last
+from eagergrad._ops.pointwise.scalars import check_fits
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -102,7 +103,9 @@ def _margins(input: Tensor, pad: Sequence[int]) -> Margins:
 
 def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Tensor:
     """`nn.functional.pad` with a constant."""
-    return CONSTANT_PAD(input, value, margins=_margins(input, pad))
+    margins = _margins(input, pad)
+    check_fits(value, input.dtype)
+    return CONSTANT_PAD(input, value, margins=margins)
 
 
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:

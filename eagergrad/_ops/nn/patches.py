@@ -80,7 +80,8 @@ def _check_shuffle(name: str, x: Any, factor: int) -> None:
     if x.ndim < 3:
         raise RuntimeError(f"{name} expects input to have at least 3 dimensions, but got {x.ndim} dimension(s)")
     if factor <= 0:
-        raise RuntimeError(f"{name} expects a positive factor, but got {factor}")
+        kind = {"pixel_shuffle": "upscale_", "pixel_unshuffle": "downscale_"}.get(name, "")
+        raise RuntimeError(f"{name} expects a positive {kind}factor, but got {factor}")
 
 
 def _to_space(x: jax.Array, *, factor: int) -> jax.Array:

@@ -18,6 +18,7 @@ from eagergrad._backend.namespaces import jnp
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import ORDERED, REAL, along
+from eagergrad._ops.pointwise.scalars import check_number
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -121,6 +122,7 @@ def relu_(input: Tensor) -> Tensor:
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `negative_slope * input` elsewhere."""
+    check_number(negative_slope, input, widens=True)
     return activate(LEAKY_RELU, inplace, input, negative_slope)
 
 
@@ -135,16 +137,22 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return PRELU(input, weight)
 
 
+def _thresholded(inplace: bool, input: Tensor, limit: float, value: float, out: Tensor | None) -> Tensor:
+    check_number(limit, input, widens=True)
+    check_number(value, input)
+    return activate(THRESHOLD, inplace, input, limit, value, out=out)
+
+
 def threshold(
     input: Tensor, threshold: float, value: float, inplace: bool = False, *, out: Tensor | None = None
 ) -> Tensor:
     """`input` where it exceeds the threshold, and `value` elsewhere."""
-    return activate(THRESHOLD, inplace, input, threshold, value, out=out)
+    return _thresholded(inplace, input, threshold, value, out)
 
 
 def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
     """`threshold`, in place."""
-    return activate(THRESHOLD, True, input, threshold, value)
+    return _thresholded(True, input, threshold, value, None)
 
 
 def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> Tensor:
@@ -153,6 +161,8 @@ def hardtanh(input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace
         raise ValueError("min_val cannot be greater than max_val")
     if min_val < 0 and getattr(input, "dtype", None) is dtypes.uint8:
         raise RuntimeError("cannot do hardtanh on an unsigned type with negative limits")
+    check_number(min_val, input)
+    check_number(max_val, input)
     return activate(HARDTANH, inplace, input, min_val, max_val)
 
 
@@ -179,14 +189,17 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
 def hardshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """`input`, with zeros where it is within `lambd` of zero."""
     check_tensors("hardshrink", input=input)
+    check_number(lambd, input)
     return HARDSHRINK(input, lambd, out=out)
 
 
 def softshrink(input: Tensor, lambd: float = 0.5, *, out: Tensor | None = None) -> Tensor:
     """`input`, moved towards zero by at most `lambd`."""
+    check_tensors("softshrink", input=input)
     if not lambd >= 0:
-        raise RuntimeError(f"lambda must be in range [0, inf), but found {lambd}")
-    return activate(SOFTSHRINK, False, input, lambd, out=out)
+        raise RuntimeError(f"lambda must be in range [0, inf) for input dtype {input.dtype._label}, but found {lambd}")
+    check_number(lambd, input)
+    return SOFTSHRINK(input, lambd, out=out)
 
 
 class Methods:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import jax
 
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
 
 if TYPE_CHECKING:
@@ -22,9 +23,12 @@ def chosen(size_average: bool | None, reduce: bool | None, reduction: str) -> st
         reduction = "none" if reduce is not None and not reduce else "mean" if size_average in (None, True) else "sum"
         warnings.warn(
             f"size_average and reduce args will be deprecated, please use reduction='{reduction}' instead.",
-            stacklevel=3,
+            stacklevel=caller_level(),
         )
     if reduction not in _REDUCTIONS:
+        if reduction == "elementwise_mean":
+            warnings.warn("reduction='elementwise_mean' is deprecated. Use 'mean'.", stacklevel=caller_level())
+            return "mean"
         raise ValueError(f"{reduction} is not a valid value for reduction")
     return reduction
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 
 from eagergrad._autograd.op import Op
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
@@ -64,7 +65,7 @@ def _check_pair(name: str, input: Tensor, target: Tensor, weight: Tensor | None 
         warnings.warn(
             f"Using a target size ({target.shape}) that is different to the input size ({input.shape}). "
             "They will be broadcast together, which is rarely what is meant.",
-            stacklevel=3,
+            stacklevel=caller_level(),
         )
     if weight is not None and weight.shape != input.shape:
         raise ValueError(f"Weights and input must have the same size, but got {weight.shape} and {input.shape}")
@@ -117,7 +118,7 @@ def smooth_l1_loss(
 ) -> Tensor:
     """The absolute error, rounded off by a parabola within `beta` of zero."""
     reduction = chosen(size_average, reduce, reduction)
-    if beta < 0:
+    if not beta >= 0:
         raise RuntimeError("smooth_l1_loss does not support negative values for beta.")
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
@@ -131,7 +132,7 @@ def huber_loss(
     """Half the squared error within `delta` of zero, and its tangents beyond."""
     _check_pair("huber_loss", input, target, weight)
     reduction = chosen(None, None, reduction)
-    if delta <= 0:
+    if not delta > 0:
         raise RuntimeError("huber_loss does not support non-positive values for delta.")
     if weight is None:
         return HUBER_LOSS(input, target, delta, reduction=reduction)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from eagergrad._autograd.op import Op
+from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn import batch_norm as by_channel
 from eagergrad._ops.nn import dropout as dropouts
 from eagergrad._ops.nn import embedding as lookups
@@ -91,8 +92,9 @@ def group_norm(
     eps: float = 1e-5,
     cudnn_enabled: bool = True,
 ) -> Tensor:
-    """`nn.functional.group_norm`. The last argument is only a performance hint."""
-    return normalization.group_norm(input, num_groups, weight, bias, eps)
+    """`nn.functional.group_norm`, even of lone values. The last argument is only a performance hint."""
+    check_tensors("group_norm", input=input)
+    return normalization.GROUP_NORM(input, weight, bias, over=num_groups, eps=eps)
 
 
 def batch_norm(

@@ -34,7 +34,8 @@ class Windows(NamedTuple):
     def check(self) -> None:
         for name, values in (("kernel size", self.size), ("stride", self.stride), ("dilation", self.dilation)):
             if min(values) <= 0:
-                raise RuntimeError(f"{name} should be greater than zero, but got {list(values)}")
+                hint = ": stride should not be zero" if name == "stride" and 0 in values else ""
+                raise RuntimeError(f"{name} should be greater than zero, but got {list(values)}{hint}")
         if min(self.padding) < 0:
             raise RuntimeError(f"pad must be non-negative, but got pad: {list(self.padding)}")
 
@@ -107,7 +108,7 @@ def check_image(name: str, x: Any, rank: int) -> None:
     if x.ndim not in (rank + 1, rank + 2) or 0 in x.shape[-rank - 1 :]:
         raise RuntimeError(
             f"{name}{rank}d: Expected {rank + 1}D or {rank + 2}D (batch mode) tensor with optional 0 dim batch size "
-            f"for input, but got: {list(x.shape)}"
+            f"for input, but got: {list(x.shape)}. Expected input to have non-zero size for non-batch dimensions."
         )
 
 

@@ -17,7 +17,7 @@ from eagergrad._backend.numbers import Number
 from eagergrad._backend.promotion import Participant
 from eagergrad._ops.forms import check_tensors, in_place, unary, with_leading_factors
 from eagergrad._ops.pointwise.declaring import node_by_operand, numeric
-from eagergrad._ops.pointwise.scalars import constant
+from eagergrad._ops.pointwise.scalars import check_number, constant
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -175,6 +175,11 @@ def _is_one(alpha: Any) -> bool:
     return type(alpha) is int and alpha == 1
 
 
+def _check_alpha(alpha: Any, input: Any, other: Any) -> None:
+    if not isinstance(alpha, complex):  # whether one may be, the promotion policy says
+        check_number(alpha, input, other)
+
+
 def add(
     input: Tensor | Number, other: Tensor | Number, *older: Tensor, alpha: Number = 1, out: Tensor | None = None
 ) -> Tensor:
@@ -183,6 +188,7 @@ def add(
         return with_leading_factors(add, (input, other, *older), out, alpha=alpha)
     if _is_one(alpha):
         return ADD(input, other, out=out)
+    _check_alpha(alpha, input, other)
     return ADD_SCALED(input, other, constant(alpha, "add", "alpha"), out=out)
 
 
@@ -194,11 +200,14 @@ def sub(
         return with_leading_factors(sub, (input, other, *older), out, alpha=alpha)
     if _is_one(alpha):
         return SUB(input, other, out=out)
+    _check_alpha(alpha, input, other)
     return SUB_SCALED(input, other, constant(alpha, "sub", "alpha"), out=out)
 
 
 def rsub(input: Tensor, other: Tensor | Number, *, alpha: Number = 1) -> Tensor:
     """`other - alpha * input`."""
+    check_tensors("rsub", input=input)
+    _check_alpha(alpha, input, other)
     return RSUB(input, other) if _is_one(alpha) else SUB_SCALED(other, input, constant(alpha, "rsub", "alpha"))
 
 
@@ -214,6 +223,7 @@ def addcmul(
     if older:
         return with_leading_factors(addcmul, (input, tensor1, tensor2, *older), out, value=value)
     check_tensors("addcmul", input=input, tensor1=tensor1, tensor2=tensor2)
+    check_number(value, input, tensor1, tensor2, widens=True)
     return ADDCMUL(input, tensor1, tensor2, constant(value, "addcmul", "value"), out=out)
 
 
@@ -224,12 +234,14 @@ def addcdiv(
     if older:
         return with_leading_factors(addcdiv, (input, tensor1, tensor2, *older), out, value=value)
     check_tensors("addcdiv", input=input, tensor1=tensor1, tensor2=tensor2)
+    check_number(value, input, tensor1, tensor2, widens=True)
     return ADDCDIV(input, tensor1, tensor2, constant(value, "addcdiv", "value"), out=out)
 
 
 def lerp(input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """`input + weight * (end - input)`."""
     check_tensors("lerp", input=input, end=end)
+    check_number(weight, input, end, widens=True)
     return LERP(input, end, weight, out=out)
 
 

@@ -10,7 +10,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
 from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
-from eagergrad._ops.pointwise.declaring import is_inexact, refusing_complex
+from eagergrad._ops.pointwise.declaring import into_booleans, is_inexact, refusing_complex
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -31,8 +31,8 @@ _SIGNED = refusing_complex("{} does not support complex inputs.")
 isfinite = unary("isfinite", "Whether an element is neither infinite nor NaN.", jnp.isfinite, promote=promotion.common)
 isinf = unary("isinf", "Whether an element is infinite.", jnp.isinf, promote=promotion.common)
 isnan = unary("isnan", "Whether an element is NaN.", jnp.isnan, promote=promotion.common)
-isneginf = unary("isneginf", "Whether an element is -inf.", jnp.isneginf, promote=_SIGNED)
-isposinf = unary("isposinf", "Whether an element is +inf.", jnp.isposinf, promote=_SIGNED)
+isneginf = into_booleans(unary("isneginf", "Whether an element is -inf.", jnp.isneginf, promote=_SIGNED))
+isposinf = into_booleans(unary("isposinf", "Whether an element is +inf.", jnp.isposinf, promote=_SIGNED))
 isreal = unary("isreal", "Whether the imaginary part is zero.", jnp.isreal, promote=promotion.common)
 
 

@@ -16,7 +16,7 @@ from eagergrad._backend.promotion import Participant
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.forms import Binary, check_tensors
+from eagergrad._ops.forms import Binary, Unary, check_tensors
 
 numeric = promotion.excluding(promotion.common, BOOLEAN)
 real_numeric = promotion.excluding(promotion.common, BOOLEAN, COMPLEX)
@@ -79,6 +79,18 @@ def of_tensors(function: Binary) -> Binary:
         return function(input, other, out=out)
 
     return cast(Binary, checked)
+
+
+def into_booleans(function: Unary) -> Unary:
+    """`function`, for a test whose `out` may have no other dtype."""
+
+    @functools.wraps(function)
+    def checked(input: Any, *, out: Any = None) -> Any:
+        if isinstance(out, TensorBase) and out.dtype is not dtypes.bool_:
+            raise RuntimeError(f"{checked.__name__} does not support non-boolean outputs.")
+        return function(input, out=out)
+
+    return cast(Unary, checked)
 
 
 def is_inexact(x: jax.Array) -> bool:

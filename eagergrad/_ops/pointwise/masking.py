@@ -9,8 +9,10 @@ import jax
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -73,6 +75,10 @@ def where(condition: Any, input: Any = None, other: Any = None, *, out: Tensor |
         if type(input) is int or type(other) is int:
             _check_holds(input, other)
             _check_holds(other, input)
+        if condition._spec.dtype is dtypes.uint8:
+            warn_once(
+                "where received a uint8 condition tensor, which is deprecated. Use a boolean one.", caller_level()
+            )
         return WHERE(condition, input, other, out=out)
     if input is not None or other is not None or out is not None:
         raise TypeError("where() received an invalid combination of arguments: give both input and other, or neither")

@@ -15,6 +15,7 @@ from eagergrad._backend.namespaces import jnp
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.pointwise import arithmetic, comparison, division, logic, powers, signs
+from eagergrad._overrides.methods import unknown_operand
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -35,7 +36,7 @@ def operator(
             if isinstance(other, np.ndarray):
                 return _with_array(function, ufunc, self, other)
             if numbers.normalize(other) is None:
-                return NotImplemented
+                return unknown_operand(method, self, other)
         return function(self, other) if out is None else function(self, other, out=out)
 
     return method

@@ -16,6 +16,7 @@ from eagergrad._backend.numbers import Number
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import binary, in_place, unary
 from eagergrad._ops.pointwise.declaring import already_floating, is_inexact, node_by_operand, numeric, of_tensors
+from eagergrad._ops.pointwise.scalars import check_number
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -129,8 +130,10 @@ def pow(input: Tensor | Number, exponent: Tensor | Number, *, out: Tensor | None
         return POW(input, exponent, out=out)
     if not isinstance(input, TensorBase):
         raise TypeError("pow() received an invalid combination of arguments: one of them must be a Tensor")
-    if isinstance(exponent, int) and exponent < 0 and not input.dtype._differentiable:
-        raise RuntimeError("Integers to negative integer powers are not allowed.")
+    if isinstance(exponent, int) and not input._spec.dtype._differentiable:
+        if exponent < 0:
+            raise RuntimeError("Integers to negative integer powers are not allowed.")
+        check_number(exponent, input, exponent)
     return POW_NUMBER(input, exponent, out=out)
 
 

@@ -13,6 +13,7 @@ from eagergrad._backend.arrays import divide
 from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.forms import Unary, check_tensors, in_place, unary
 from eagergrad._ops.pointwise.declaring import already_floating, is_inexact, real_numeric
+from eagergrad._ops.pointwise.scalars import integer
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -51,7 +52,7 @@ def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Ten
     if decimals == 0:
         return _round_to_whole(input, out=out)
     check_tensors("round", input=input)
-    return ROUND_TO_DECIMALS(input, decimals=decimals, out=out)
+    return ROUND_TO_DECIMALS(input, decimals=integer(decimals, "round", "decimals"), out=out)
 
 
 class Methods:

@@ -11,7 +11,14 @@ from eagergrad._autograd.rules import Kink
 from eagergrad._backend import promotion
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._ops.forms import binary, check_tensors, in_place, unary
-from eagergrad._ops.pointwise.declaring import is_inexact, no_derivative, node_by_operand, numeric, of_tensors
+from eagergrad._ops.pointwise.declaring import (
+    into_booleans,
+    is_inexact,
+    no_derivative,
+    node_by_operand,
+    numeric,
+    of_tensors,
+)
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -48,11 +55,13 @@ absolute = abs = unary(
 )
 sign = unary("sign", "-1, 0 or 1.", direction, rules.zero, promote=promotion.real)
 sgn = unary("sgn", "`sign`, extended to complex numbers.", direction, _direction_grad, promote=promotion.common)
-signbit = unary(
-    "signbit",
-    "Whether the sign bit is set, as it is for -0.0.",
-    lambda x: jnp.signbit(x) if is_inexact(x) else x < 0,
-    promote=promotion.real,
+signbit = into_booleans(
+    unary(
+        "signbit",
+        "Whether the sign bit is set, as it is for -0.0.",
+        lambda x: jnp.signbit(x) if is_inexact(x) else x < 0,
+        promote=promotion.real,
+    )
 )
 copysign = binary(
     "copysign",
