@@ -11,7 +11,7 @@ from types import FunctionType
 from typing import Any
 
 from eagergrad._overrides import protocol
-from eagergrad._overrides.protocol import plain_types, route
+from eagergrad._overrides.protocol import is_plain_sequence, plain_types, route
 
 # They read their argument as data, whatever its class, so only modes see them.
 _CONVERTERS = frozenset({"as_tensor", "asarray", "tensor"})
@@ -54,12 +54,12 @@ def _is_op(name: str, value: Any) -> bool:
 def _checking(body: Callable[..., Any]) -> Callable[..., Any]:
     def public(*args: Any, **kwargs: Any) -> Any:
         for each in args:
-            if type(each) not in plain_types:
+            if type(each) not in plain_types and not is_plain_sequence(each):
                 return route(public, body, args, kwargs)
         if not kwargs:
             return body(*args)
         for each in kwargs.values():
-            if type(each) not in plain_types:
+            if type(each) not in plain_types and not is_plain_sequence(each):
                 return route(public, body, args, kwargs)
         return body(*args, **kwargs)
 

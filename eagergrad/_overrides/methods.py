@@ -32,16 +32,16 @@ _METHOD_OF_OPERATOR = {
 # compiled for each such count, and finds what it needs among its keyword defaults.
 _CHECKING_SOURCE = """
 def enclosing({cells}):
-    def method(*args, _body, _route, _plain, _type, **kwargs):
+    def method(*args, _body, _route, _plain, _is_plain_sequence, _type, **kwargs):
         if False:
             [{cells}]
         for each in args:
-            if _type(each) not in _plain:
+            if _type(each) not in _plain and not _is_plain_sequence(each):
                 return _route(args, kwargs)
         if not kwargs:
             return _body(*args)
         for each in kwargs.values():
-            if _type(each) not in _plain:
+            if _type(each) not in _plain and not _is_plain_sequence(each):
                 return _route(args, kwargs)
         return _body(*args, **kwargs)
 """
@@ -99,6 +99,7 @@ def _check_method(method: Any, cls: type) -> None:
     is_operator = name.startswith("__") and (name in _METHOD_OF_OPERATOR or body.__code__.co_argcount == 2)
     route = functools.partial(_route_operator if is_operator else protocol.route, method, body)
     needs = {"_body": body, "_route": route, "_plain": plain_types, "_type": type}
+    needs["_is_plain_sequence"] = protocol.is_plain_sequence
     method.__kwdefaults__ = {**(method.__kwdefaults__ or {}), **needs}
     method.__code__ = _checking_code(len(body.__code__.co_freevars))
 

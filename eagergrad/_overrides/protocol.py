@@ -124,6 +124,11 @@ def overrides(kind: type) -> bool:
     return False
 
 
+def is_plain_sequence(value: Any) -> bool:
+    """The quick answer for the usual lists and tuples: of sizes, of slices, or of plain tensors."""
+    return type(value) in (tuple, list) and plain_types.issuperset(map(type, value or (None,)))
+
+
 def overriders(values: Iterable[Any], depth: int = _DEPTH) -> list[Any]:
     """One argument of each overriding class, from left to right, but a subclass before its bases."""
     found: list[Any] = []

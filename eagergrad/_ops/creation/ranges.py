@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from eagergrad._backend import dtypes, numbers, settings
+from eagergrad._backend import devices, dtypes, numbers, settings
 from eagergrad._backend.callers import caller_level
 from eagergrad._backend.numbers import Number
+from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
 from eagergrad._ops.pointwise.scalars import check_fits, constant
@@ -43,12 +44,14 @@ def _bounds(name: str, start: Any, end: Any, step: Any) -> tuple[Any, Any, Any]:
 
 
 def _stepped(name: str, request: Request, start: Any, step: Any, count: int) -> Tensor:
-    if request.dtype is dtypes.bool_ or request.dtype.is_complex:
+    if request.dtype is dtypes.bool_ or request.dtype.is_complex or request.dtype in dtypes.FLOAT8:
         raise NotImplementedError(f"\"{name}\" not implemented for '{request.dtype._label}'")
     kind = float if request.dtype.is_floating_point else int
     if kind is int and count:
         check_fits(start, dtypes.int64)
         check_fits(start + step * (count - 1), dtypes.int64)
+    if request.device is devices.META:
+        return request.finish(host.meta_tensor((count,), request.dtype))
     return request.upload(kind(start) + kind(step) * np.arange(count, dtype=np.int64))
 
 
