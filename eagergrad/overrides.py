@@ -145,7 +145,7 @@ def get_testing_overrides() -> dict[Callable[..., Any], Callable[..., int]]:
 
 @functools.cache
 def _member_names() -> dict[Any, str]:
-    names = {}
+    names: dict[Any, str] = {}
     for name, member in reversed(methods.members.items()):
         if isinstance(member, property):
             names |= {getattr(member, each): f"torch.Tensor.{name}.{each}" for each in ("__get__", "__set__")}

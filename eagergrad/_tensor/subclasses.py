@@ -45,7 +45,7 @@ def _with_class(value: Any, cls: Any) -> Any:
 
 class SubclassMethods(TensorBase):
     # Every instance of a subclass is made by assigning to this, so a class that is only defined costs nothing.
-    __class__ = property(type, _become)  # type: ignore[assignment]
+    __class__ = property(type, _become)
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None) -> Any:

@@ -80,7 +80,7 @@ class _Uninitialized:
     @classmethod
     def __torch_function__(cls, func: Any, types: Sequence[type], args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name, advice = func.__name__, "A lazy module learns its shapes from its first call, so run it on a batch first."
-        if func == Tensor.shape.__get__:  # type: ignore[attr-defined]
+        if func == Tensor.shape.__get__:
             raise RuntimeError(f"Can't access the shape of an uninitialized parameter or buffer. {advice}")
         if name == "share_memory_":
             raise RuntimeError(f"Can't share memory on an uninitialized parameter or buffer. {advice}")
