@@ -9,6 +9,8 @@ import sys
 from types import CodeType
 from typing import NamedTuple
 
+from eagergrad._naming import own_name
+
 # Their behaviour depends only on the objects that they are given, so their globals need no watching.
 _SETTLED_PACKAGES = frozenset({"eagergrad", "jax", "jaxlib", "ml_dtypes", "numpy", *sys.stdlib_module_names})
 # Code that uses one of these may read any attribute.
@@ -23,7 +25,7 @@ _FILLERS = frozenset({"EXTENDED_ARG", "PRECALL", "PUSH_NULL"})
 
 
 def package_of(module_name: str | None) -> str:
-    return (module_name or "").partition(".")[0]
+    return own_name(module_name or "").partition(".")[0]
 
 
 @functools.lru_cache(maxsize=1024)

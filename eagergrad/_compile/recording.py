@@ -130,6 +130,8 @@ class Recording:
         if len(found) > 1:
             raise Uncompilable(f"its tensors are on several devices ({', '.join(sorted(map(str, found)))})")
         (self.device,) = found
+        if self.device is devices.META:
+            raise Uncompilable("its tensors are on the meta device, where nothing is computed")
 
     def _differentiate(self, scope: StepScope, catalogue: Catalogue, arrays: dict[int, Any]) -> list[Any]:
         """Prepare the node for the outputs that require grad, and return the residuals to compute for it."""
