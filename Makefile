@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint test-ops fuzz gpt2 benchmark docs
+.PHONY: run test lint test-ops test-libraries test-models fuzz gpt2 benchmark docs
 
 # Each extra is installed on first use, so that `make run` needs no PyTorch.
 $(VENV)/installed-%: pyproject.toml
@@ -25,6 +25,12 @@ lint: $(VENV)/installed-dev
 test-ops: $(VENV)/installed-test
 	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample -m op_table
 	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample tests/nn tests/distributions
+
+test-libraries: $(VENV)/installed-libraries
+	$(BIN)/python tests/libraries/compare.py $(ARGS)
+
+test-models: $(VENV)/installed-libraries
+	$(BIN)/python tests/sweep/compare.py $(ARGS)
 
 fuzz: $(VENV)/installed-test
 	EAGERGRAD_FUZZ_PROGRAMS=20000 $(BIN)/python -m pytest --quiet tests/fuzz

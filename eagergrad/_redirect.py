@@ -10,7 +10,7 @@ import importlib.util
 import os
 import pathlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -97,7 +97,11 @@ def _rename_classes(nn: ModuleType) -> None:
                     value.__module__ = alias
 
 
-_ADAPTERS = {"safetensors": _adapt_safetensors, "safetensors.torch": _adapt_safetensors}
+_ADAPTERS: dict[str, Callable[[ModuleType], None]] = {
+    "eagergrad.nn": _rename_classes,
+    "safetensors": _adapt_safetensors,
+    "safetensors.torch": _adapt_safetensors,
+}
 
 
 class _AdaptingFinder(importlib.abc.MetaPathFinder):
@@ -123,6 +127,8 @@ def redirect_torch() -> None:
         raise RuntimeError("PyTorch is already imported in this process, so `import torch` cannot be redirected")
     eagergrad.__version__ = TorchVersion(f"{TORCH_RELEASE}+eagergrad.{eagergrad.__version__}")
     _TorchAlias("torch", "eagergrad").install()
+    # Libraries recognise PyTorch by these. Our own code reads them through `_naming.own_name`.
+    eagergrad.__name__ = eagergrad.Tensor.__module__ = "torch"
     sys.meta_path.insert(0, _AdaptingFinder())
     for name, adapt in _ADAPTERS.items():
         if name in sys.modules:

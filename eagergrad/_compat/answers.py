@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import io
 import operator
 import os
@@ -13,6 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 
 import eagergrad
 from eagergrad._autograd.modes import state
@@ -20,6 +22,7 @@ from eagergrad._backend import dtypes
 from eagergrad._overrides import protocol
 
 _T = TypeVar("_T")
+_INSTRUCTION_SETS = {"AVX512": {"AVX512_SKX", "X86_V4"}, "AVX2": {"AVX2", "X86_V3"}, "VSX": {"VSX3"}}
 
 itself = eagergrad
 NONE, BOOL, INT, FLOAT = None, bool, int, float
@@ -226,9 +229,12 @@ def spare_device_type() -> str:
     return "privateuseone"
 
 
+@functools.cache
 def cpu_capability() -> str:
-    """None of PyTorch's vectorised kernels is here: XLA chooses its own instructions."""
-    return "DEFAULT"
+    """The widest vector instructions of this processor, which XLA compiles for, by PyTorch's name for them."""
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    present = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return next((name for name, signs in _INSTRUCTION_SETS.items() if present & signs), "DEFAULT")
 
 
 def describe_build() -> str:

@@ -33,7 +33,7 @@ ROWS = {
         _are_functorch_transforms_active=is_in_transform _get_tracing_state=none _is_tracing=false
         _log_api_usage_once=hint _jit_set_profiling_executor=hint _jit_set_profiling_mode=hint
         _get_accelerator=accelerator_or_cpu _get_default_device=default_device_type _len_torch_dispatch_stack=zero
-        _get_privateuse1_backend_name=spare_device_type _cuda_isInBadFork=false
+        _get_privateuse1_backend_name=spare_device_type
         DisableTorchFunction=_overrides.protocol:DisableTorchFunction
         DisableTorchFunctionSubclass=_overrides.protocol:DisableTorchFunctionSubclass
         _disabled_torch_function_impl=_overrides.protocol:disabled_torch_function_impl
@@ -57,7 +57,6 @@ ROWS = {
     "_tensor_str": "PRINT_OPTS _tensor_str",
     "utils._python_dispatch": "TorchDispatchMode is_traceable_wrapper_subclass=false return_and_correct_aliasing",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension CUDA_HOME=NONE ROCM_HOME=NONE load load_inline",
-    "utils.flop_counter": "FlopCounterMode",
     # Compilers. `compile` traces by running the code, so it has no use for their marks and settings.
     "compiler": """
         allow_in_graph=unchanged assume_constant_result=unchanged disable=marking

@@ -258,5 +258,5 @@ def test_as_in_pytorch(run):
 
 def test_several_processes_are_refused_by_name():
     assert not eg.distributed.is_available()
-    with pytest.raises(NotImplementedError, match="eagergrad lacks DistributedDataParallel"):
+    with pytest.raises(NotImplementedError, match=r"eagergrad lacks torch\.nn\.parallel\.DistributedDataParallel"):
         eg.nn.parallel.DistributedDataParallel(eg.nn.Tanh())
