@@ -185,12 +185,12 @@ class StateDictMethods:
         failed = f'While copying the parameter named "{key}"'
         if not isinstance(source, Tensor):
             return f"{failed}, expected torch.Tensor or Tensor-like object from checkpoint but received {type(source)}"
-        if target.ndim == 0 and source.shape == (1,):  # how checkpoints held scalars before there were 0-dim tensors
+        if target.ndim == 0 and source.size() == (1,):  # how checkpoints held scalars before there were 0-dim tensors
             source = source[0]
-        if source.shape != target.shape:
+        if source.size() != target.size():
             return (
-                f"size mismatch for {key}: copying a param with shape {source.shape} from checkpoint, "
-                f"the shape in current model is {target.shape}."
+                f"size mismatch for {key}: copying a param with shape {source.size()} from checkpoint, "
+                f"the shape in current model is {target.size()}."
             )
         if target.is_meta and not source.is_meta and not assign:
             warnings.warn(
