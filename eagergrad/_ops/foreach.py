@@ -177,7 +177,7 @@ def _bind(name: str, row: _Row, tensors: Any, args: Sequence[Any], options: dict
 def _kind(operand: Any) -> Any:
     """All that a refusal can depend on. Every floating dtype holds a small float, so its value does not count."""
     if isinstance(operand, TensorBase):
-        return operand._spec
+        return operand._spec, operand._counter is None, requires_grad(operand)
     if isinstance(operand, int | float | complex) and not (isinstance(operand, float) and abs(operand) < 6e4):
         return type(operand), operand
     return type(operand)
@@ -198,7 +198,7 @@ def _check_write(write: Callable[..., Any], operands: tuple[Any, ...], options: 
         if (tracked or 0 in target._spec.strides) and inplace.overlaps_itself(target._spec):
             raise inplace.overlapping_write()
         inplace.check_disjoint(target, sources, allow_same=True)
-    passed = _rehearsals(write, *map(_kind, itertools.chain(operands, options.values())))
+    passed = _rehearsals(write, tracked, *map(_kind, itertools.chain(operands, options.values())))
     if not passed:
         write(target.clone(), *sources, **options)
         passed.append(True)

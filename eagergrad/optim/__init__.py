@@ -20,10 +20,10 @@ from eagergrad.optim.sparse_adam import SparseAdam
 
 __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "Muon", "NAdam", "Optimizer",
-    "RAdam", "RMSprop", "Rprop", "SparseAdam", "lr_scheduler", "swa_utils",
+    "RAdam", "RMSprop", "Rprop", "SparseAdam", "lr_scheduler", "swa_utils", "swap_in_optimizer_params_and_state",
 ]  # fmt: skip
 
 # Pickles name a class by its module, and these two have no public one of their own.
 Adafactor.__module__ = Muon.__module__ = __name__
 
-__getattr__ = _lazy.attribute_loader(__name__)
+__getattr__ = _lazy.attribute_loader(__name__, {"swap_in_optimizer_params_and_state": "eagergrad.optim._stateless"})

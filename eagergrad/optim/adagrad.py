@@ -51,6 +51,11 @@ class Adagrad(FirstOrder):
         super().__init__(params, defaults)
         self._start_sums(self._all_params())
 
+    def share_memory(self) -> None:
+        """Call `share_memory_` on the sums."""
+        for state in self.state.values():
+            state["sum"].share_memory_()
+
     def _start_sums(self, params: list[Tensor]) -> None:
         self._start_state(params, ("step", "sum"), sum=self.defaults["initial_accumulator_value"])
 

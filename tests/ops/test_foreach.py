@@ -93,6 +93,14 @@ def test_a_refused_write_changes_nothing(last, other, message):
         assert (first.tolist(), first._version) == ([1, 1], 0)
 
 
+def test_a_write_that_cannot_save_its_operand_changes_nothing():
+    first, last = (eg.ones(2, requires_grad=True).clone() for _ in range(2))
+    eg._foreach_mul_([first, last], [eg.ones(2), eg.ones(2)])
+    with pytest.raises(RuntimeError, match="Inference tensors cannot be saved"):
+        eg._foreach_mul_([first, last], [eg.zeros(2), eg.inference_mode()(eg.ones)(2)])
+    assert first.tolist() == [1, 1]
+
+
 def test_a_number_that_is_too_large_is_refused_after_small_ones_have_passed():
     targets = [eg.zeros(1), eg.zeros(1, dtype=eg.float16)]
     eg._foreach_clamp_min_(targets, 1.0)

@@ -1,11 +1,12 @@
 """What libraries build on: averaged models, wrapped optimisers and private helpers."""
 
+import copy
 import importlib
 import warnings
 import weakref
 
 import pytest
-from side_by_side import matches_pytorch
+from side_by_side import matches_pytorch, outcome
 
 import eagergrad as eg
 
@@ -43,6 +44,24 @@ def test_a_wrapper_that_skips_the_constructor_can_be_scheduled_and_freed():
     assert scheduler.get_last_lr() == [0.5]
     del optimizer, scheduler
     assert alive() is None
+
+
+@matches_pytorch
+def test_swapped_in_parameters_and_state_take_the_step(torch):
+    def step(params, state):
+        with torch.optim.swap_in_optimizer_params_and_state(optimizer, params, state):
+            optimizer.step()
+
+    own, other = torch.ones(2), torch.zeros(2)
+    own.grad, other.grad = torch.ones(2), torch.tensor([1.0, -3.0])
+    optimizer = torch.optim.Adam([own], lr=0.1)
+    yield outcome(step, {"weight": other}, optimizer.state_dict())
+    optimizer.step()
+    state = copy.deepcopy(optimizer.state_dict())
+    state["param_groups"][0]["lr"] = 0.5
+    step({"weight": other}, state)
+    yield own, other, state, optimizer.state_dict()
+    yield outcome(step, {}, state), outcome(step, {"weight": other}, state | {"param_groups": []})
 
 
 @matches_pytorch

@@ -24,6 +24,7 @@ SCHEDULES = {
     "one_cycle": lambda S, o: S.OneCycleLR(o, [0.1, 0.2], epochs=2, steps_per_epoch=7),
     "three_phase": lambda S, o: S.OneCycleLR(o, 0.1, 14, anneal_strategy="linear", three_phase=True),
     "sequential": lambda S, o: S.SequentialLR(o, [S.LinearLR(o), S.CosineAnnealingLR(o, 5), S.StepLR(o, 2)], [3, 8]),
+    "restarts_first": lambda S, o: S.SequentialLR(o, [S.CosineAnnealingWarmRestarts(o, 2), S.StepLR(o, 2)], [5]),
     "chained": lambda S, o: S.ChainedScheduler([S.ConstantLR(o), S.ExponentialLR(o, 0.9)]),
     "swa": lambda S, o: swa(S).SWALR(o, [0.05, 0.5], 6),
     "swa_linear": lambda S, o: swa(S).SWALR(o, 0.05, 3, "linear"),
@@ -84,6 +85,23 @@ def test_jumping_to_an_epoch_and_resuming_by_last_epoch(name):
         return seen + [row[:2] for row in follow(optimizer, resumed, range(3))]
 
     np.testing.assert_allclose(run(eg), run(torch), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["sequential", "chained"])
+@matches_pytorch
+def test_a_combination_can_start_a_sequence(torch, name):
+    optimizer, inner = start(torch, name)
+    S = torch.optim.lr_scheduler
+    yield follow(optimizer, S.SequentialLR(optimizer, [inner, S.StepLR(optimizer, 2)], [6]), range(9))
+
+
+@pytest.mark.parametrize("last_epoch", [0, 3, 5])
+@matches_pytorch
+def test_warm_restarts_resume_by_last_epoch(torch, last_epoch):
+    optimizer, _ = start(torch, "restarts")
+    resumed = torch.optim.lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 2, 2, last_epoch=last_epoch)
+    yield follow(optimizer, resumed, range(8))
 
 
 def test_a_tensor_rate_is_updated_in_place():

@@ -55,8 +55,8 @@ def check_number(value: Any, *operands: Any, widens: bool = False) -> None:
         return
     tensors = [each._spec.type for each in operands if isinstance(each, TensorBase)]
     if tensors:
-        numbers = [type(each) for each in operands if type(each) in KINDS]
-        dtype = promotion.result_dtype([participant(each) for each in (*tensors, *numbers)])
+        numbers = [participant(type(each)) for each in operands if type(each) in KINDS]
+        dtype = promotion.result_dtype([*map(participant, tensors), *numbers])
         is_wide = dtype in dtypes.HALVES and (widens or any(each.device.type != "cpu" for each in tensors))
         check_fits(value, dtypes.float32 if is_wide else dtype)
 

@@ -30,6 +30,9 @@ class _Combination(LRScheduler):
         self.optimizer, self._schedulers = schedulers[0].optimizer, schedulers
         self._last_lr = self._rates()
 
+    def _initial_step(self) -> None:
+        self.step()  # an ordinary step for its members, as in PyTorch, though some then skip their first rate
+
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"_schedulers": [each.state_dict() for each in self._schedulers]}
 
@@ -50,11 +53,6 @@ class ChainedScheduler(_Combination):
     def step(self) -> None:  # type: ignore[override]
         for scheduler in self._schedulers:
             scheduler.step()
-        self._last_lr = self._rates()
-
-    def _initial_step(self) -> None:
-        for scheduler in self._schedulers:
-            scheduler._initial_step()
         self._last_lr = self._rates()
 
     def _update_lr(self, epoch: Any = None) -> None:
@@ -81,15 +79,12 @@ class SequentialLR(_Combination):
         for group in optimizer.param_groups:
             assign(group, "lr", group["initial_lr"])
         self.recursive_undo()
-        self._initial_step()
+        schedulers[0]._initial_step()
+        self._last_lr = self._rates()
 
     def recursive_undo(self, sched: LRScheduler | None = None) -> None:
         """Take back the step that each scheduler inside `sched`, by default this one, took when it was made."""
         _step_back(self if sched is None else sched)
-
-    def _initial_step(self) -> None:
-        self._schedulers[0]._initial_step()
-        self._last_lr = self._rates()
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1

@@ -64,8 +64,12 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         self._update_lr(epoch)
 
     def _update_lr(self, epoch: Any = None) -> None:
-        if epoch is None:
+        if epoch is None and self.last_epoch >= 0:
             epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
+            if self.T_cur >= self.T_i:
+                self.T_cur, self.T_i = self.T_cur % self.T_i, self.T_i * self.T_mult
+        elif epoch is None:
+            epoch, self.T_cur, self.T_i = 0, 0, self.T_0
         elif epoch < 0:
             raise ValueError(f"Expected non-negative epoch, but got {epoch}")
         else:
