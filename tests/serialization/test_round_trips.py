@@ -253,7 +253,7 @@ safetensors.torch.save_model(model.bfloat16(), "model.safetensors")
 with safetensors.safe_open("model.safetensors", "pt") as file:
     row = file.get_slice("weight")[1:]
 torch.save([safetensors.torch.load_file("model.safetensors"), row], "back.pt")
-assert type(row).__module__ == "eagergrad"
+assert type(row) is sys.modules["eagergrad"].Tensor
 """
     model = torch.nn.Linear(3, 2)
     torch.save(model, tmp_path / "model.pt")
