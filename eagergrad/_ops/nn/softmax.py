@@ -11,6 +11,7 @@ import jax
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.dtypes import dtype
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.geometry import wrap_dim
@@ -77,7 +78,7 @@ def implicit_dim(name: str, input: Tensor, stacklevel: int) -> int:
     """The dim that `nn.functional` chooses when it is given none."""
     warnings.warn(
         f"Implicit dimension choice for {name} has been deprecated. Change the call to include dim=X as an argument.",
-        stacklevel=stacklevel,
+        stacklevel=max(stacklevel, caller_level()),
     )
     return 0 if input.ndim in (0, 1, 3) else 1
 
