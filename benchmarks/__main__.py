@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 import pathlib
 
-from benchmarks import cold_start, costs, loading, peers, problems, report, steps
+from benchmarks import cold_start, costs, loading, peers, pretrained, problems, report, steps
 
-PARTS = ("steps", "programs", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
+PARTS = ("steps", "programs", "pretrained", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
 
 
 def _arguments():
@@ -47,6 +47,7 @@ def main():
             tables[f"Time over {reference}'s"] = relative
     others = {
         "programs": ("Seconds for a whole program", lambda: cold_start.measure(device, min(given.rounds, 3))),
+        "pretrained": ("100 tokens of distilgpt2", lambda: pretrained.measure(device, min(given.rounds, 3))),
         "overhead": ("Microseconds per op", lambda: costs.overhead(device)),
         "windows": ("Microseconds per access", lambda: costs.windows(device)),
         "first-step": ("Seconds for the first three steps", lambda: costs.first_step(chosen)),

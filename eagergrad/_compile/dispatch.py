@@ -45,7 +45,7 @@ class _Eager(NamedTuple):
 class Dispatcher(Transparent):
     def __init__(self, function: Callable[..., Any], fullgraph: bool) -> None:
         self.function, self.fullgraph = function, fullgraph
-        self._coverage, self._rehearsals = Coverage(), 0
+        self._coverage, self._rehearsals = Coverage(includes_users_code=False), 0
         self._watches: list[Any] = [None, None]  # of the function, and of the arguments that are not plain tensors
         self._plans: dict[Hashable, Program | _Eager | None] = {}
         self._lifted_key: Hashable | None = None  # of a call that is being tried again without lifting
@@ -93,7 +93,7 @@ class Dispatcher(Transparent):
     def _rehearse(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Run eagerly, to see which code of libraries the step uses."""
         if self._stops < _MAX_STOPS:
-            self._coverage = Coverage()
+            self._coverage = Coverage(includes_users_code=True)
         self._rehearsals, self._stops, self._watches = self._rehearsals + 1, 0, [None, None]
         with self._coverage.learning():
             return self.function(*args, **kwargs)

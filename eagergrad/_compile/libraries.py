@@ -3,6 +3,8 @@
 A library such as transformers refers, somewhere, to every kind of state that cannot be watched. So only those of its
 functions are searched that the step has been seen to run. That is enough: while all that they read stays as it was,
 the same ones run again. A trace that is about to enter another is stopped, before that function can do anything.
+
+The same then goes for the user's own functions, since the library's `getattr` could reach any of them.
 """
 
 from __future__ import annotations
@@ -27,11 +29,16 @@ class UnseenCode(BaseException):
 
 
 @functools.lru_cache(maxsize=1024)
+def _is_searched(module_name: str | None) -> bool:
+    return not code.is_settled(module_name) and code.package_of(module_name) not in _DEPENDENCIES
+
+
+@functools.lru_cache(maxsize=1024)
 def is_library(module_name: str | None) -> bool:
     """Whether the module was installed, as opposed to being part of the user's program."""
     package = sys.modules.get(code.package_of(module_name))
     file = vars(package).get("__file__") if package is not None else None
-    if file is None or code.is_settled(module_name) or code.package_of(module_name) in _DEPENDENCIES:
+    if file is None or not _is_searched(module_name):
         return False
     folder = os.path.dirname(file)
     return _has_distributions(os.path.dirname(folder) if "__path__" in vars(package) else folder)
@@ -43,11 +50,16 @@ def _has_distributions(folder: str) -> bool:
 
 
 class Coverage:
-    def __init__(self) -> None:
+    def __init__(self, *, includes_users_code: bool) -> None:
+        self._includes_users_code = includes_users_code
         # With their globals, and by id, since equal code objects may belong to different modules.
         self.functions: dict[int, tuple[CodeType, dict[str, Any]]] = {}
         self.names: set[str] = set()  # that the step's code mentions; a watch adds to them
         self._cached: dict[int, CodeType] = {}
+
+    def applies_to(self, namespace: dict[str, Any]) -> bool:
+        """Whether the functions with these globals are searched only if they run."""
+        return (_is_searched if self._includes_users_code else is_library)(namespace.get("__name__"))
 
     def note_cached(self, function: Any) -> None:
         """Its cache is watched, so what it runs to fill that need not be."""
@@ -75,7 +87,7 @@ class Coverage:
                 raise UnseenCode
 
     def _add(self, frame: FrameType, event: str, argument: Any) -> bool:
-        if event != "call" or not is_library(frame.f_globals.get("__name__")) or id(frame.f_code) in self.functions:
+        if event != "call" or not self.applies_to(frame.f_globals) or id(frame.f_code) in self.functions:
             return False
         if self._runs_only_once(frame):
             return False

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eagergrad._autograd import leaves, rebinding
-from eagergrad._autograd.meta import ensure_meta
+from eagergrad._autograd import history, leaves, rebinding
+from eagergrad._autograd.meta import Creation, ViewMeta, ensure_meta
 from eagergrad._autograd.sharding import shard_like
 from eagergrad._backend import dtypes
 from eagergrad._compile.errors import Uncompilable
@@ -107,6 +107,8 @@ class Program:
         if recording.differentiation is not None:
             outputs, sources = ([tensors[n] for n in chosen] for chosen in (recording.outputs, recording.sources))
             recording.differentiation.attach(outputs, sources, self._residuals(inputs, values[recording.new_count :]))
+        for view, base, creation in recording.views:
+            _tie(tensors[view], tensors[base], creation)
         for position, number in recording.rebound:
             source = tensors[number]
             rebinding.rebind(tensors[position], source._storage, source._spec, source._offset)
@@ -150,6 +152,13 @@ class Program:
             )
             for position in self.recording.residual_inputs
         ]
+
+
+def _tie(view: Any, base: Any, creation: Creation) -> None:
+    """Make a result a view of another, keeping the compiled node as its history until one of them is written."""
+    before, view._meta = view._meta, ViewMeta()
+    view._meta.base, view._meta.creation = base, creation
+    history.set_history(view, before.grad_fn, before.output_nr)
 
 
 def _host_check(recording: Recording) -> host_checks.HostCheck | None:

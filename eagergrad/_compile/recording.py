@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextvars
 import gc
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.meta import Creation, requires_grad
 from eagergrad._backend import devices, value_checks
 from eagergrad._backend.scopes import x64
 from eagergrad._compile.differentiation import Differentiation
@@ -72,6 +73,7 @@ class Recording:
             if any(map(requires_grad, catalogue.tensors)):
                 raise Uncompilable("it leaves a gradient that has a history of its own (create_graph=True)")
             self.build_result = Builders(catalogue, inputs).of(returned)
+            self.views = _tied_views(catalogue)
             self.blueprints, self.new_versions = catalogue.blueprints, catalogue.versions
             self.bumps = [
                 (p, inputs.counters[p].value - old) for p, old in versions.items() if inputs.counters[p].value != old
@@ -142,10 +144,8 @@ class Recording:
         for output in outputs:
             if output.is_leaf or output.retains_grad:
                 raise Uncompilable("it returns a new tensor that collects a `.grad`")
-            # A later write to one of two aliases would have to reach the history of the other.
-            others = [each for each in (*inputs.tensors, *outputs) if each is not output]
-            if any(each._storage is output._storage for each in others):
-                raise Uncompilable("it returns a differentiable view of an input or of another result")
+            if output._storage in inputs.storages:  # a later write to it would have to reach the input's history
+                raise Uncompilable("it returns a differentiable view of an input")
         self.outputs = [catalogue.number(output) for output in outputs]
         distinct = sorted(first_positions(list(map(id, inputs.tensors))).values())
         self.sources = [
@@ -166,3 +166,21 @@ class Recording:
         residuals, self.differentiation.residuals = self.differentiation.residuals, []
         self.residual_inputs = [unchanged.get(id(residual)) for residual in residuals]
         return [residual for residual in residuals if id(residual) not in unchanged]
+
+
+def _tied_views(catalogue: Catalogue) -> list[tuple[int, int, Creation]]:
+    """Differentiable results that share a storage, each with its base, which becomes a result too.
+
+    A later write to one of them has to reach the history of the others.
+    """
+    sharing = collections.defaultdict(list)
+    for tensor in filter(requires_grad, catalogue.tensors):
+        sharing[tensor._storage].append(tensor)
+    views = []
+    for aliases in (each for each in sharing.values() if len(each) > 1):
+        bases = [tensor if tensor._meta.base is None else tensor._meta.base for tensor in aliases]
+        if any(base is not bases[0] for base in bases):
+            raise Uncompilable("it returns tensors that share memory but not their history")
+        base = catalogue.number(bases[0])
+        views += [(catalogue.number(each), base, each._meta.creation) for each in aliases if each is not bases[0]]
+    return views

@@ -31,7 +31,7 @@ import numpy as np
 
 from eagergrad._backend import devices, dtypes
 from eagergrad._compile import caches, code, hazards
-from eagergrad._compile.libraries import Coverage, is_library
+from eagergrad._compile.libraries import Coverage
 from eagergrad._compile.places import RANDOM_SOURCES, Places, digest
 from eagergrad._core.random import Generator
 from eagergrad._core.tensor import TensorBase
@@ -226,7 +226,8 @@ class Watch:
     def _function(self, function: types.FunctionType) -> Iterator[Any]:
         self._pin(function.__code__)
         namespace = function.__globals__
-        if is_library(namespace.get("__name__")):
+        is_covered = self._coverage.applies_to(namespace)
+        if is_covered:
             self.meets_library = True
             if id(function.__code__) not in self._coverage.functions:
                 return
@@ -244,7 +245,7 @@ class Watch:
         self.places.attributes.append((function, "__code__"))  # a notebook's autoreload replaces it
         yield from self._attributes(function, "__defaults__", "__kwdefaults__")
         yield from self._entries(function, vars(function), self._mentioned(vars(function)))
-        if not is_library(namespace.get("__name__")):  # else the coverage leads to it
+        if not is_covered:  # else the coverage leads to it
             yield from self._code(function.__code__, namespace)
 
     def _code(self, function: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
