@@ -6,6 +6,7 @@ import copy
 import functools
 import inspect
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator
@@ -36,6 +37,7 @@ class _State(threading.local):
     transforms: tuple[Any, ...] = ()  # those of `func` that are running their function, outermost first
     multithreading = True
     grads_follow_layout = True
+    replays_views = False
 
 
 state = _State()
@@ -52,6 +54,17 @@ def intercept(op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> An
 
 def is_recording() -> bool:
     return state.grad_enabled and not local.inference
+
+
+def refuse_in_transform(message: str) -> None:
+    """For a method that users may not call inside a transform of `func`. The transforms themselves do call it."""
+    if state.transforms:
+        frame: Any = sys._getframe(2)
+        # Pass over the frames that look for a `__torch_function__`.
+        while "._overrides" in frame.f_globals.get("__name__", "") or frame.f_code.co_filename.startswith("<eagergrad"):
+            frame = frame.f_back
+        if not frame.f_globals.get("__name__", "").startswith("eagergrad."):
+            raise RuntimeError(f"{message} Use the transforms of torch.func, or do this outside the function.")
 
 
 class Mode:
@@ -221,6 +234,21 @@ class enforce_grad_layout_policy(Setter):
 
     def _set(self, value: bool) -> None:
         state.grads_follow_layout = value
+
+
+class _force_original_view_tracking(Setter):
+    """A performance hint without effect here: a view's history is rebuilt in one way."""
+
+    def _get(self) -> bool:
+        return state.replays_views
+
+    def _set(self, value: bool) -> None:
+        state.replays_views = value
+
+
+def is_view_replay_enabled() -> bool:
+    """What `_force_original_view_tracking` last set in this thread."""
+    return state.replays_views
 
 
 def is_multithreading_enabled() -> bool:

@@ -5,10 +5,12 @@ from eagergrad._autograd.anomaly import detect_anomaly, set_detect_anomaly
 from eagergrad._autograd.backward import backward, grad
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.modes import (
+    _force_original_view_tracking,
     enable_grad,
     enforce_grad_layout_policy,
     inference_mode,
     is_multithreading_enabled,
+    is_view_replay_enabled,
     no_grad,
     set_grad_enabled,
     set_multithreading_enabled,
@@ -43,4 +45,8 @@ __all__ = [
 _publish(globals(), ["backward", "grad"])
 
 _PROFILING = ["DeviceType", "ProfilerActivity", "_profiler_enabled", "kineto_available"]
-__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_PROFILING, "eagergrad.autograd.profiler"))
+_OVERRIDES = ["handle_torch_function", "has_torch_function", "is_tensor_like"]
+__getattr__ = _lazy.attribute_loader(
+    __name__,
+    dict.fromkeys(_PROFILING, "eagergrad.autograd.profiler") | dict.fromkeys(_OVERRIDES, "eagergrad.overrides"),
+)

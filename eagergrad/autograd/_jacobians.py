@@ -48,7 +48,10 @@ class Subject:
         self._slopes: dict[tuple[int, complex], list[Array]] = {}
 
     def call(self, inputs: Sequence[Any]) -> list[Any]:
-        outputs = [y for y in as_tuple(self.func(*inputs)) if isinstance(y, TensorBase)]
+        outputs = as_tuple(self.func(*inputs))
+        for y in outputs:
+            if not isinstance(y, TensorBase):  # the tensors in a container would pass unchecked
+                raise TypeError(f"gradcheck expects `func` to return a tensor or a tuple of them, but got {type(y)}")
         if any(y.is_sparse for y in outputs):
             raise ValueError("Sparse output is not supported at gradcheck yet. Call to_dense() on the output.")
         return [y for y in outputs if y.dtype._differentiable]
@@ -108,11 +111,18 @@ class Subject:
         try:
             for step in (self.eps, -self.eps):
                 x.data.copy_(tensor_like(x, origin + step * direction))
-                sides.append([flat_values(y) for y in self.call(self.inputs)])
+                sides.append([(y.shape, y.dtype, flat_values(y)) for y in self.call(self.inputs)])
         finally:
             x.data.copy_(tensor_like(x, origin))
+        for position, name in enumerate(("shape", "dtype")):
+            first, second = ([output[position] for output in side] for side in sides)
+            if first != second:
+                raise AssertionError(
+                    f"Expected `func` to return outputs with the same {name} when inputs are perturbed by {self.eps}, "
+                    f"but got: {name}s {first} and {second}."
+                )
         with np.errstate(invalid="ignore"):
-            return [(ahead - behind) / (2 * self.eps) for ahead, behind in zip(*sides, strict=True)]
+            return [(ahead[2] - behind[2]) / (2 * self.eps) for ahead, behind in zip(*sides, strict=True)]
 
     def _by_output(self, rows: list[list[Array]]) -> list[Array]:
         return [self._project([row[o] for row in rows], y, is_input=False) for o, y in enumerate(self.outputs)]

@@ -16,7 +16,7 @@ import numpy as np
 from eagergrad import _lazy
 from eagergrad._autograd import primitives, tape_ops
 from eagergrad._autograd.backward import grad
-from eagergrad._autograd.modes import enable_grad
+from eagergrad._autograd.modes import enable_grad, state
 from eagergrad._core import host
 from eagergrad._ops.shaping.functions import cat
 from eagergrad._tensor import Tensor
@@ -144,6 +144,11 @@ class _Call:
 
     def inputs(self, inputs: Any) -> list[Tensor]:
         """New tensors, so that one that is passed twice, or also captured, has a derivative in each place."""
+        if state.transforms:  # detaching an input would cut it off from the transform
+            raise RuntimeError(
+                "You are attempting to use torch.autograd.functional.* APIs inside of a function being transformed. "
+                "Use the transforms of torch.func, which nest."
+            )
         return [
             (x.clone() if x.is_sparse else x.view_as(x))
             if self.create_graph and x.requires_grad

@@ -2,6 +2,7 @@
 
 from eagergrad import _lazy
 from eagergrad._autograd.modes import (
+    _force_original_view_tracking,  # noqa: F401
     enable_grad,
     enforce_grad_layout_policy,
     inference_mode,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
@@ -186,9 +187,18 @@ def _with_dense_inputs(func: Callable[..., Any], inputs: Sequence[Any], masked: 
         rebuilt = list(args)
         for position, pattern in patterns.items():
             rebuilt[position] = sparse_coo_tensor(pattern.indices(), args[position], pattern.shape).coalesce()
+            if rebuilt[position].requires_grad:
+                rebuilt[position].register_hook(functools.partial(_check_sparse_dim, pattern.sparse_dim()))
         return func(*rebuilt)
 
     return (of_values if patterns else func), stand_ins
+
+
+def _check_sparse_dim(expected: int, gradient: Any) -> None:
+    if gradient is not None and gradient.is_sparse and gradient.sparse_dim() != expected:
+        raise GradcheckError(
+            f"grad is sparse tensor, but has incorrect sparse_dim {gradient.sparse_dim()}, expected {expected}"
+        )
 
 
 class _WithoutGradient(Function):
@@ -282,6 +292,11 @@ class _Checks:
             try:
                 grads = self._gradients(roots, [primitives.full(y._spec.type, 0) for y in live])
             except RuntimeError as error:
+                warnings.warn(
+                    "Backwards compatibility: New undefined gradient support checking feature is enabled by default. "
+                    "Pass check_undefined_grad=False to skip it.",
+                    stacklevel=3,
+                )
                 raise GradcheckError("Expected backward function to handle undefined output grads.") from error
             if any(each is not None and flat_values(each).any() for each in grads):
                 raise GradcheckError(
@@ -325,4 +340,5 @@ def _part(tensor: Any, unit: complex, role: str) -> str:
     return f"While considering the {'real' if unit == 1 else 'imaginary'} part of complex {role} only, "
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_OLD_NAMES = ["get_analytical_jacobian", "get_numerical_jacobian"]
+__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_OLD_NAMES, "eagergrad.autograd._old_jacobians"))

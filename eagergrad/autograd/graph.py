@@ -27,6 +27,7 @@ __all__ = [
     "register_multi_grad_hook",
     "save_on_cpu",
     "saved_tensors_hooks",
+    "set_warn_on_accumulate_grad_stream_mismatch",
 ]
 
 
@@ -46,6 +47,10 @@ def increment_version(tensor: TensorBase | Iterable[TensorBase]) -> None:
             raise RuntimeError(f"increment_version expects each element to be a tensor, but got {type(each).__name__}")
     for each in tensors:
         inplace.bump_version(each, "increment_version")
+
+
+def set_warn_on_accumulate_grad_stream_mismatch(enabled: bool) -> None:
+    """Either way there is no such warning, since a device has one stream."""
 
 
 class save_on_cpu(saved_tensors_hooks):

@@ -7,6 +7,7 @@ from eagergrad.func._identities import debug_unwrap, functionalize
 from eagergrad.func._jacobians import hessian, jacfwd, jacrev
 from eagergrad.func._linearizing import linearize
 from eagergrad.func._modules import functional_call, replace_all_batch_norm_modules_, stack_module_state
+from eagergrad.func._rearranging import rearrange
 
 __all__ = [
     "debug_unwrap",
@@ -19,6 +20,7 @@ __all__ = [
     "jacrev",
     "jvp",
     "linearize",
+    "rearrange",
     "replace_all_batch_norm_modules_",
     "stack_module_state",
     "vjp",

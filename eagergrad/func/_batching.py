@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import eagergrad
 from eagergrad import Tensor
+from eagergrad._core.trace import local
 from eagergrad.func._mapping import Mapped
 from eagergrad.func._vmap_rules import mapped_with_rules
 from eagergrad.utils._pytree import TreeSpec, _broadcast_to_and_flatten, tree_flatten, tree_leaves
+
+
+class _Slot(NamedTuple):
+    varies: bool
 
 
 def vmap(
@@ -43,13 +48,15 @@ def vmap(
                 "vmap: Expected all tensors to have the same size in the mapped dimension, "
                 f"got sizes {[len(batch) for batch in batches]} for the mapped dimension"
             )
-        structure: list[Any] = []  # the spec of the result, and its leaves with the class in place of each tensor
+        structure: list[Any] = []  # the spec of the result, and its leaves with a slot in place of each tensor
 
         def on_example(*tensors: Tensor) -> list[Tensor]:
             supply = iter(tensors)
             values = (leaf if dim is None else next(supply) for leaf, dim in zip(flat, dims, strict=True))
             returned, returned_spec = tree_flatten(func(*spec.unflatten(values), **kwargs))
-            structure[:] = returned_spec, [Tensor if isinstance(leaf, Tensor) else leaf for leaf in returned]
+            scope: Any = local.scope
+            slots = [_Slot(scope.surely_varies(leaf)) if isinstance(leaf, Tensor) else leaf for leaf in returned]
+            structure[:] = returned_spec, slots
             return [leaf for leaf in returned if isinstance(leaf, Tensor)]
 
         mapped, size = functools.partial(mapped_with_rules, Mapped(on_example, randomness, [])), len(batches[0])
@@ -98,14 +105,17 @@ def _result(name: str, out_dims: Any, spec: TreeSpec, leaves: list[Any], outputs
     supply = iter(outputs)
 
     def place(leaf: Any, dim: int | None) -> Any:
-        if leaf is not Tensor:
+        if type(leaf) is not _Slot:
             if dim is not None:
-                raise ValueError(f"{name}: the function must only return Tensors, got type {type(leaf)}.")
+                raise ValueError(
+                    f"{name}: the function must only return Tensors, got type {type(leaf)}. "
+                    "Did you mean to set out_dims= to None for output?"
+                )
             return leaf
         batch = next(supply)
         if dim is not None:
             return batch.movedim(0, dim) if dim else batch
-        if not bool(((batch == batch[0]) | (batch.isnan() & batch[0].isnan())).all()):
+        if leaf.varies or not bool(((batch == batch[0]) | (batch.isnan() & batch[0].isnan())).all()):
             raise ValueError(f"{name}: the function can not return a BatchedTensor when out_dim is None")
         return batch[0]
 

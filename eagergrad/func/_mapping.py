@@ -46,6 +46,10 @@ class _ExampleScope(TraceScope):
             return isinstance(self.outer, _ExampleScope) and self.outer.may_vary(tensor)
         return isinstance(self._index, int) or bool(tensor._storage.value.flags & TRACED)
 
+    def surely_varies(self, tensor: TensorBase) -> bool:
+        """Whether it was computed from an example. A loop cannot tell, and under another trace all is traced."""
+        return self.outer is None and not isinstance(self._index, int) and self.may_vary(tensor)
+
     def draw(self, generator: random.Generator) -> Any:
         keys, randomness = self._mapped.keys, self._mapped.randomness
         if randomness == "error":

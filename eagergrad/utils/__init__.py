@@ -1,5 +1,15 @@
 """Utilities, as in `torch.utils`. Each submodule loads on first use."""
 
+import typing as _typing
+
 from eagergrad import _lazy
 
-__getattr__ = _lazy.attribute_loader(__name__)
+
+def set_module(obj: _typing.Any, mod: str) -> None:
+    """Set the module that an object prints as coming from."""
+    if not isinstance(mod, str):
+        raise TypeError("The mod argument should be a string")
+    obj.__module__ = mod
+
+
+__getattr__ = _lazy.attribute_loader(__name__, {"swap_tensors": "eagergrad._tensor.swapping"})

@@ -155,3 +155,29 @@ def test_linearize_keeps_its_point():
     output, push = eg.func.linearize(lambda x: eg.dropout(x * weight, 0.5, True), eg.ones(8, 2))
     weight.zero_()
     assert eg.equal(push(eg.ones(8, 2)), output)
+
+
+@matches_pytorch
+def test_the_tape_cannot_be_handled_inside_a_transform(torch):
+    x = sample(torch, 3, grad=False)
+    for mistake, message in (
+        (lambda y: y.requires_grad_(), r"Tensor.requires_grad_\(\)"),
+        (lambda y: (y * 2).retain_grad(), r"Tensor.retain_grad\(\)"),
+        (lambda y: setattr(y, "data", x), "mutating directly with `.data`"),
+        (lambda y: torch.autograd.functional.jacobian(torch.sin, y), "torch.autograd.functional"),
+    ):
+        with pytest.raises(RuntimeError, match=message):
+            torch.func.grad(mistake)(x)
+    yield outcome(torch.vmap(torch.sin, out_dims=None), torch.ones(2, 3))
+    yield torch.vmap(lambda row: x.sin(), out_dims=None)(torch.ones(2, 3))
+    yield torch.func.grad(lambda y: torch.func.debug_unwrap(y).sum() * 0 + y.sum())(x)
+
+
+@matches_pytorch
+def test_rearrange(torch):
+    x, rearrange = sample(torch, 2, 6, 4), torch.func.rearrange
+    yield rearrange(x, "b (h w) c -> b c h w", h=2), rearrange(x, "b ... -> (...) 1 b ()")
+    yield rearrange([x, x * 2], "n ... c -> c ... n"), rearrange(x[:1], "1 a b -> (b a)")
+    for pattern in ("a b c", "a b -> b a", "a b c -> a b", "a a c -> a c", "a (b c -> a b c", "a b 4 -> a b 4"):
+        yield outcome(rearrange, x, pattern)
+    yield outcome(rearrange, x, "a b c -> c b a", d=2), outcome(rearrange, x, "(...) -> ...")
