@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from eagergrad._autograd import history, leaves
 from eagergrad._autograd.backward import backward
 from eagergrad._autograd.hooks import RemovableHandle
+from eagergrad._autograd.modes import refuse_in_transform
 from eagergrad._autograd.node import Node
 from eagergrad._backend import dtypes
 from eagergrad._backend.callers import caller_level
@@ -32,6 +33,9 @@ class AutogradMethods(TensorBase):
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set `requires_grad`, and return the tensor."""
+        refuse_in_transform(
+            "You are attempting to call Tensor.requires_grad_() inside of a function being transformed."
+        )
         if not isinstance(requires_grad, bool):
             raise TypeError(f"requires_grad_(): argument must be bool, not {type(requires_grad).__name__}")
         leaves.set_requires_grad(self, requires_grad)
@@ -116,6 +120,7 @@ class AutogradMethods(TensorBase):
 
     @data.setter
     def data(self, source: Tensor) -> None:
+        refuse_in_transform("mutating directly with `.data` inside functorch transform is not allowed.")
         leaves.set_data(self, source)
 
     @data.deleter
@@ -160,6 +165,7 @@ class AutogradMethods(TensorBase):
 
     def retain_grad(self) -> None:
         """Have `backward` fill `.grad`, though this tensor is not a leaf."""
+        refuse_in_transform("You are attempting to call Tensor.retain_grad() inside of a function being transformed.")
         leaves.retain_grad(self)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:

@@ -172,6 +172,13 @@ def test_a_lazy_parameter_raises_in_every_function(torch):
         yield torch.zeros_like(blank), names(blank)
 
 
+def test_a_method_that_looks_for_overrides_still_knows_its_caller():
+    with eg.overrides.BaseTorchFunctionMode():
+        pass
+    with pytest.raises(RuntimeError, match="requires_grad_"):
+        eg.func.grad(lambda x: x.requires_grad_().sum())(eg.ones(1))
+
+
 def test_a_subclass_with_torch_dispatch_is_refused():
     class Low(eg.Tensor):
         @classmethod
