@@ -186,10 +186,14 @@ class Kernel:
     ) -> tuple[Plan, list[Any]]:
         given = operands[:targets]
         stand_ins = [sharing.snapshot(each) if sharing.is_written_by_window(each) else each for each in given]
+        befores = [
+            new._storage.contents.copy() if new is not old and old._storage.value.spans_processes else None
+            for old, new in zip(given, stand_ins, strict=True)
+        ]
         outcome = self.run_into(targets, [*stand_ins, *map(sharing.for_reading, operands[targets:])], options, True)
-        for target, stand_in in zip(given, stand_ins, strict=True):
+        for target, stand_in, before in zip(given, stand_ins, befores, strict=True):
             if stand_in is not target:
-                sharing.write_back(target, stand_in)
+                sharing.write_back(target, stand_in, before)
         return outcome
 
     def _as_number(self, operand: object) -> tuple[type, Any]:

@@ -17,7 +17,7 @@ from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, make, new_counter
 from eagergrad._runtime import policy, queue
 from eagergrad._runtime.exclusion import lock
-from eagergrad._runtime.values import IRREGULAR, SHARED, Value, is_shared
+from eagergrad._runtime.values import IRREGULAR, SHARED, Value, is_shared, store
 
 Array = np.ndarray[Any, Any]
 
@@ -89,7 +89,11 @@ def is_written_by_window(tensor: TensorBase) -> bool:
     return is_shared(value) and not tensor._spec.whole and value.array.flags.writeable
 
 
-def write_back(target: TensorBase, written: TensorBase) -> None:
-    """Copy a snapshot's values into the tensor that it was taken from."""
-    result = window_on(np.asarray(queue.resolve(written._storage.value)), written._spec, 0)
-    window_on(target._storage.value.array, target._spec, target._offset)[...] = with_bits(result, target._spec)
+def write_back(target: TensorBase, written: TensorBase, before: Array | None) -> None:
+    """Copy a snapshot's values into the tensor that it was taken from; given its old array, only the changed ones."""
+
+    def as_stored(array: Any) -> Array:
+        return with_bits(window_on(np.asarray(array), written._spec, 0), target._spec)
+
+    memory = window_on(target._storage.value.array, target._spec, target._offset)
+    store(memory, as_stored(queue.resolve(written._storage.value)), None if before is None else as_stored(before))

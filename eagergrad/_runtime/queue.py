@@ -184,6 +184,9 @@ def _write_now(
         layouts = [devices.mesh_sharding(old.array) if old.flags & IRREGULAR else None for old in olds] if flags else ()
         is_exclusive = [not call.donates or values.is_exclusive(olds, index) for index in range(len(olds))]
         operands = [old if alone else _donatable(call, old) for old, alone in zip(olds, is_exclusive, strict=True)]
+        befores = {old: old.array.copy() for old in olds if old.spans_processes} if flags & SHARED else {}
+        for old, before in befores.items():
+            operands[olds.index(old)] = Value(before, SHARED)
         arrays = call.run(operands + others, numbers, flags)
     except BaseException:
         for cell, old, new in zip(cells, olds, news, strict=True):
@@ -195,7 +198,7 @@ def _write_now(
         if layout is not None:
             new.array, new.is_exposed = (moved := devices.laid_out(new.array, layout)), moved is not new.array
         if old.flags & SHARED and old.array.flags.writeable:
-            np.copyto(old.array, new.array)
+            values.store(old.array, new.array, befores.get(old))
         else:
             new.flags |= values.of_any(new.array).flags
             cell.value = new

@@ -40,6 +40,7 @@ class Value:
     is_exposed = False
     copies = 0  # that launches have made of its NumPy array
     lent: Any = None  # on the CPU, the array that the user's JAX code holds
+    spans_processes = False  # it is SHARED, and another process may write to it during a write of ours
 
     def __init__(self, array: Any = None, flags: int = 0) -> None:
         self.array = array  # JAX's, or on the CPU NumPy's; None while its call is in the queue
@@ -82,6 +83,15 @@ def is_shared(value: Value) -> bool:
         if value.array.base.flags.owndata:
             value.flags &= ~SHARED
         return bool(value.flags & SHARED)
+
+
+def store(memory: np.ndarray[Any, Any], after: Any, before: Any = None) -> None:
+    """Write to shared memory. Given its old values, leave the unchanged ones to another process that may be writing."""
+    if before is None:
+        np.copyto(memory, after)
+    else:
+        bits = np.dtype(f"V{memory.itemsize}" if memory.itemsize > 8 else f"u{memory.itemsize}")
+        np.copyto(memory, after, where=np.asarray(before).view(bits) != np.asarray(after).view(bits))
 
 
 def upload(array: np.ndarray[Any, Any], device: devices.device) -> jax.Array:

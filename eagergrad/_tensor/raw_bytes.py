@@ -47,5 +47,5 @@ def from_file(filename: str, shared: bool, count: int, dtype: dtypes.dtype) -> A
             tensor = sharing.tensor_on(np.memmap(file, dtype._numpy, "r+", shape=count))
     except OSError as error:
         raise RuntimeError(f"unable to open file <{filename}>: {error.strerror}") from error
-    mapped_files[tensor._storage] = os.fspath(filename)
+    mapped_files[tensor._storage], tensor._storage.value.spans_processes = os.fspath(filename), True
     return tensor
