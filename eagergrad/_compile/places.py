@@ -27,6 +27,18 @@ def digest(buffer: Any) -> bytes:
     return hashlib.sha1(np.asarray(buffer).tobytes(), usedforsecurity=False).digest()
 
 
+def views_of(container: Any) -> tuple[Any, ...]:
+    """Live iterables of all that it stores. A dict's subclass is not asked: it may compute, or import, its items."""
+    if not isinstance(container, dict):
+        return (container,)
+    table = _table_type(container)
+    return table.keys(container), table.values(container)
+
+
+def _table_type(container: dict[Any, Any]) -> Any:
+    return collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
+
+
 class Places:
     """The places are added first, and then `seal` notes what they hold."""
 
@@ -43,10 +55,9 @@ class Places:
 
     def seal(self) -> None:
         # All are read through C-level iterators: this check runs on every call.
-        containers = [*self.containers, *map(caches.table_of, self.caches)]
-        self._sized = [*containers, *(namespace for _, namespace in self.namespaces)]
-        filled = [each for each in containers if each]
-        self._views = [*filled, *(each.values() for each in filled if isinstance(each, dict))]
+        views = list(map(views_of, [*self.containers, *map(caches.table_of, self.caches)]))
+        self._sized = [*(each[0] for each in views), *(namespace for _, namespace in self.namespaces)]
+        self._views = [view for each in views for view in each if view]
         self._mappings, self._keys = [each for each, _ in self.entries], [key for _, key in self.entries]
         self._holders, self._names = [each for each, _ in self.attributes], [name for _, name in self.attributes]
         self._sizes, self._contents = list(map(len, self._sized)), list(self._read())
@@ -97,18 +108,19 @@ def _same(first: Iterable[Any], second: Iterable[Any]) -> bool:
 
 
 def _container_undo(container: Any) -> Callable[[], None]:
-    is_dict = isinstance(container, dict)
-    items, values = list(container), list(container.values()) if is_dict else []
+    views = views_of(container)
+    before = list(map(list, views))
 
     def undo() -> None:
-        if _same(container, items) and (not is_dict or _same(container.values(), values)):
+        if all(map(_same, views, before)):
             return
-        container.clear()
-        if is_dict:
-            for key, value in zip(items, values, strict=True):
-                container[key] = value
+        if isinstance(container, dict):
+            _table_type(container).clear(container)
+            for key, value in zip(*before, strict=True):
+                _table_type(container).__setitem__(container, key, value)
         else:
-            (container.extend if isinstance(container, list | collections.deque) else container.update)(items)
+            container.clear()
+            (container.extend if isinstance(container, list | collections.deque) else container.update)(*before)
 
     return undo
 

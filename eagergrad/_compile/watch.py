@@ -32,7 +32,7 @@ import numpy as np
 from eagergrad._backend import devices, dtypes
 from eagergrad._compile import caches, code, hazards
 from eagergrad._compile.libraries import Coverage
-from eagergrad._compile.places import RANDOM_SOURCES, Places, digest
+from eagergrad._compile.places import RANDOM_SOURCES, Places, digest, views_of
 from eagergrad._core.random import Generator
 from eagergrad._core.tensor import TensorBase
 from eagergrad.nn import Module
@@ -40,7 +40,8 @@ from eagergrad.optim import Optimizer
 
 _BY_VALUE = frozenset({type(None), type(...), bool, int, str, bytes, range, dtypes.dtype, devices.device})
 _PLAIN_CONTAINERS = frozenset({tuple, list, dict, set, frozenset, collections.deque, collections.OrderedDict})
-_BY_IDENTITY = (logging.Logger, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
+_LOGGING = (logging.Logger, logging.Handler)
+_BY_IDENTITY = (*_LOGGING, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
 _TABLES: tuple[dict[Any, Any], ...] = ({}, collections.OrderedDict())
 # Objects written in C that only show or hold others, which the garbage collector can name.
 _WINDOWS = frozenset(
@@ -189,9 +190,8 @@ class Watch:
     def _items(self, container: Any) -> Iterator[Any]:
         if not isinstance(container, tuple | frozenset):
             self.places.containers.append(container)
-        yield from container
-        if isinstance(container, dict):
-            yield from container.values()
+        for view in views_of(container):
+            yield from view
 
     def _entries(self, owner: Any, namespace: Mapping[str, Any], names: Iterable[str]) -> Iterator[Any]:
         self.places.namespaces.append((owner, namespace))

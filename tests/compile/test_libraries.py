@@ -110,6 +110,18 @@ def test_the_users_code_is_then_searched_only_if_it_runs(library):
     assert step(x).item() == -4
 
 
+def test_a_lazy_table_is_watched_without_being_loaded(library):
+    class Lazy(dict):
+        def values(self):
+            raise AssertionError("this would import every model")
+
+    library.PATHS = Lazy(library.PATHS)
+    step, x = eg.compile(library.run, fullgraph=True), eg.ones(1)
+    assert settled(step, x).item() == 2
+    library.PATHS["plain"] = lambda x: -x
+    assert step(x).item() == -1
+
+
 def test_what_only_the_first_call_does_is_no_obstacle(library):
     library.SETTINGS["path"] = "looked_up_once"
     assert settled(eg.compile(library.run, fullgraph=True), eg.ones(1)).item() == 1

@@ -43,6 +43,7 @@ class DataLoader(Generic[_Sample_co]):
     """
 
     _iterator: PrefetchedBatches | None = None  # holds the persistent workers
+    __initialized = False  # timm clears it, to swap the sampler
 
     def __init__(
         self,
@@ -82,10 +83,10 @@ class DataLoader(Generic[_Sample_co]):
         self.pin_memory, self.pin_memory_device, self.in_order = pin_memory, pin_memory_device, in_order
         self.timeout, self.multiprocessing_context = timeout, multiprocessing_context
         self.prefetch_factor = _PREFETCH_FACTOR if num_workers and prefetch_factor is None else prefetch_factor
-        self._iterator = None
+        self._iterator, self.__initialized = None, True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and "_iterator" in vars(self):
+        if name in _FIXED and self.__initialized:
             raise ValueError(f"{name} attribute should not be set after {type(self).__name__} is initialized")
         if name == "multiprocessing_context" and value is not None:
             value = _checked_context(value, self.num_workers)
@@ -98,6 +99,10 @@ class DataLoader(Generic[_Sample_co]):
         return _length(self.dataset, self._index_sampler, self.batch_size, self.drop_last)
 
     def __iter__(self) -> Batches:
+        return self._get_iterator()
+
+    def _get_iterator(self) -> Batches:
+        """Subclasses in libraries override this, to wrap the iterator."""
         indices = iter(self._index_sampler)
         seed = self._draw_workers_seed()
         source = Source(self.dataset, self.collate_fn, self.batch_sampler is not None, self.drop_last)
