@@ -25,7 +25,8 @@ _T = TypeVar("_T")
 _INSTRUCTION_SETS = {"AVX512": {"AVX512_SKX", "X86_V4"}, "AVX2": {"AVX2", "X86_V3"}, "VSX": {"VSX3"}}
 
 itself = eagergrad
-NONE, BOOL, INT, FLOAT = None, bool, int, float
+NONE, TRUE, FALSE, BOOL, INT, FLOAT, RUNTIME_ERROR = None, True, False, bool, int, float, RuntimeError
+NO_GROUP = types.SimpleNamespace(WORLD=None)  # as in PyTorch before `init_process_group`
 MAX, MIN, NOT, SUM = max, min, operator.not_, sum  # sizes are never symbolic
 ANY, DICT, FINAL, LIST, OPTIONAL, TUPLE = Any, dict, typing.Final, list, typing.Optional, tuple
 SIZE = eagergrad.Size | list[int] | tuple[int, ...]
@@ -128,50 +129,10 @@ class DispatchKey(enum.Flag):
     CPU, CUDA, XPU, Meta, Autograd, AutocastCPU, AutocastCUDA, AutocastXPU = (1 << bit for bit in range(8))
 
 
-def assert_true(condition: Any, message: str) -> None:
-    """`assert`, as a function."""
-    if not condition:
-        raise AssertionError(message)
+class ReduceOp(enum.Enum):
+    """These appear as default arguments. There is no collective to give them to."""
 
-
-def check_with(error_type: type[Exception], cond: bool, message: Callable[[], object] | None = None) -> None:
-    """Raise unless the condition holds. The message is made only then."""
-    if not isinstance(cond, bool):
-        raise TypeError(f"cond must be a bool, but got {type(cond)}")
-    if not cond:
-        raise error_type("Expected cond to be True, but got False." if message is None else str(message()))
-
-
-def check(cond: bool, message: Callable[[], object] | None = None) -> None:
-    """`check_with`, for a RuntimeError."""
-    check_with(RuntimeError, cond, message)
-
-
-def check_all_with(error_type: type[Exception], cond: Any, message: Callable[[], object] | None = None) -> None:
-    """`check_with`, for every element of a tensor."""
-    if not isinstance(cond, eagergrad.Tensor) or cond.dtype is not dtypes.bool_:
-        raise TypeError(f"cond must be a tensor of dtype torch.bool, but got {getattr(cond, 'dtype', type(cond))}")
-    check_with(error_type, cond.is_meta or bool(cond.all()), message)
-
-
-def check_all(cond: Any, message: Callable[[], object] | None = None) -> None:
-    """`check_all_with`, for a RuntimeError."""
-    check_all_with(RuntimeError, cond, message)
-
-
-def assert_async(input: Any, assert_msg: str = "Expected Tensor with single nonzero value, but got zero") -> None:
-    """`check`, for a tensor of one element."""
-    check(input.is_meta or bool(input), lambda: assert_msg)
-
-
-def shape_as_tensor(input: Any) -> Any:
-    """A tensor's sizes."""
-    return eagergrad.tensor(input.shape, dtype=dtypes.int64, device="cpu")
-
-
-def softmax_gradient(grad_output: Any, output: Any, dim: int, input_dtype: dtypes.dtype) -> Any:
-    """The gradient of `softmax`, from its result."""
-    return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).to(input_dtype)
+    SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
 def accelerator_or_cpu() -> eagergrad.device:

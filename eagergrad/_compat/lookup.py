@@ -36,7 +36,8 @@ def value(module: str, name: str) -> Any:
     if is_elsewhere:
         return getattr(importlib.import_module(f"{_PACKAGE}.{home}".rstrip(".")), other)
     if other:
-        return getattr(importlib.import_module(f"{_PACKAGE}._compat.answers"), other)
+        homes = (importlib.import_module(f"{__package__}.{each}") for each in ("answers", "helpers"))
+        return next(getattr(each, other) for each in homes if hasattr(each, other))
     return _stand_in(_first_home(module, name), name)
 
 

@@ -1,7 +1,7 @@
 """The names that only have to exist, by the module that PyTorch has them in. None of them pretends to work.
 
     name                a stand-in, which raises by name when it is used. With a capital, it is a class.
-    name=answer         the true answer for this framework, from `answers.py`
+    name=answer         the true answer for this framework, from `answers.py` or `helpers.py`
     name=module:other   something that eagergrad has elsewhere
 
 A module that has no file is made from its row. One that has a file needs `_lazy.attribute_loader` as its `__getattr__`.
@@ -16,9 +16,13 @@ ROWS = {
         _check_tensor_all_with=check_all_with _shape_as_tensor=shape_as_tensor _softmax_backward_data=softmax_gradient
         sym_float=FLOAT sym_int=INT sym_max=MAX sym_min=MIN sym_not=NOT sym_sum=SUM
         get_device_module=get_device_module legacy_contiguous_format=:contiguous_format torch=itself
+        _check_is_size=check_is_size _sample_dirichlet=sample_dirichlet _VF=itself
+        compiled_with_cxx11_abi=false init_num_threads=hint is_vulkan_available=false set_flush_denormal=false
+        has_lapack=TRUE has_mkl=FALSE has_openmp=FALSE has_spectral=TRUE
         Event Stream SymBool SymFloat SymInt Tag PyTorchFileReader ScriptModule=jit:ScriptModule
         ScriptFunction=jit:ScriptFunction ScriptObject Graph=_C:Graph Value=_C:Value Node=_C:Node
         complex32 chalf=:complex32 qint8 qint32 quint8 quint4x2 quint2x4
+        int1 int2 int3 int4 int5 int6 int7 uint1 uint2 uint3 uint4 uint5 uint6 uint7 float4_e2m1fn_x2
         jagged sparse_bsc sparse_bsr sparse_csc sparse_csr
         per_channel_affine per_channel_symmetric per_tensor_affine per_tensor_symmetric
         """,
@@ -55,24 +59,30 @@ ROWS = {
     "_subclasses": "FakeTensor FakeTensorMode",
     "_subclasses.fake_tensor": "FakeTensor FakeTensorMode is_fake=false",
     "_tensor_str": "PRINT_OPTS _tensor_str",
+    "_utils": """
+        _element_size=element_size is_compiling=compiler:is_compiling
+        ExceptionWrapper _flatten_dense_tensors _get_device_index _take_tensors _unflatten_dense_tensors
+        """,
     "utils._python_dispatch": "TorchDispatchMode is_traceable_wrapper_subclass=false return_and_correct_aliasing",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension CUDA_HOME=NONE ROCM_HOME=NONE load load_inline",
     # Compilers. `compile` traces by running the code, so it has no use for their marks and settings.
     "compiler": """
         allow_in_graph=unchanged assume_constant_result=unchanged disable=marking
-        cudagraph_mark_step_begin=hint reset=hint
+        config=HINTS cudagraph_mark_step_begin=hint nested_compile_region=marking reset=hint
         is_dynamo_compiling=compiler:is_compiling is_exporting=false
         """,
     "_dynamo": """
         allow_in_graph=unchanged assume_constant_result=unchanged disable=marking
         graph_break=hint mark_dynamic=hint mark_static=hint mark_static_address=hint maybe_mark_dynamic=hint reset=hint
-        config=HINTS is_compiling=compiler:is_compiling OptimizedModule=_compile:CompiledModule
+        is_compiling=compiler:is_compiling OptimizedModule=_compile:CompiledModule
         """,
     "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
+    "_dynamo.config": "patch=hint_block",
     "_dynamo.eval_frame": "OptimizedModule=_compile:CompiledModule is_dynamo_supported=false",
     "_dynamo.utils": "is_compile_supported=false",
     "_higher_order_ops.associative_scan": "associative_scan",
-    "_inductor": "config=HINTS cudagraph_mark_step_begin=hint",
+    "_inductor": "cudagraph_mark_step_begin=hint",
+    "_inductor.config": "patch=hint_block triton=HINTS",
     "export": "Dim ExportedProgram export load save",
     # TorchScript. Code written for it runs as plain Python.
     "jit": """
@@ -111,32 +121,44 @@ ROWS = {
     # Quantisation
     "ao.nn.quantized": "FloatFunctional",
     "ao.quantization": "DeQuantStub QConfig QuantStub convert fuse_modules prepare prepare_qat quantize_dynamic",
+    "nn.quantized": "FloatFunctional=ao.nn.quantized:FloatFunctional",
     "quantization": """
         DeQuantStub=ao.quantization:DeQuantStub QuantStub=ao.quantization:QuantStub
         convert fuse_modules prepare prepare_qat quantize_dynamic
         """,
     # Devices
     "backends.cpu": "get_cpu_capability=cpu_capability",
+    "backends.cuda": """
+        allow_fp16_bf16_reduction_math_sdp=hint sdp_kernel=hint_block can_use_cudnn_attention=false
+        can_use_efficient_attention=false can_use_flash_attention=false is_flash_attention_available=false
+        """,
+    "backends.mkl": "is_available=false",
+    "backends.openmp": "is_available=false",
     "backends.opt_einsum": "is_available=false",
     "cuda": """
         is_current_stream_capturing=false is_initialized=cuda:is_available ipc_collect=hint
         reset_max_memory_allocated=cuda:reset_peak_memory_stats
-        BoolTensor ByteTensor DoubleTensor FloatTensor HalfTensor IntTensor LongTensor
-        CUDAGraph Stream StreamContext current_stream default_stream graph stream
+        CudaError=RUNTIME_ERROR CUDAGraph Stream StreamContext current_stream default_stream graph stream
         """,
+    "cuda.amp.autocast_mode": """
+        autocast=cuda.amp:autocast custom_bwd=cuda.amp:custom_bwd custom_fwd=cuda.amp:custom_fwd
+        """,
+    "cuda.amp.grad_scaler": "GradScaler=cuda.amp:GradScaler",
+    "cuda.comm": "broadcast broadcast_coalesced gather reduce_add reduce_add_coalesced scatter",
     "cuda.random": """
         get_rng_state=cuda:get_rng_state get_rng_state_all=cuda:get_rng_state_all manual_seed=cuda:manual_seed
         set_rng_state=cuda:set_rng_state set_rng_state_all=cuda:set_rng_state_all manual_seed_all=cuda:manual_seed_all
         """,
     "cuda.nvtx": "mark=hint range_pop=hint range_push=hint range=hint_block",
-    "cpu": "Stream",
+    "cpu": "Event Stream",
     "mtia": "is_available=false",
     "xpu": "is_current_stream_capturing=false Event Stream",
     # Several processes
     "distributed": """
         is_available=false is_initialized=false is_gloo_available=false is_mpi_available=false is_nccl_available=false
         is_torchelastic_launched=false
-        Backend DeviceMesh FileStore GradBucket ProcessGroup ReduceOp Store TCPStore Work group
+        ReduceOp=ReduceOp group=NO_GROUP GroupMember=NO_GROUP
+        Backend DeviceMesh FileStore GradBucket ProcessGroup Store TCPStore Work
         all_gather all_gather_into_tensor all_gather_object all_reduce all_to_all all_to_all_single barrier broadcast
         broadcast_object_list destroy_process_group gather get_backend get_rank get_world_size init_device_mesh
         init_process_group new_group recv reduce reduce_scatter reduce_scatter_tensor scatter send
@@ -154,7 +176,9 @@ ROWS = {
     "futures": "Future",
     "nn": "SyncBatchNorm",
     "nn.modules": "SyncBatchNorm",
-    "nn.parallel": "DistributedDataParallel",
+    "nn.parallel": "DistributedDataParallel gather parallel_apply replicate scatter",
+    "nn.parallel._functions": "Broadcast Gather ReduceAddCoalesced Scatter",
+    "nn.parallel.scatter_gather": "gather scatter scatter_kwargs",
     "nn.parallel.data_parallel": "DataParallel=nn.parallel:DataParallel",
     "nn.parallel.distributed": "DistributedDataParallel",
     # Attention, data and checkpoints
@@ -167,7 +191,10 @@ ROWS = {
         _SingleProcessDataLoaderIter=utils.data._iterators:LocalBatches
         _MultiProcessingDataLoaderIter=utils.data._iterators:PrefetchedBatches
         """,
-    "sparse": "DoubleTensor FloatTensor HalfTensor LongTensor",
+    "utils.data._utils.collate": """
+        default_collate=utils.data:default_collate default_convert=utils.data:default_convert
+        """,
+    "sparse": "DoubleTensor=SparseDouble FloatTensor=SparseFloat HalfTensor=SparseHalf LongTensor=SparseLong",
     "serialization": "MAP_LOCATION=ANY",
     "utils.data.datapipes.iter": "Batcher",
 }

@@ -74,7 +74,7 @@ def test_other_names_stay_missing():
     assert not hasattr(eg.fx, "other") and importlib.util.find_spec("eagergrad.fx.other") is None
     assert not hasattr(eg.linalg, "__path__") and not hasattr(eg, "__main__")
     with pytest.raises(AttributeError, match="eagergrad lacks the compiler setting 'unset'"):
-        eg._dynamo.config.unset  # noqa: B018
+        eg.compiler.config.unset  # noqa: B018
 
 
 @matches_pytorch
@@ -114,6 +114,15 @@ def test_small_helpers(torch):
 
 
 @matches_pytorch
+@pytest.mark.filterwarnings("ignore")
+def test_the_old_classes_of_tensors(torch):
+    made = torch.sparse.FloatTensor(torch.tensor([[0, 2]]), torch.tensor([1.0, 2.0]), torch.Size([4]))
+    yield made.to_dense(), isinstance(made, torch.sparse.FloatTensor), isinstance(made, torch.sparse.LongTensor)
+    yield isinstance(torch.ones(1), torch.cuda.FloatTensor), torch.cuda.LongTensor.is_cuda
+    yield torch._sample_dirichlet(torch.ones(2, 3)).sum(1), torch._utils._element_size(torch.half)
+
+
+@matches_pytorch
 def test_torchscripts_isinstance_looks_inside_containers(torch):
     for value in ([1, 2], [1, "a"], {"a": torch.ones(1)}, (1, "a"), None, 3):
         kinds = list[int], dict[str, torch.Tensor], tuple[int, str], typing.Optional[int], (int, str)  # noqa: UP045
@@ -135,7 +144,7 @@ def test_a_hidden_error_is_explained_but_a_probe_is_not(monkeypatch):
             getattr(eg.nn, "Absent")  # noqa: B009
         except AttributeError:
             raise ImportError("could not load the model") from None
-    assert lacks.explain(caught.value) == "the error above began with torch.nn.Absent, which eagergrad lacks"
+    assert lacks.explain(caught.value) == f"the error above followed this one: {caught.value.__context__}"
     assert lacks.explain(caught.value.__context__) is None
     with pytest.raises(ImportError):
         from eagergrad.nn import Missing  # noqa: F401

@@ -76,6 +76,14 @@ class PrefetchedBatches(Batches):
             self.pool.close()
         raise StopIteration
 
+    def _shutdown_workers(self) -> None:
+        """Lightning calls this, and torch_geometric `__del__`."""
+        self.pool.close()
+
+    def __del__(self) -> None:
+        if not self._is_persistent:  # else they are the loader's
+            self._shutdown_workers()
+
     def _request(self, worker: int) -> None:
         for indices in itertools.islice(self._indices, 1):
             self.pool.request(worker, indices)
