@@ -104,6 +104,8 @@ _load_named = _lazy.attribute_loader(
         "call_jax": "eagergrad._bridge.call_jax",
         "compile": "eagergrad._compile",
         "vmap": "eagergrad.func",
+        "_sample_dirichlet": "eagergrad.distributions.dirichlet",
+        "_standard_gamma": "eagergrad.distributions.gamma",
         "from_dlpack": "eagergrad._bridge.dlpack",
         "to_dlpack": "eagergrad.utils.dlpack",
         **_NATIVE_HOMES,
