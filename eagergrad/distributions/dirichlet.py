@@ -16,6 +16,12 @@ from eagergrad.nn import functional as F
 __all__ = ["Dirichlet"]
 
 
+def _sample_dirichlet(concentration: Tensor) -> Tensor:
+    draws = log_gamma_noise(concentration).softmax(-1)
+    limits = eagergrad.finfo(draws.dtype)
+    return draws.clamp(limits.tiny, 1 - limits.eps / 2)  # the density is infinite or zero at the ends
+
+
 class Dirichlet(_Parametric, ExponentialFamily):
     """A distribution over vectors of probabilities."""
 
@@ -45,9 +51,7 @@ class Dirichlet(_Parametric, ExponentialFamily):
         return self.mean * (1 - self.mean) / (self.concentration.sum(-1, keepdim=True) + 1)
 
     def rsample(self, sample_shape: Sequence[int] = ()) -> Tensor:
-        draws = log_gamma_noise(self.concentration.expand(self._extended_shape(sample_shape))).softmax(-1)
-        limits = eagergrad.finfo(draws.dtype)
-        return draws.clamp(limits.tiny, 1 - limits.eps / 2)  # the density is infinite or zero at the ends
+        return _sample_dirichlet(self.concentration.expand(self._extended_shape(sample_shape)))
 
     def _log_beta(self) -> Tensor:
         return self._log_normalizer(self.concentration)

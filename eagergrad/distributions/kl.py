@@ -19,7 +19,7 @@ _KL_REGISTRY: dict[tuple[type, type], _Divergence] = {}
 def register_kl(type_p: type, type_q: type) -> Callable[[_Divergence], _Divergence]:
     """A decorator that makes a function the `kl_divergence` of these classes and their subclasses."""
     for cls in (type_p, type_q):
-        if not isinstance(cls, type) or not issubclass(cls, Distribution):
+        if not isinstance(cls, type):
             raise TypeError(f"Expected a Distribution subclass but got {cls}")
 
     def register(rule: _Divergence) -> _Divergence:

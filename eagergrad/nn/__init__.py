@@ -1,5 +1,7 @@
 """Modules, layers and losses."""
 
+from typing import Any as _Any
+
 from eagergrad import _lazy
 from eagergrad.nn import functional, init, utils
 from eagergrad.nn.modules._attention import *
@@ -28,5 +30,17 @@ from eagergrad.nn.modules.transformer import *
 from eagergrad.nn.modules.upsampling import *
 from eagergrad.nn.parallel import DataParallel
 from eagergrad.nn.parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
+
+
+def factory_kwargs(kwargs: dict[str, _Any] | None) -> dict[str, _Any]:
+    """The `device`, `dtype` and `memory_format` among a layer's keywords, given directly or in `factory_kwargs`."""
+    direct = dict(kwargs or {})
+    nested = dict(direct.pop("factory_kwargs", {}))
+    if unknown := direct.keys() - {"device", "dtype", "memory_format"}:
+        raise TypeError(f"unexpected kwargs {unknown}")
+    if repeated := direct.keys() & nested.keys():
+        raise TypeError(f"{repeated.pop()} specified twice, in **kwargs and in factory_kwargs")
+    return nested | direct
+
 
 __getattr__ = _lazy.attribute_loader(__name__)

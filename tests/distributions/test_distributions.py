@@ -70,7 +70,7 @@ FAMILIES = {
     "VonMises": lambda T, D, a, b: D.VonMises(a, b),
     "Weibull": lambda T, D, a, b: D.Weibull(a.exp(), b),
     "Wishart": lambda T, D, a, b: D.Wishart(b[:, 0] + 3, covariance(T, b)),
-    "Wishart-precision": lambda T, D, a, b: D.Wishart(5, precision_matrix=covariance(T, b)),
+    "Wishart-precision": lambda T, D, a, b: D.Wishart(5, precision_matrix=covariance(T, b[0])),
 }
 # PyTorch's results for these are not the distribution's. Other tests check them.
 WRONG_IN_PYTORCH = {("Kumaraswamy", "mode"), ("LKJCholesky", "sample"), ("Wishart", "kl"), ("Wishart-precision", "kl")}

@@ -137,7 +137,15 @@ def test_signatures_match_pytorchs():
     classes = {
         name: each for name, each in vars(eg.nn).items() if isinstance(each, type) and issubclass(each, eg.nn.Module)
     }
-    forwarding = ("Lazy", "RNN", "GRU", "LSTM", "TransformerEncoderLayer")  # on one side, these take *args
+    forwarding = (
+        "Lazy",
+        "RNN",
+        "GRU",
+        "LSTM",
+        "TransformerEncoderLayer",
+        "NLLLoss2d",
+        "Container",
+    )  # on one side, these take *args
     names = [name for name in classes if not name.startswith(forwarding)]
     assert len(names) > 100
     assert [name for name in names if parameters(classes[name]) != parameters(getattr(torch.nn, name))] == []

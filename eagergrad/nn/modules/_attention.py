@@ -101,3 +101,18 @@ class MultiheadAttention(Module):
             is_causal=is_causal,
         )
         return out.transpose(0, 1) if swapped else out, weights
+
+    def merge_masks(
+        self, attn_mask: Tensor | None, key_padding_mask: Tensor | None, query: Tensor
+    ) -> tuple[Tensor | None, int | None]:
+        """One mask for batch-first self-attention, and its kind: 1 for padding alone, 2 for one with all four dims."""
+        if attn_mask is None:
+            return key_padding_mask, None if key_padding_mask is None else 1
+        batch, length, _ = query.shape
+        if attn_mask.ndim == 3:
+            merged = attn_mask.view(batch, -1, length, length)
+        else:
+            merged = attn_mask.expand(batch, self.num_heads, length, length)
+        if key_padding_mask is not None:
+            merged = merged + key_padding_mask[:, None, None].expand(-1, self.num_heads, -1, -1)
+        return merged, 2

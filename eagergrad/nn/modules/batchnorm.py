@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import eagergrad
-from eagergrad import Tensor
+from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
 from eagergrad.nn.modules._weights import add_parameter, reset_to_identity
 from eagergrad.nn.modules.module import Module
@@ -108,3 +108,8 @@ class BatchNorm3d(_BatchNorm):
     """`BatchNorm1d` for volumes."""
 
     _ranks = (5,)
+
+
+__getattr__ = _lazy.attribute_loader(
+    __name__, dict.fromkeys(["_LazyNormBase", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")
+)

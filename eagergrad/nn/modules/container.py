@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import warnings
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
@@ -12,7 +13,7 @@ from eagergrad import Tensor
 from eagergrad.nn.modules.module import Module
 from eagergrad.nn.parameter import Parameter
 
-__all__ = ["ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
+__all__ = ["Container", "ModuleDict", "ModuleList", "ParameterDict", "ParameterList", "Sequential"]
 
 
 def _position(index: int, length: int) -> int:
@@ -38,6 +39,16 @@ def _pairs(container: Module, entries: Any) -> Iterator[tuple[str, Any]]:
         if len(pair) != 2:
             raise ValueError(f"{element} has length {len(pair)}; 2 is required")
         yield pair
+
+
+class Container(Module):
+    """The deprecated way to make a module from keyword arguments."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        warnings.warn("`nn.Container` is deprecated. Subclass `nn.Module` instead.", FutureWarning, stacklevel=2)
+        super().__init__()
+        for name, module in kwargs.items():
+            self.add_module(name, module)
 
 
 class _ModuleSequence(Module):
@@ -113,17 +124,25 @@ class Sequential(_ModuleSequence):
             return type(self)(OrderedDict(list(self._modules.items())[idx]))
         return self._modules[self._name_at(idx)]
 
+    def _get_item_by_idx(self, iterator: Iterable[Any], idx: int) -> Any:
+        return next(itertools.islice(iterator, _position(idx, len(self)), None))
+
     def __add__(self, other: Sequential) -> Sequential:
         if not isinstance(other, Sequential):
             raise ValueError(f"add operator supports only objects of Sequential class, but {type(other)} is given.")
         return Sequential(*self, *other)
 
     def __mul__(self, times: int) -> Sequential:
-        if operator.index(times) <= 0:
+        if not isinstance(times, int):
+            raise TypeError(f"unsupported operand type(s) for *: {type(self)} and {type(times)}")
+        if times <= 0:
             raise ValueError(f"Non-positive multiplication factor {times} for {type(self)}")
         return Sequential(*list(self) * times)
 
     __rmul__ = __mul__
+
+    def __imul__(self, times: int) -> Self:
+        return self.extend(list(self * times)[len(self) :])
 
 
 class ModuleList(_ModuleSequence):
@@ -138,6 +157,9 @@ class ModuleList(_ModuleSequence):
         if isinstance(idx, slice):
             return type(self)(list(self)[idx])
         return self._modules[str(_position(idx, len(self._modules)))]
+
+    def _get_abs_string_index(self, idx: int) -> str:
+        return str(_position(idx, len(self)))
 
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
@@ -222,6 +244,9 @@ class ParameterList(Module):
             return type(self)(list(self)[idx])
         return getattr(self, str(_position(idx, self._size)))
 
+    def _get_abs_string_index(self, idx: int) -> str:
+        return str(_position(idx, self._size))
+
     def __setitem__(self, idx: int, param: Any) -> None:
         setattr(self, str(_position(idx, self._size)), _as_parameter(param))
 
@@ -265,10 +290,17 @@ class ParameterDict(Module):
             self.update(parameters)
 
     def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
+        return getattr(self, self._key_to_attr(key))
+
+    def _key_to_attr(self, key: str) -> str:
+        if not isinstance(key, str):
+            raise TypeError(
+                f"A ParameterDict's keys are strings, and one of type '{type(key).__name__}' cannot be used as a key"
+            )
+        return key
 
     def __setitem__(self, key: str, value: Any) -> None:
-        setattr(self, key, _as_parameter(value))
+        setattr(self, self._key_to_attr(key), _as_parameter(value))
         self._keys[key] = None
 
     def __delitem__(self, key: str) -> None:
@@ -290,6 +322,9 @@ class ParameterDict(Module):
     def __or__(self, other: Any) -> ParameterDict:
         return self.copy().__ior__(other)
 
+    def __ror__(self, other: Any) -> ParameterDict:
+        return ParameterDict(other).__ior__(self)
+
     def __ior__(self, other: Any) -> Self:
         self.update(other)
         return self
@@ -299,6 +334,9 @@ class ParameterDict(Module):
 
     def copy(self) -> ParameterDict:
         return ParameterDict(list(self.items()))
+
+    def fromkeys(self, keys: Iterable[str], default: Any = None) -> ParameterDict:
+        return ParameterDict((key, default) for key in keys)
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self._keys else default

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from eagergrad import Tensor
+from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
 from eagergrad.nn.modules._weights import add_parameter, reset_by_fan_in
 from eagergrad.nn.modules.module import Module
@@ -119,6 +119,40 @@ class _Conv(_ConvNd):
 
 
 class _ConvTransposeNd(_ConvNd):
+    def _check_settings(self) -> None:
+        if self.padding_mode != "zeros":
+            raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
+        super()._check_settings()
+
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sequence[int]:
+        """The output padding that gives `output_size`, or the layer's own without one."""
+        if output_size is None:
+            return self.output_padding
+        dims = num_spatial_dims
+        if len(output_size) not in (dims, input.ndim):
+            raise ValueError(
+                f"ConvTranspose{dims}D: for {input.ndim}D input, output_size must have {dims} or {input.ndim} elements "
+                f"(got {len(output_size)})"
+            )
+        windows = zip(input.shape[-dims:], stride, padding, dilation or (1,) * dims, kernel_size, strict=True)
+        least = [(size - 1) * step - 2 * pad + gap * (width - 1) + 1 for size, step, pad, gap, width in windows]
+        most = [size + step - 1 for size, step in zip(least, stride, strict=True)]
+        wanted = list(output_size[-dims:])
+        if not all(low <= size <= high for low, size, high in zip(least, wanted, most, strict=True)):
+            raise ValueError(f"requested an output size of {wanted}, but valid sizes range from {least} to {most}")
+        return [size - low for size, low in zip(wanted, least, strict=True)]
+
+
+class _ConvTranspose(_ConvTransposeNd):
     def __init__(
         self,
         in_channels: int,
@@ -134,8 +168,6 @@ class _ConvTransposeNd(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        if padding_mode != "zeros":
-            raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
         per_dim = _ntuple(self._dims)
         window = (per_dim(kernel_size), per_dim(stride), per_dim(padding), per_dim(dilation))
         rest: Any = (per_dim(output_padding), groups, bias, padding_mode, device, dtype)
@@ -143,21 +175,12 @@ class _ConvTransposeNd(_ConvNd):
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         """A stride maps several sizes to one, so `output_size` may say which of them to return to."""
-        extra = self.output_padding if output_size is None else self._padding_to_reach(input, output_size)
+        if self.padding_mode != "zeros":
+            raise ValueError(f"Only `zeros` padding mode is supported for ConvTranspose{self._dims}d")
+        window = self.stride, self.padding, self.kernel_size, self._dims, self.dilation
+        extra = self._output_padding(input, output_size, *window)
         convolve = getattr(F, f"conv_transpose{self._dims}d")
         return convolve(input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
-
-    def _padding_to_reach(self, input: Tensor, output_size: Sequence[int]) -> tuple[int, ...]:
-        dims = self._dims
-        if len(output_size) not in (dims, input.ndim):
-            raise ValueError(f"output_size must have {dims} or {input.ndim} elements (got {len(output_size)})")
-        windows = zip(input.shape[-dims:], self.stride, self.padding, self.dilation, self.kernel_size, strict=True)
-        least = [(size - 1) * step - 2 * pad + gap * (width - 1) + 1 for size, step, pad, gap, width in windows]
-        most = [size + step - 1 for size, step in zip(least, self.stride, strict=True)]
-        wanted = list(output_size[-dims:])
-        if not all(low <= size <= high for low, size, high in zip(least, wanted, most, strict=True)):
-            raise ValueError(f"requested an output size of {wanted}, but valid sizes range from {least} to {most}")
-        return tuple(size - low for size, low in zip(wanted, least, strict=True))
 
 
 class Conv1d(_Conv):
@@ -178,19 +201,24 @@ class Conv3d(_Conv):
     _dims = 3
 
 
-class ConvTranspose1d(_ConvTransposeNd):
+class ConvTranspose1d(_ConvTranspose):
     """The adjoint of `Conv1d`."""
 
     _dims = 1
 
 
-class ConvTranspose2d(_ConvTransposeNd):
+class ConvTranspose2d(_ConvTranspose):
     """The adjoint of `Conv2d`."""
 
     _dims = 2
 
 
-class ConvTranspose3d(_ConvTransposeNd):
+class ConvTranspose3d(_ConvTranspose):
     """The adjoint of `Conv3d`."""
 
     _dims = 3
+
+
+__getattr__ = _lazy.attribute_loader(
+    __name__, dict.fromkeys(["_LazyConvXdMixin", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")
+)

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 from eagergrad import Tensor, no_grad
-from eagergrad.nn.modules import batchnorm, conv, linear
+from eagergrad.nn.modules import batchnorm, conv, instancenorm, linear
 from eagergrad.nn.parameter import UninitializedBuffer, UninitializedParameter, is_lazy
 
 __all__ = [
     "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d", "LazyConv1d", "LazyConv2d", "LazyConv3d",
-    "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d", "LazyLinear",
+    "LazyConvTranspose1d", "LazyConvTranspose2d", "LazyConvTranspose3d", "LazyInstanceNorm1d", "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d", "LazyLinear",
 ]  # fmt: skip
 
 
@@ -71,8 +72,13 @@ class _LazyLayer(LazyModuleMixin):
         if getattr(self, self._size_name) and not self.has_uninitialized_params():
             super().reset_parameters()  # type: ignore[misc]
 
+    def _check_loaded_size(self, size: int) -> None:
+        """Where a checkpoint gave the shapes, the layer's own op refuses an input that does not fit them."""
+
     def initialize_parameters(self: Any, input: Tensor, *args: Any, **kwargs: Any) -> None:
-        setattr(self, self._size_name, self._input_size(input))
+        size = self._input_size(input)
+        self._check_loaded_size(size)
+        setattr(self, self._size_name, size)
         if self.has_uninitialized_params():
             for name, shape in self._sized_tensors().items():
                 if is_lazy(tensor := getattr(self, name)):
@@ -88,11 +94,18 @@ class LazyLinear(_LazyLayer, linear.Linear):
     def _input_size(self, input: Tensor) -> int:
         return input.shape[-1]
 
+    def _check_loaded_size(self, size: int) -> None:
+        if not is_lazy(self.weight) and size != self.weight.shape[-1]:
+            raise AssertionError(
+                f"The in_features inferred from input: {size} is not equal to in_features from self.weight: "
+                f"{self.weight.shape[-1]}"
+            )
+
     def _sized_tensors(self) -> dict[str, tuple[int, ...]]:
         return {"weight": (self.out_features, self.in_features), "bias": (self.out_features,)}
 
 
-class _LazyConv(_LazyLayer):
+class _LazyConvXdMixin(_LazyLayer):
     _size_name = "in_channels"
 
     def _input_size(self: Any, input: Tensor) -> int:
@@ -110,7 +123,7 @@ class _LazyConv(_LazyLayer):
         return {"weight": (first, second // self.groups, *self.kernel_size), "bias": (self.out_channels,)}
 
 
-class _LazyNorm(_LazyLayer):
+class _LazyNormBase(_LazyLayer):
     _size_name = "num_features"
 
     def _input_size(self: Any, input: Tensor) -> int:
@@ -121,55 +134,94 @@ class _LazyNorm(_LazyLayer):
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (self.num_features,))
 
 
-class LazyConv1d(_LazyConv, conv.Conv1d):
+class _LazyInstanceNorm(_LazyNormBase):
+    """Unlike the ordinary layers, these are affine and track their statistics by default."""
+
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+
+    def _input_size(self: Any, input: Tensor) -> int:
+        self._check_input_dim(input)
+        return input.shape[-self._get_no_batch_dim()]
+
+
+class LazyConv1d(_LazyConvXdMixin, conv.Conv1d):
     """`Conv1d` without `in_channels`."""
 
     cls_to_become = conv.Conv1d
 
 
-class LazyConv2d(_LazyConv, conv.Conv2d):
+class LazyConv2d(_LazyConvXdMixin, conv.Conv2d):
     """`Conv2d` without `in_channels`."""
 
     cls_to_become = conv.Conv2d
 
 
-class LazyConv3d(_LazyConv, conv.Conv3d):
+class LazyConv3d(_LazyConvXdMixin, conv.Conv3d):
     """`Conv3d` without `in_channels`."""
 
     cls_to_become = conv.Conv3d
 
 
-class LazyConvTranspose1d(_LazyConv, conv.ConvTranspose1d):
+class LazyConvTranspose1d(_LazyConvXdMixin, conv.ConvTranspose1d):
     """`ConvTranspose1d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose1d
 
 
-class LazyConvTranspose2d(_LazyConv, conv.ConvTranspose2d):
+class LazyConvTranspose2d(_LazyConvXdMixin, conv.ConvTranspose2d):
     """`ConvTranspose2d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose2d
 
 
-class LazyConvTranspose3d(_LazyConv, conv.ConvTranspose3d):
+class LazyConvTranspose3d(_LazyConvXdMixin, conv.ConvTranspose3d):
     """`ConvTranspose3d` without `in_channels`."""
 
     cls_to_become = conv.ConvTranspose3d
 
 
-class LazyBatchNorm1d(_LazyNorm, batchnorm.BatchNorm1d):
+class LazyBatchNorm1d(_LazyNormBase, batchnorm.BatchNorm1d):
     """`BatchNorm1d` without `num_features`."""
 
     cls_to_become = batchnorm.BatchNorm1d
 
 
-class LazyBatchNorm2d(_LazyNorm, batchnorm.BatchNorm2d):
+class LazyBatchNorm2d(_LazyNormBase, batchnorm.BatchNorm2d):
     """`BatchNorm2d` without `num_features`."""
 
     cls_to_become = batchnorm.BatchNorm2d
 
 
-class LazyBatchNorm3d(_LazyNorm, batchnorm.BatchNorm3d):
+class LazyBatchNorm3d(_LazyNormBase, batchnorm.BatchNorm3d):
     """`BatchNorm3d` without `num_features`."""
 
     cls_to_become = batchnorm.BatchNorm3d
+
+
+class LazyInstanceNorm1d(_LazyInstanceNorm, instancenorm.InstanceNorm1d):
+    """`InstanceNorm1d` without `num_features`."""
+
+    cls_to_become = instancenorm.InstanceNorm1d
+
+
+class LazyInstanceNorm2d(_LazyInstanceNorm, instancenorm.InstanceNorm2d):
+    """`InstanceNorm2d` without `num_features`."""
+
+    cls_to_become = instancenorm.InstanceNorm2d
+
+
+class LazyInstanceNorm3d(_LazyInstanceNorm, instancenorm.InstanceNorm3d):
+    """`InstanceNorm3d` without `num_features`."""
+
+    cls_to_become = instancenorm.InstanceNorm3d

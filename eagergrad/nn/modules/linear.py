@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from eagergrad import Tensor
+from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
 from eagergrad.nn import init
 from eagergrad.nn.modules._weights import add_parameter, reset_by_fan_in
@@ -81,3 +81,6 @@ class Bilinear(Module):
 
     def extra_repr(self) -> str:
         return f"{_describe(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"
+
+
+__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(["LazyLinear"], "eagergrad.nn.modules.lazy"))

@@ -53,10 +53,32 @@ class _ConstantPadNd(_PadNd):
         return _describe(self, "padding", "value")
 
 
-class _ZeroPadNd(_PadNd):
+class _ZeroPadNd(_ConstantPadNd):
     def __init__(self, padding: int | Sequence[int]) -> None:
-        super().__init__(padding)
-        self.value = 0.0  # on the instance, where PyTorch looks after unpickling
+        super().__init__(padding, 0.0)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class _ReflectionPadNd(_PadNd):
+    _mode = "reflect"
+
+
+class _ReplicationPadNd(_PadNd):
+    _mode = "replicate"
+
+
+class _CircularPadNd(_PadNd):
+    _mode = "circular"
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim - self._dims not in (1, 2):
+            raise ValueError(f"expected {self._dims + 1}D or {self._dims + 2}D input (got {input.ndim}D input)")
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        return super().forward(input)
 
 
 class ConstantPad1d(_ConstantPadNd):
@@ -77,73 +99,67 @@ class ConstantPad3d(_ConstantPadNd):
     _dims = 3
 
 
-class ZeroPad1d(_ZeroPadNd):
+class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
     """Pads sequences with zeros."""
+
+
+class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
+    """Pads images with zeros."""
+
+
+class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
+    """Pads volumes with zeros."""
+
+
+class ReflectionPad1d(_ReflectionPadNd):
+    """Pads sequences with their mirror image."""
 
     _dims = 1
 
 
-class ZeroPad2d(_ZeroPadNd):
-    """Pads images with zeros."""
+class ReflectionPad2d(_ReflectionPadNd):
+    """Pads images with their mirror image."""
 
     _dims = 2
 
 
-class ZeroPad3d(_ZeroPadNd):
-    """Pads volumes with zeros."""
+class ReflectionPad3d(_ReflectionPadNd):
+    """Pads volumes with their mirror image."""
 
     _dims = 3
 
 
-class ReflectionPad1d(_PadNd):
-    """Pads sequences with their mirror image."""
-
-    _dims, _mode = 1, "reflect"
-
-
-class ReflectionPad2d(_PadNd):
-    """Pads images with their mirror image."""
-
-    _dims, _mode = 2, "reflect"
-
-
-class ReflectionPad3d(_PadNd):
-    """Pads volumes with their mirror image."""
-
-    _dims, _mode = 3, "reflect"
-
-
-class ReplicationPad1d(_PadNd):
+class ReplicationPad1d(_ReplicationPadNd):
     """Pads sequences by repeating their edge."""
 
-    _dims, _mode = 1, "replicate"
+    _dims = 1
 
 
-class ReplicationPad2d(_PadNd):
+class ReplicationPad2d(_ReplicationPadNd):
     """Pads images by repeating their edge."""
 
-    _dims, _mode = 2, "replicate"
+    _dims = 2
 
 
-class ReplicationPad3d(_PadNd):
+class ReplicationPad3d(_ReplicationPadNd):
     """Pads volumes by repeating their edge."""
 
-    _dims, _mode = 3, "replicate"
+    _dims = 3
 
 
-class CircularPad1d(_PadNd):
+class CircularPad1d(_CircularPadNd):
     """Pads sequences by wrapping round."""
 
-    _dims, _mode = 1, "circular"
+    _dims = 1
 
 
-class CircularPad2d(_PadNd):
+class CircularPad2d(_CircularPadNd):
     """Pads images by wrapping round."""
 
-    _dims, _mode = 2, "circular"
+    _dims = 2
 
 
-class CircularPad3d(_PadNd):
+class CircularPad3d(_CircularPadNd):
     """Pads volumes by wrapping round."""
 
-    _dims, _mode = 3, "circular"
+    _dims = 3

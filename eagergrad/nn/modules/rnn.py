@@ -119,6 +119,25 @@ class RNNBase(Module):
         super().__setstate__({name: value for name, value in state.items() if name != "_flat_weights"})
 
     @property
+    def _flat_weights(self) -> list[Any]:
+        return [getattr(self, name, None) for name in self._flat_weights_names]
+
+    @_flat_weights.setter
+    def _flat_weights(self, weights: Sequence[Tensor]) -> None:
+        """Libraries refresh PyTorch's cache of the weights this way. There is none here, so it can only agree."""
+        parametrized = self._modules.get("parametrizations", ())
+        for name, weight in zip(self._flat_weights_names, weights, strict=True):
+            if name not in parametrized and weight is not getattr(self, name, None):
+                raise NotImplementedError(
+                    f"eagergrad reads a recurrent layer's weights by name: assign `{name}` itself"
+                )
+
+    def _init_flat_weights(self) -> None:
+        """There is no cache to fill."""
+
+    _update_flat_weights = _init_flat_weights
+
+    @property
     def all_weights(self) -> list[list[Tensor]]:
         """The parameters of each layer and direction."""
         return [[getattr(self, name) for name in names] for names in self._all_weights]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import eagergrad
@@ -26,6 +27,10 @@ __all__ = [
 
 Activation = str | Callable[[Tensor], Tensor]
 Mask = Tensor | None
+
+
+def _generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
+    return eagergrad.full((sz, sz), -math.inf, dtype=dtype, device=device).triu(1)
 
 
 def _get_clones(module: Module, count: int) -> ModuleList:
@@ -140,12 +145,16 @@ class TransformerDecoderLayer(_Layer):
         return self.dropout3(self._feed_forward(x))
 
 
-def _is_standard(layer: Any) -> bool:
-    """Whether PyTorch would run such layers on nested tensors."""
-    if not isinstance(layer, TransformerEncoderLayer) or layer.norm_first or layer.norm1.eps != layer.norm2.eps:
-        return False
-    attention, is_usual = layer.self_attn, layer.activation_relu_or_gelu > 0
-    return is_usual and attention.batch_first and attention.in_proj_bias is not None and attention.num_heads % 2 == 0
+def _obstacles_to_nesting(layer: Any) -> Iterator[tuple[str, Any]]:
+    """What would keep PyTorch from running such layers on nested tensors, and whether it does. Stop at the first."""
+    yield " was not TransformerEncoderLayer", not isinstance(layer, TransformerEncoderLayer)
+    yield ".norm_first was True", layer.norm_first
+    yield ".self_attn.batch_first was not True", not layer.self_attn.batch_first
+    yield ".self_attn._qkv_same_embed_dim was not True", not layer.self_attn._qkv_same_embed_dim
+    yield ".self_attn was passed bias=False", layer.self_attn.in_proj_bias is None
+    yield ".activation_relu_or_gelu was not True", not layer.activation_relu_or_gelu
+    yield ".norm1.eps was not equal to encoder_layer.norm2.eps", layer.norm1.eps != layer.norm2.eps
+    yield ".self_attn.num_heads is odd", layer.self_attn.num_heads % 2
 
 
 class TransformerEncoder(Module):
@@ -166,7 +175,13 @@ class TransformerEncoder(Module):
         super().__init__()
         self.layers, self.num_layers, self.norm = _get_clones(encoder_layer, num_layers), num_layers, norm
         self.enable_nested_tensor, self.mask_check = enable_nested_tensor, mask_check
-        self.use_nested_tensor = enable_nested_tensor and _is_standard(encoder_layer)
+        reasons = (f"encoder_layer{reason}" for reason, holds in _obstacles_to_nesting(encoder_layer) if holds)
+        reason = next(reasons, None) if enable_nested_tensor else None
+        self.use_nested_tensor = enable_nested_tensor and reason is None
+        if reason:
+            warnings.warn(
+                f"enable_nested_tensor is True, but self.use_nested_tensor is False because {reason}", stacklevel=2
+            )
 
     def forward(
         self, src: Tensor, mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool | None = None
@@ -299,4 +314,4 @@ class Transformer(Module):
     @staticmethod
     def generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
         """The causal mask: -inf above the diagonal, and zeros elsewhere."""
-        return eagergrad.full((sz, sz), -math.inf, dtype=dtype, device=device).triu(1)
+        return _generate_square_subsequent_mask(sz, device, dtype)

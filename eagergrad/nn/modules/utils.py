@@ -26,6 +26,15 @@ def _reverse_repeat_tuple(t: Sequence[int], n: int) -> tuple[int, ...]:
     return tuple(value for value in reversed(t) for _ in range(n))
 
 
+def _list_with_default(out_size: Any, defaults: Sequence[int]) -> Any:
+    """An adaptive pool's output size, with the input's own where it is None."""
+    if isinstance(out_size, int):
+        return out_size
+    if len(defaults) <= len(out_size):
+        raise ValueError(f"Input dimension should be at least {len(out_size) + 1}")
+    return [own if size is None else size for size, own in zip(out_size, defaults[-len(out_size) :], strict=True)]
+
+
 def _describe(module: object, *names: str) -> str:
     """Attributes as `name=value`, for `extra_repr`."""
     return ", ".join(f"{name}={getattr(module, name)}" for name in names)

@@ -7,6 +7,7 @@ from typing import Any
 import eagergrad
 from eagergrad import Tensor
 from eagergrad.nn import functional as F
+from eagergrad.nn.parameter import is_lazy
 
 
 def norm_of_slices(weight: Tensor, dim: int) -> Tensor:
@@ -58,6 +59,12 @@ def pop_hook(module: Any, kind: type, name: str, label: str) -> Any:
         if isinstance(hook, kind) and vars(hook)["name"] == name:
             return module._forward_pre_hooks.pop(key)
     raise ValueError(f"{label} of '{name}' not found in {module}")
+
+
+def made_parameter(module: Any, name: str, label: str) -> Tensor:
+    if is_lazy(weight := module.get_parameter(name)):
+        raise ValueError(f"The module passed to `{label}` can't have uninitialized parameters. Call it once first.")
+    return weight
 
 
 def check_no_hook(module: Any, kind: type, name: str, label: str) -> None:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+import types
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,7 +19,7 @@ from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
 from eagergrad.nn._gradients import by_device
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
+__all__ = ["clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
 
 _Tensors = Tensor | Iterable[Tensor]
 
@@ -114,10 +116,20 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most `max_norm`. Returns the norm that they had."""
-    grads = _grads_of(parameters)
+    listed = _listed(parameters)
+    if not listed and isinstance(parameters, types.GeneratorType):
+        warnings.warn("`parameters` is an empty generator, no gradient clipping will occur.", stacklevel=2)
+    grads = _grads_of(listed)
     total_norm = get_total_norm(grads, norm_type, error_if_nonfinite)
     _scale(grads, max_norm, total_norm)
     return total_norm
+
+
+def clip_grad_norm(*args: Any, **kwargs: Any) -> Tensor:
+    """The deprecated spelling of `clip_grad_norm_`."""
+    message = "`torch.nn.utils.clip_grad_norm` is now deprecated in favor of `torch.nn.utils.clip_grad_norm_`."
+    warnings.warn(message, FutureWarning, stacklevel=2)
+    return clip_grad_norm_(*args, **kwargs)
 
 
 def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | None = None) -> None:

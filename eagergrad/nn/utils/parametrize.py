@@ -19,6 +19,7 @@ __all__ = [
     "is_parametrized",
     "register_parametrization",
     "remove_parametrizations",
+    "transfer_parametrizations_and_params",
     "type_before_parametrizations",
 ]
 
@@ -54,6 +55,19 @@ def _check_same_type(before: Tensor, after: Any) -> None:
             )
 
 
+def _check_inverse(value: Tensor, inverse: Any) -> None:
+    """Only the first parametrisation of a tensor may start from something unlike it."""
+    if not isinstance(inverse, Tensor):
+        raise ValueError(f"parametrization.right_inverse must return a tensor. Got: {type(inverse).__name__}")
+    for trait in ("dtype", "shape"):
+        if getattr(value, trait) != getattr(inverse, trait):
+            raise ValueError(
+                f"The tensor returned by parametrization.right_inverse must have the same {trait} as the parametrized "
+                f"tensor, unless the `unsafe` flag is enabled: "
+                f"it has {getattr(inverse, trait)}, not {getattr(value, trait)}."
+            )
+
+
 class ParametrizationList(ModuleList):
     """The functions that give one tensor, and their input: `original`, or `original0`, `original1` and so on."""
 
@@ -72,6 +86,11 @@ class ParametrizationList(ModuleList):
             if not isinstance(parts, Sequence) or not all(isinstance(each, Tensor) for each in parts):
                 raise ValueError(
                     f"'right_inverse' must return a Tensor or a Sequence of tensors. Got {type(start).__name__}"
+                )
+            if self.is_tensor and start.dtype != original.dtype:
+                raise ValueError(
+                    "When `right_inverse` outputs one tensor, it may not change the dtype: "
+                    f"it went from {original.dtype} to {start.dtype}."
                 )
             self.ntensors = len(parts)
             if not unsafe:
@@ -101,9 +120,18 @@ class ParametrizationList(ModuleList):
             if not hasattr(module, "right_inverse"):
                 raise RuntimeError(f"parametrization {type(module).__name__} does not implement right_inverse.")
             value = module.right_inverse(value)
+        if self.is_tensor and not isinstance(value, Tensor):
+            raise ValueError(f"`right_inverse` should return a tensor. Got {type(value).__name__}")
+        if not self.is_tensor and (not isinstance(value, Sequence) or len(value) != self.ntensors):
+            raise ValueError(f"'right_inverse' must return a sequence of tensors of length {self.ntensors}.")
         pairs = list(zip(self._names(), [value] if self.is_tensor else value, strict=True))
-        if not all(isinstance(part, Tensor) and part.dtype is getattr(self, name).dtype for name, part in pairs):
-            raise ValueError("`right_inverse` must return tensors with the dtypes of the originals")
+        for name, part in pairs:
+            if not isinstance(part, Tensor):
+                raise ValueError(f"`right_inverse` must return a sequence of tensors. Got {type(part).__name__}")
+            if part.dtype is not (dtype := getattr(self, name).dtype):
+                raise ValueError(
+                    f"A tensor returned by `right_inverse` has dtype {part.dtype} while `{name}` has dtype {dtype}"
+                )
         for name, part in pairs:
             getattr(self, name).set_(part)
 
@@ -158,6 +186,9 @@ def register_parametrization(
         if not unsafe:
             current = getattr(module, tensor_name)
             _check_same_type(current, parametrization(current))
+            if hasattr(parametrization, "right_inverse"):
+                with contextlib.suppress(NotImplementedError):
+                    _check_inverse(current, parametrization.right_inverse(current))
         module.parametrizations[tensor_name].append(parametrization)
         module.parametrizations[tensor_name].unsafe |= unsafe
         return module
@@ -190,13 +221,33 @@ def remove_parametrizations(module: Module, tensor_name: str, leave_parametrized
         first, values = functions.original0, functions().data
         tensor = Parameter(values, first.requires_grad) if isinstance(first, Parameter) else values
     else:
-        raise ValueError("Cannot leave unparametrized a tensor that is parametrized in terms of a sequence of tensors.")
+        raise ValueError(
+            "Cannot leave unparametrized (`leave_parametrized=False`) a tensor "
+            "that is parametrized in terms of a sequence of tensors."
+        )
     del module.parametrizations[tensor_name]
     if not is_parametrized(module):
         del module.parametrizations
     _fit_class(module, plain)
     _register(module, tensor_name, tensor)
     return module
+
+
+def transfer_parametrizations_and_params(
+    from_module: Module, to_module: Module, tensor_name: str | None = None
+) -> Module:
+    """Give `to_module` the parametrisations of one tensor, or of all. The two modules then share their originals."""
+    if not is_parametrized(from_module):
+        return to_module
+    for name in list(from_module.parametrizations) if tensor_name is None else [tensor_name]:
+        functions = from_module.parametrizations[name]
+        if not hasattr(to_module, name):
+            setattr(to_module, name, Parameter(getattr(from_module, name)))
+        for function in functions:
+            register_parametrization(to_module, name, function)
+        for original in functions._names():
+            setattr(to_module.parametrizations[name], original, getattr(functions, original))
+    return to_module
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -5,6 +5,8 @@ import enum as _enum
 
 from eagergrad import _lazy
 
+WARN_FOR_UNFUSED_KERNELS = False
+
 
 class SDPBackend(_enum.Enum):
     """PyTorch's attention kernels."""
