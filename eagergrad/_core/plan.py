@@ -118,6 +118,8 @@ class Plan(Call):
         except (TypeError, ValueError) as error:
             tensors = [f"{each.dtype._name}{list(each.shape)}" for each in self._operands if isinstance(each, Spec)]
             reason = str(error).splitlines()[0]
+            if "None" in reason and any(each is None for each in self._operands):
+                raise TypeError(f"{self.signature.kernel.name}(): argument must be Tensor, not NoneType") from error
             raise RuntimeError(f"{self.signature.kernel.name} cannot take {', '.join(tensors)}: {reason}") from error
 
     def _output_spec(self, result: jax.Array) -> Spec:

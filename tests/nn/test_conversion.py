@@ -64,3 +64,4 @@ def test_loading_by_swapping_keeps_the_parameter(torch, assign):
 def test_conversions_check_their_arguments(torch):
     x = torch.ones(2)
     yield outcome(x.type_as, None), outcome(x.float, 1), outcome(x.contiguous, 1), outcome(x.clone, memory_format=1)
+    yield outcome(x.add, None), outcome(torch.eq, x, None)
