@@ -1,4 +1,4 @@
-"""Where `import torch` gives eagergrad, the package, `Tensor` and the classes of `nn` say that they are PyTorch's."""
+"""Where `import torch` gives eagergrad, `Tensor` and the classes of `nn` say that they are PyTorch's."""
 
 from __future__ import annotations
 

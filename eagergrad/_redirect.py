@@ -81,6 +81,23 @@ class _TorchAlias(Alias):
             yield _TorchDistribution()
 
 
+class _PackageName(str):
+    """Equal to both of the package's names. Users read it to see what they run on, and pyro insists on "torch"."""
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and str(other) in ("eagergrad", "torch")
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, ("eagergrad",)
+
+    __hash__ = str.__hash__
+
+
 def _adapt_safetensors(module: ModuleType) -> None:
     """That package reaches into PyTorch's memory, so its modules are given other functions."""
     importlib.import_module("eagergrad.serialization._safetensors").adapt(module)
@@ -127,8 +144,8 @@ def redirect_torch() -> None:
         raise RuntimeError("PyTorch is already imported in this process, so `import torch` cannot be redirected")
     eagergrad.__version__ = TorchVersion(f"{TORCH_RELEASE}+eagergrad.{eagergrad.__version__}")
     _TorchAlias("torch", "eagergrad").install()
-    # Libraries recognise PyTorch by these. Our own code reads them through `_naming.own_name`.
-    eagergrad.__name__ = eagergrad.Tensor.__module__ = "torch"
+    eagergrad.__name__ = _PackageName("eagergrad")
+    eagergrad.Tensor.__module__ = "torch"  # libraries look for it in `str(type(x))`
     sys.meta_path.insert(0, _AdaptingFinder())
     for name, adapt in _ADAPTERS.items():
         if name in sys.modules:

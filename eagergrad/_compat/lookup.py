@@ -10,6 +10,7 @@ from eagergrad._compat import stand_ins
 from eagergrad._compat.table import ROWS
 
 _PACKAGE = "eagergrad"
+_PARENTS = {key.rsplit(".", up)[0] for key in ROWS for up in range(1, key.count(".") + 1)}
 
 
 def _key(module: str) -> str:
@@ -22,9 +23,8 @@ def entries(module: str) -> dict[str, str]:
     return dict(entry.partition("=")[::2] for entry in ROWS.get(_key(module), "").split())
 
 
-@functools.cache
 def has_submodules(module: str) -> bool:
-    return any(key.startswith(f"{_key(module)}.") for key in ROWS)
+    return _key(module) in _PARENTS
 
 
 def has_module(module: str) -> bool:
