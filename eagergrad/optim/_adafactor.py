@@ -11,9 +11,10 @@ from eagergrad import Tensor
 from eagergrad._backend.namespaces import jnp
 from eagergrad.optim._first_order import FirstOrder, Group, check_single
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists, unscale
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Adafactor"]
+__all__ = ["Adafactor", "adafactor"]
 
 
 def _root_mean_square(x: jax.Array) -> jax.Array:
@@ -94,3 +95,19 @@ class Adafactor(FirstOrder):
             floors = (eagergrad.finfo(dtype).eps if first is None else first, second)
             numbers = (group["lr"], group["beta2_decay"], *floors, group["d"], unless_zero(group["weight_decay"]))
             _adafactor(self, group, members, keys, numbers)
+
+
+def adafactor(
+    params: list[Tensor], grads: list[Tensor], row_vars: list[Tensor | None], col_vars: list[Tensor | None],
+    variances: list[Tensor | None], state_steps: list[Tensor], foreach: bool | None = None,
+    grad_scale: Tensor | None = None, found_inf: Tensor | None = None, has_complex: bool = False, *, d: float,
+    lr: float | Tensor, beta2_decay: float, weight_decay: float, eps1: float | None, eps2: float, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `Adafactor`, in place, on parallel lists of parameters, gradients and state."""
+    if not unscale(grads, grad_scale, found_inf, fused=False):
+        return
+    state: dict[str, list[Any]] = {"step": state_steps, "row_var": row_vars, "col_var": col_vars, "variance": variances}
+    step_lists(
+        Adafactor, params, grads, state, lr=lr, d=d, beta2_decay=beta2_decay, weight_decay=weight_decay,
+        eps=(eps1, eps2), maximize=maximize,
+    )  # fmt: skip

@@ -50,6 +50,8 @@ def check_options(options: Group) -> None:
 class FirstOrder(Optimizer):
     """`foreach`, `fused` and `capturable` are hints that change nothing here: every step is fused and traceable."""
 
+    _counts_in_tensors = True
+
     def __init__(self, params: ParamsT, defaults: Group) -> None:
         self._check_options(defaults)
         super().__init__(params, defaults)
@@ -74,19 +76,25 @@ class FirstOrder(Optimizer):
             with eagergrad.enable_grad():
                 loss = closure()
         for group in self.param_groups:
-            dense: list[Tensor] = []
-            sparse: list[Tensor] = []
-            for param in group["params"]:
-                grad = param.grad
-                if grad is not None:
-                    (sparse if grad._spec.sparse else dense).append(param)
-            for param in sparse:
-                with eagergrad.set_grad_enabled(bool(self.defaults.get("differentiable"))):
-                    self._update_sparse(group, param, -param.grad if group.get("maximize") else param.grad)  # type: ignore[operator]
-            if dense:
-                self._update(group, dense)
+            self._step_group(group, group["params"], self._gradients(group["params"]))
         queue.cut()
         return loss
+
+    def _gradients(self, params: Sequence[Tensor]) -> list[Any]:
+        return [param.grad for param in params]
+
+    def _step_group(self, group: Group, params: Sequence[Tensor], grads: Sequence[Any]) -> None:
+        dense: list[Tensor] = []
+        for param, grad in zip(params, grads, strict=True):
+            if grad is None:
+                continue
+            if grad._spec.sparse:
+                with eagergrad.set_grad_enabled(bool(self.defaults.get("differentiable"))):
+                    self._update_sparse(group, param, -grad if group.get("maximize") else grad)
+            else:
+                dense.append(param)
+        if dense:
+            self._update(group, dense)
 
     def _update(self, group: Group, params: list[Tensor]) -> None:
         raise NotImplementedError

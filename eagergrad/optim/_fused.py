@@ -18,7 +18,7 @@ from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.kernel import Kernel, in_chunks
 
 if TYPE_CHECKING:
-    from eagergrad.optim.optimizer import Optimizer
+    from eagergrad.optim._first_order import FirstOrder
 
 # State with one number per parameter, not per element.
 SCALARS = frozenset(("step", "mu_product", "eta", "mu"))
@@ -84,19 +84,19 @@ class Update:
 
     def __call__(
         self,
-        optimizer: Optimizer,
+        optimizer: FirstOrder,
         group: dict[str, Any],
         params: Sequence[Tensor],
         keys: tuple[str, ...],
         hyperparameters: Sequence[Any],
         **flags: Any,
     ) -> None:
-        """Update the parameters from their `.grad`, and `state[param][key]` for each key."""
+        """Update the parameters from their gradients, and `state[param][key]` for each key."""
         state, maximize = optimizer.state, group.get("maximize", False)
         if optimizer.defaults.get("differentiable"):
-            for param in params:
+            for param, grad in zip(params, optimizer._gradients(params), strict=True):
                 targets = {"param": param} | {key: state[param][key] for key in keys}
-                _record(self._rule, targets, hyperparameters, maximize, flags)
+                _record(self._rule, targets, grad, hyperparameters, maximize, flags)
             return
         # An int would select another kernel than the floats that a schedule goes on to give.
         numbers = [float(value) if type(value) is int else value for value in hyperparameters]
@@ -105,7 +105,7 @@ class Update:
             if keys:
                 states = [state[param] for param in batch]
                 written += [each[key] for key in keys for each in states]
-            grads = [param.grad for param in batch]
+            grads = optimizer._gradients(batch)
             inplace.update(
                 self._kernel, written, *grads, *numbers, count=len(batch), keys=keys, maximize=maximize, **flags
             )
@@ -113,13 +113,18 @@ class Update:
 
 @eagergrad.enable_grad()
 def _record(
-    rule: Callable[..., None], targets: dict[str, Any], numbers: Sequence[Any], maximize: bool, flags: dict[str, Any]
+    rule: Callable[..., None],
+    targets: dict[str, Any],
+    grad: Tensor,
+    numbers: Sequence[Any],
+    maximize: bool,
+    flags: dict[str, Any],
 ) -> None:
     param = targets["param"]
     for target in targets.values():
         inplace.check_writable(target, tracked=True)
     # The rule gets copies, since the tape saves what it reads and the writes below would spoil that.
-    entry = _RecordedEntry(**{name: _real_copy(each) for name, each in (targets | {"grad": param.grad}).items()})
+    entry = _RecordedEntry(**{name: _real_copy(each) for name, each in (targets | {"grad": grad}).items()})
     if maximize:
         entry.grad = -entry.grad
     rule(entry, *(None if each is None else _double_copy(each, param.device) for each in numbers), **flags)

@@ -13,9 +13,10 @@ from eagergrad._backend.arrays import cast, divide
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad.optim._first_order import FirstOrder, Group, check_single
 from eagergrad.optim._fused import Entry, Update
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Muon"]
+__all__ = ["Muon", "muon"]
 
 _BUFFER = ("momentum_buffer",)
 _MOST_ITERATIONS = 99
@@ -116,3 +117,16 @@ def _rate_scale(method: str | None, rows: int, columns: int) -> float:
     if method not in (None, "original"):
         raise ValueError(f"Adjust learning rate function {method} is not supported")
     return math.sqrt(rows / columns) if rows > columns > 0 else 1.0
+
+
+def muon(
+    params: list[Tensor], grads: list[Tensor], muon_momentum_bufs: list[Tensor], *, foreach: bool | None = None,
+    lr: float | Tensor, weight_decay: float, momentum: float, nesterov: bool,
+    ns_coefficients: tuple[float, float, float], ns_steps: int, eps: float, adjust_lr_fn: str | None, has_complex: bool,
+) -> None:  # fmt: skip
+    """One step of `Muon`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"momentum_buffer": muon_momentum_bufs}
+    step_lists(
+        Muon, params, grads, state, lr=lr, weight_decay=weight_decay, momentum=momentum, nesterov=nesterov,
+        ns_coefficients=ns_coefficients, ns_steps=ns_steps, eps=eps, adjust_lr_fn=adjust_lr_fn,
+    )  # fmt: skip

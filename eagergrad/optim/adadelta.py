@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Adadelta"]
+__all__ = ["Adadelta", "adadelta"]
 
 
 @Update
@@ -57,3 +58,16 @@ class Adadelta(FirstOrder):
         self._start_state(params, keys)
         hyperparameters = (group["lr"], group["rho"], group["eps"], unless_zero(group["weight_decay"]))
         _adadelta(self, group, params, keys, hyperparameters)
+
+
+def adadelta(
+    params: list[Tensor], grads: list[Tensor], square_avgs: list[Tensor], acc_deltas: list[Tensor],
+    state_steps: list[Tensor], capturable: bool = False, foreach: bool | None = None, differentiable: bool = False,
+    has_complex: bool = False, *, lr: float | Tensor, rho: float, eps: float, weight_decay: float, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `Adadelta`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "square_avg": square_avgs, "acc_delta": acc_deltas}
+    step_lists(
+        Adadelta, params, grads, state, lr=lr, rho=rho, eps=eps, weight_decay=weight_decay, maximize=maximize,
+        differentiable=differentiable,
+    )  # fmt: skip

@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, is_zero, unless_zero
+from eagergrad.optim._lists import step_lists, unscale
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Adagrad"]
+__all__ = ["Adagrad", "adagrad"]
 
 
 @Update
@@ -74,3 +75,19 @@ class Adagrad(FirstOrder):
         state["step"].add_(1)
         state["sum"][rows] = total = state["sum"][rows] + values * values
         param[rows] -= rate.reshape(()) * values / (total.sqrt() + group["eps"])
+
+
+def adagrad(
+    params: list[Tensor], grads: list[Tensor], state_sums: list[Tensor], state_steps: list[Tensor],
+    fused: bool | None = None, grad_scale: Tensor | None = None, found_inf: Tensor | None = None,
+    has_sparse_grad: bool = False, foreach: bool | None = None, differentiable: bool = False, has_complex: bool = False,
+    *, lr: float | Tensor, weight_decay: float, lr_decay: float, eps: float, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `Adagrad`, in place, on parallel lists of parameters, gradients and state."""
+    if not unscale(grads, grad_scale, found_inf, fused):
+        return
+    state = {"step": state_steps, "sum": state_sums}
+    step_lists(
+        Adagrad, params, grads, state, lr=lr, weight_decay=weight_decay, lr_decay=lr_decay, eps=eps, maximize=maximize,
+        differentiable=differentiable, initial_accumulator_value=0,
+    )  # fmt: skip

@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists, unscale
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Adam"]
+__all__ = ["Adam", "adam"]
 
 MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
@@ -89,3 +90,20 @@ class Adam(FirstOrder):
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         raise RuntimeError("Adam does not support sparse gradients, please consider SparseAdam instead")
+
+
+def adam(
+    params: list[Tensor], grads: list[Tensor], exp_avgs: list[Tensor], exp_avg_sqs: list[Tensor],
+    max_exp_avg_sqs: list[Tensor], state_steps: list[Tensor], foreach: bool | None = None, capturable: bool = False,
+    differentiable: bool = False, fused: bool | None = None, grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None, has_complex: bool = False, decoupled_weight_decay: bool = False, *, amsgrad: bool,
+    beta1: float | Tensor, beta2: float | Tensor, lr: float | Tensor, weight_decay: float, eps: float, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `Adam`, in place, on parallel lists of parameters, gradients and state."""
+    if not unscale(grads, grad_scale, found_inf, fused):
+        return
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs, "max_exp_avg_sq": max_exp_avg_sqs}
+    step_lists(
+        Adam, params, grads, state, lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad,
+        maximize=maximize, differentiable=differentiable, decoupled_weight_decay=decoupled_weight_decay,
+    )  # fmt: skip

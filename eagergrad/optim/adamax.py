@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Adamax"]
+__all__ = ["Adamax", "adamax"]
 
 
 @Update
@@ -54,3 +55,17 @@ class Adamax(FirstOrder):
         self._start_state(params, keys)
         hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
         _adamax(self, group, params, keys, hyperparameters)
+
+
+def adamax(
+    params: list[Tensor], grads: list[Tensor], exp_avgs: list[Tensor], exp_infs: list[Tensor],
+    state_steps: list[Tensor], foreach: bool | None = None, maximize: bool = False, differentiable: bool = False,
+    capturable: bool = False, has_complex: bool = False, *, eps: float, beta1: float | Tensor, beta2: float | Tensor,
+    lr: float | Tensor, weight_decay: float,
+) -> None:  # fmt: skip
+    """One step of `Adamax`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_inf": exp_infs}
+    step_lists(
+        Adamax, params, grads, state, lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay,
+        maximize=maximize, differentiable=differentiable,
+    )  # fmt: skip

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
+from eagergrad.optim._lists import step_lists, unscale
 from eagergrad.optim.adam import Adam
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["AdamW"]
+__all__ = ["AdamW", "adamw"]
 
 
 class AdamW(Adam):
@@ -48,3 +49,20 @@ class AdamW(Adam):
         super().__setstate__(state)
         for group in self.param_groups:  # even if the checkpoint was Adam's
             group["decoupled_weight_decay"] = True
+
+
+def adamw(
+    params: list[Tensor], grads: list[Tensor], exp_avgs: list[Tensor], exp_avg_sqs: list[Tensor],
+    max_exp_avg_sqs: list[Tensor], state_steps: list[Tensor], foreach: bool | None = None, capturable: bool = False,
+    differentiable: bool = False, fused: bool | None = None, grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None, has_complex: bool = False, *, amsgrad: bool, beta1: float | Tensor,
+    beta2: float | Tensor, lr: float | Tensor, weight_decay: float, eps: float, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `AdamW`, in place, on parallel lists of parameters, gradients and state."""
+    if not unscale(grads, grad_scale, found_inf, fused):
+        return
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs, "max_exp_avg_sq": max_exp_avg_sqs}
+    step_lists(
+        AdamW, params, grads, state, lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad,
+        maximize=maximize, differentiable=differentiable, decoupled_weight_decay=True,
+    )  # fmt: skip

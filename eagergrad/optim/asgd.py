@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["ASGD"]
+__all__ = ["ASGD", "asgd"]
 
 
 @Update
@@ -56,3 +57,17 @@ class ASGD(FirstOrder):
         self._start_state(params, keys, eta=group["lr"], mu=1.0)
         hyperparameters = (group["lr"], group["lambd"], group["alpha"], group["t0"], unless_zero(group["weight_decay"]))
         _asgd(self, group, params, keys, hyperparameters)
+
+
+def asgd(
+    params: list[Tensor], grads: list[Tensor], axs: list[Tensor], mus: list[Tensor], etas: list[Tensor],
+    state_steps: list[Tensor], foreach: bool | None = None, maximize: bool = False, differentiable: bool = False,
+    capturable: bool = False, has_complex: bool = False, *, lambd: float, lr: float | Tensor, t0: float, alpha: float,
+    weight_decay: float,
+) -> None:  # fmt: skip
+    """One step of `ASGD`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "ax": axs, "mu": mus, "eta": etas}
+    step_lists(
+        ASGD, params, grads, state, lr=lr, lambd=lambd, t0=t0, alpha=alpha, weight_decay=weight_decay,
+        maximize=maximize, differentiable=differentiable,
+    )  # fmt: skip

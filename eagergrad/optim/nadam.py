@@ -7,10 +7,11 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.adam import advance_moments
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["NAdam"]
+__all__ = ["NAdam", "nadam"]
 
 
 @Update
@@ -65,3 +66,19 @@ class NAdam(FirstOrder):
         decays = (unless_zero(group["weight_decay"]), group["momentum_decay"])
         hyperparameters = (group["lr"], *group["betas"], group["eps"], *decays)
         _nadam(self, group, params, keys, hyperparameters, decoupled=group["decoupled_weight_decay"])
+
+
+def nadam(
+    params: list[Tensor], grads: list[Tensor], exp_avgs: list[Tensor], exp_avg_sqs: list[Tensor],
+    mu_products: list[Tensor], state_steps: list[Tensor], decoupled_weight_decay: bool = False,
+    foreach: bool | None = None, capturable: bool = False, differentiable: bool = False, has_complex: bool = False,
+    maximize: bool = False, *, beta1: float | Tensor, beta2: float | Tensor, lr: float | Tensor, weight_decay: float,
+    momentum_decay: float, eps: float,
+) -> None:  # fmt: skip
+    """One step of `NAdam`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs, "mu_product": mu_products}
+    step_lists(
+        NAdam, params, grads, state, lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay,
+        momentum_decay=momentum_decay, maximize=maximize, differentiable=differentiable,
+        decoupled_weight_decay=decoupled_weight_decay,
+    )  # fmt: skip

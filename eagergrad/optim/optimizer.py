@@ -159,7 +159,10 @@ class Optimizer:
                 raise ValueError("all optimizer params should be with/without names. Some param names are missing")
             param_group["param_names"] = names
         if self.param_groups and ("param_names" in param_group) != ("param_names" in self.param_groups[0]):
-            raise ValueError("all optimizer param groups should be with/without names.")
+            raise ValueError(
+                "all optimizer param groups should be with/without names. "
+                f"cannot add param group {'with' if 'param_names' in param_group else 'without'} names to the optimizer"
+            )
         self._check_new(params)
         for name, default in self.defaults.items():
             if param_group.setdefault(name, default) is required:

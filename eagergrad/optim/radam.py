@@ -7,10 +7,11 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.adam import MOMENTS, advance_moments
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["RAdam"]
+__all__ = ["RAdam", "radam"]
 
 
 @Update
@@ -63,3 +64,17 @@ class RAdam(FirstOrder):
         hyperparameters = (group["lr"], *group["betas"], group["eps"], unless_zero(group["weight_decay"]))
         decoupled = group["decoupled_weight_decay"]
         _radam(self, group, params, MOMENTS, hyperparameters, decoupled=decoupled)
+
+
+def radam(
+    params: list[Tensor], grads: list[Tensor], exp_avgs: list[Tensor], exp_avg_sqs: list[Tensor],
+    state_steps: list[Tensor], decoupled_weight_decay: bool = False, foreach: bool | None = None,
+    differentiable: bool = False, capturable: bool = False, has_complex: bool = False, maximize: bool = False, *,
+    beta1: float | Tensor, beta2: float | Tensor, lr: float | Tensor, weight_decay: float, eps: float,
+) -> None:  # fmt: skip
+    """One step of `RAdam`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs}
+    step_lists(
+        RAdam, params, grads, state, lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, maximize=maximize,
+        differentiable=differentiable, decoupled_weight_decay=decoupled_weight_decay,
+    )  # fmt: skip

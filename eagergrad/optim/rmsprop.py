@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, unless_zero
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["RMSprop"]
+__all__ = ["RMSprop", "rmsprop"]
 
 
 @Update
@@ -69,3 +70,22 @@ class RMSprop(FirstOrder):
         self._start_state(params, keys)
         hyperparameters = (group["lr"], group["alpha"], group["eps"], unless_zero(group["weight_decay"]), momentum)
         _rmsprop(self, group, params, keys, hyperparameters, centered=group["centered"])
+
+
+def rmsprop(
+    params: list[Tensor], grads: list[Tensor], square_avgs: list[Tensor], grad_avgs: list[Tensor],
+    momentum_buffer_list: list[Tensor], state_steps: list[Tensor], foreach: bool | None = None, maximize: bool = False,
+    differentiable: bool = False, capturable: bool = False, has_complex: bool = False, *, lr: float | Tensor,
+    alpha: float, eps: float, weight_decay: float, momentum: float, centered: bool,
+) -> None:  # fmt: skip
+    """One step of `RMSprop`, in place, on parallel lists of parameters, gradients and state."""
+    state = {
+        "step": state_steps,
+        "square_avg": square_avgs,
+        "grad_avg": grad_avgs,
+        "momentum_buffer": momentum_buffer_list,
+    }
+    step_lists(
+        RMSprop, params, grads, state, lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum,
+        centered=centered, maximize=maximize, differentiable=differentiable,
+    )  # fmt: skip

@@ -7,9 +7,10 @@ from typing import Any
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["Rprop"]
+__all__ = ["Rprop", "rprop"]
 
 
 @Update
@@ -54,3 +55,16 @@ class Rprop(FirstOrder):
         keys = ("step", "prev", "step_size")
         self._start_state(params, keys, step_size=group["lr"])
         _rprop(self, group, params, keys, (*group["etas"], *group["step_sizes"]))
+
+
+def rprop(
+    params: list[Tensor], grads: list[Tensor], prevs: list[Tensor], step_sizes: list[Tensor], state_steps: list[Tensor],
+    foreach: bool | None = None, capturable: bool = False, maximize: bool = False, differentiable: bool = False,
+    has_complex: bool = False, *, step_size_min: float, step_size_max: float, etaminus: float, etaplus: float,
+) -> None:  # fmt: skip
+    """One step of `Rprop`, in place, on parallel lists of parameters, gradients and state."""
+    state = {"step": state_steps, "prev": prevs, "step_size": step_sizes}
+    step_lists(
+        Rprop, params, grads, state, lr=None, etas=(etaminus, etaplus), step_sizes=(step_size_min, step_size_max),
+        maximize=maximize, differentiable=differentiable,
+    )  # fmt: skip

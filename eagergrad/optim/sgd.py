@@ -8,9 +8,10 @@ import eagergrad
 from eagergrad import Tensor
 from eagergrad.optim._first_order import FirstOrder, Group
 from eagergrad.optim._fused import Entry, Update, is_zero, unless_zero
+from eagergrad.optim._lists import step_lists, unscale
 from eagergrad.optim.optimizer import ParamsT
 
-__all__ = ["SGD"]
+__all__ = ["SGD", "sgd"]
 
 _BUFFER = ("momentum_buffer",)
 
@@ -102,3 +103,19 @@ class SGD(FirstOrder):
             param.sub_(grad * lr.reshape(()))
         else:
             param.add_(grad, alpha=-lr)
+
+
+def sgd(
+    params: list[Tensor], d_p_list: list[Tensor], momentum_buffer_list: list[Tensor | None],
+    has_sparse_grad: bool = False, foreach: bool | None = None, fused: bool | None = None,
+    grad_scale: Tensor | None = None, found_inf: Tensor | None = None, *, weight_decay: float, momentum: float,
+    lr: float | Tensor, dampening: float, nesterov: bool, maximize: bool,
+) -> None:  # fmt: skip
+    """One step of `SGD`, in place, on parallel lists of parameters, gradients and state."""
+    if not unscale(d_p_list, grad_scale, found_inf, fused):
+        return
+    state = {"momentum_buffer": momentum_buffer_list}
+    step_lists(
+        SGD, params, d_p_list, state, lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay,
+        nesterov=nesterov, maximize=maximize,
+    )  # fmt: skip

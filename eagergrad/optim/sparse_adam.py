@@ -16,6 +16,8 @@ __all__ = ["SparseAdam"]
 class SparseAdam(FirstOrder):
     """Adam that touches only the elements that a sparse gradient names: the others' averages do not decay."""
 
+    _counts_in_tensors = False
+
     def __init__(
         self,
         params: ParamsT,
@@ -42,8 +44,8 @@ class SparseAdam(FirstOrder):
 
     def _update_sparse(self, group: Group, param: Tensor, grad: Any) -> None:
         state, grad = self.state[param], grad.coalesce()
-        state.setdefault("step", 0)
-        if not state["step"]:
+        if not state:
+            state["step"] = 0
             state.update({key: eagergrad.zeros_like(param) for key in ("exp_avg", "exp_avg_sq")})
         step = state["step"] = state["step"] + 1
         rows, values = tuple(grad.indices()), grad.values()
