@@ -120,8 +120,8 @@ class Distribution:
     def _get_checked_instance(self, cls: type, _instance: Any = None) -> Any:
         if _instance is None and type(self).__init__ is not cls.__init__:  # type: ignore[misc]
             raise NotImplementedError(
-                f"Subclass {type(self).__name__} of {cls.__name__} has its own __init__, "
-                "so it must also define a custom .expand() method."
+                f"Subclass {type(self).__name__} of {cls.__name__} that defines a custom __init__ method "
+                "must also define a custom .expand() method."
             )
         return object.__new__(type(self)) if _instance is None else _instance
 
@@ -184,7 +184,8 @@ class _Parametric(Distribution):
     """A distribution whose tensors are those that `arg_constraints` names, and whose parts are distributions."""
 
     def expand(self, batch_shape: Sequence[int], _instance: Any = None) -> Self:
-        expanded = object.__new__(type(self)) if _instance is None else _instance
+        built_in = next(cls for cls in type(self).__mro__ if cls.__module__.startswith(f"{__package__}."))
+        expanded = self._get_checked_instance(built_in, _instance)
         tables = (vars(cls).get("arg_constraints") for cls in type(self).__mro__)
         parameters = {"_param", *self.arg_constraints}.union(*(each for each in tables if isinstance(each, dict)))
         state, rank = {}, len(self._batch_shape)

@@ -20,9 +20,8 @@ class ExponentialFamily(Distribution):
 
     _natural_params: Any = property(Distribution._undefined)
     _mean_carrier_measure: Any = property(Distribution._undefined)
-    _log_normalizer: Any
 
-    def _log_normalizer(self, *natural_params: Tensor) -> Tensor:  # type: ignore[no-redef]
+    def _log_normalizer(self, *natural_params: Any, **named: Any) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} does not define _log_normalizer")
 
     def _tangent_at(self, targets: Any) -> Tensor:

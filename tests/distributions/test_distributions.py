@@ -280,6 +280,11 @@ def test_a_subclass_expands_its_own_state(torch):
             new.shift = self.shift.expand(batch_shape)
             return super().expand(batch_shape, new)
 
+    class Unit(torch.distributions.Normal):
+        def __init__(self):
+            super().__init__(0.0, 1.0)
+
+    yield outcome(Unit().expand, (2,))
     small = Shifted(torch.ones(2))
     yield small.doubled
     large = small.expand((3, 2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from eagergrad import Tensor
@@ -153,6 +154,10 @@ class Hardtanh(_InPlaceActivation):
         max_value: float | None = None,
     ) -> None:
         super().__init__(inplace)
+        for name, value in (("min", min_value), ("max", max_value)):
+            if value is not None:
+                message = f"keyword argument `{name}_value` is deprecated and renamed to `{name}_val`"
+                warnings.warn(message, FutureWarning, stacklevel=2)
         min_val, max_val = min_val if min_value is None else min_value, max_val if max_value is None else max_value
         if max_val <= min_val:
             raise AssertionError(f"max_val ({max_val}) must be greater than min_val ({min_val})")

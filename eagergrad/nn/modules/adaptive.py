@@ -20,6 +20,9 @@ class ASMoutput(NamedTuple):
     loss: Tensor
 
 
+_ASMoutput = ASMoutput
+
+
 class AdaptiveLogSoftmaxWithLoss(Module):
     """Classes, most frequent first, are cut into clusters. Each later cluster sees `div_value` times fewer features."""
 
@@ -52,12 +55,25 @@ class AdaptiveLogSoftmaxWithLoss(Module):
         for layer in (self.head, *itertools.chain(*self.tail)):
             layer.reset_parameters()
 
+    def _check_targets(self, input: Tensor, target: Tensor) -> None:
+        if target.ndim > 1:
+            raise RuntimeError("0D or 1D target tensor expected, multi-target not supported")
+        if target.ndim and input.shape[:1] != target.shape:
+            raise RuntimeError("Input and target should have the same size in the batch dimension.")
+        if input.ndim != target.ndim + 1:
+            raise RuntimeError(
+                f"{target.ndim}D target tensor expects {target.ndim + 1}D input tensors, "
+                f"but found inputs with size {input.shape}"
+            )
+        if ((target < 0) | (target >= self.n_classes)).any():
+            raise RuntimeError(
+                f"Target values should be in [0, {self.n_classes - 1}], "
+                f"but values in range [{target.min().item()}, {target.max().item()}] were found."
+            )
+
     def forward(self, input_: Tensor, target_: Tensor) -> ASMoutput:
         """The log-probability of each target, and the mean loss."""
-        if target_.ndim > 1 or input_.shape[:-1] != target_.shape:
-            raise RuntimeError(
-                f"Expected an input row for each target, but got sizes {input_.shape} and {target_.shape}"
-            )
+        self._check_targets(input_, target_)
         # Every row passes through every cluster in use: picking rows by their targets would compile at each step.
         head, target = self.head(input_).log_softmax(-1), target_.unsqueeze(-1)
         place, within = target, head.new_zeros(())

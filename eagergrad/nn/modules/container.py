@@ -83,7 +83,7 @@ class _ModuleSequence(Module):
 
     def insert(self, index: int, module: Module) -> Self:
         """Add a module before this position."""
-        if not isinstance(module, Module):
+        if not isinstance(module, Module) and (module is not None or isinstance(self, Sequential)):
             raise AssertionError(f"module should be of type: {Module}")
         if not -len(self) <= index <= len(self):
             raise IndexError(f"Index out of range: {index}")
@@ -128,9 +128,12 @@ class Sequential(_ModuleSequence):
         return next(itertools.islice(iterator, _position(idx, len(self)), None))
 
     def __add__(self, other: Sequential) -> Sequential:
+        return Sequential(*self).__iadd__(other)
+
+    def __iadd__(self, other: Sequential) -> Self:  # type: ignore[override]
         if not isinstance(other, Sequential):
             raise ValueError(f"add operator supports only objects of Sequential class, but {type(other)} is given.")
-        return Sequential(*self, *other)
+        return self.extend(other)
 
     def __mul__(self, times: int) -> Sequential:
         if not isinstance(times, int):
@@ -294,9 +297,7 @@ class ParameterDict(Module):
 
     def _key_to_attr(self, key: str) -> str:
         if not isinstance(key, str):
-            raise TypeError(
-                f"A ParameterDict's keys are strings, and one of type '{type(key).__name__}' cannot be used as a key"
-            )
+            raise TypeError(f"Index given to ParameterDict cannot be used as a key as it is not a string: {key!r}")
         return key
 
     def __setitem__(self, key: str, value: Any) -> None:

@@ -256,6 +256,8 @@ class MultiMarginLoss(_WeightedLoss):
         super().__init__(weight, size_average, reduce, reduction)
         if p not in (1, 2):
             raise ValueError("only p == 1 and p == 2 supported")
+        if weight is not None and weight.ndim != 1:
+            raise ValueError(f"MultiMarginLoss: expected weight to be None or 1D tensor, got {weight.ndim}D instead")
         self.p, self.margin = p, margin
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
@@ -288,9 +290,9 @@ class MarginRankingLoss(_MarginLoss):
         return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
 
 
-def _positive_margin(margin: float) -> float:
+def _positive_margin(loss: Module, margin: float) -> float:
     if margin <= 0:
-        raise ValueError(f"expected margin to be greater than 0, got {margin} instead")
+        raise ValueError(f"{type(loss).__name__}: expected margin to be greater than 0, got {margin} instead")
     return margin
 
 
@@ -307,7 +309,7 @@ class TripletMarginLoss(_MarginLoss):
         reduce: _Legacy = None,
         reduction: str = "mean",
     ) -> None:
-        super().__init__(_positive_margin(margin), size_average, reduce, reduction)
+        super().__init__(_positive_margin(self, margin), size_average, reduce, reduction)
         self.p, self.eps, self.swap = p, eps, swap
 
     def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
@@ -326,7 +328,7 @@ class TripletMarginWithDistanceLoss(_MarginLoss):
         swap: bool = False,
         reduction: str = "mean",
     ) -> None:
-        super().__init__(_positive_margin(margin), reduction=reduction)
+        super().__init__(_positive_margin(self, margin), reduction=reduction)
         self.distance_function = PairwiseDistance() if distance_function is None else distance_function
         self.swap = swap
 

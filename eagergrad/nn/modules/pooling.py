@@ -278,9 +278,13 @@ class _FractionalMaxPool(Module):
         _random_samples: Tensor | None = None,
     ) -> None:
         super().__init__()
-        if (output_size is None) == (output_ratio is None):
-            raise ValueError(f"{type(self).__name__} requires exactly one of output_size and output_ratio")
+        if output_size is None and output_ratio is None:
+            raise ValueError(f"{type(self).__name__} requires specifying either an output size, or a pooling ratio")
+        if output_size is not None and output_ratio is not None:
+            raise ValueError("only one of output_size and output_ratio may be specified")
         per_dim = _ntuple(self._dims)
+        if any(size <= 0 for size in per_dim(kernel_size)):
+            raise ValueError(f"kernel_size must be greater than 0, but got {kernel_size}")
         self.kernel_size, self.return_indices = per_dim(kernel_size), return_indices
         self.output_size = None if output_size is None else per_dim(output_size)
         self.output_ratio = None if output_ratio is None else per_dim(output_ratio)

@@ -37,6 +37,11 @@ def _each(function: Callable[[Tensor], Any], hx: Any) -> Any:
     return None if hx is None else function(hx) if isinstance(hx, Tensor) else tuple(map(function, hx))
 
 
+def _refuse_projection(is_asked_for: bool) -> None:
+    if is_asked_for:
+        raise ValueError("proj_size argument is only supported for LSTM, not RNN or GRU")
+
+
 def _check_sizes(input_size: int, hidden_size: int, num_layers: int, proj_size: int) -> None:
     for name, size in (("input_size", input_size), ("hidden_size", hidden_size)):
         if not isinstance(size, int):
@@ -86,8 +91,7 @@ class RNNBase(Module):
         for name, flag in (("bias", bias), ("batch_first", batch_first)):
             if not isinstance(flag, bool):
                 raise TypeError(f"{name} should be of type bool, got: {type(flag).__name__}")
-        if proj_size and mode != "LSTM":
-            raise ValueError("proj_size argument is only supported for LSTM, not RNN or GRU")
+        _refuse_projection(bool(proj_size) and mode != "LSTM")
         _check_sizes(input_size, hidden_size, num_layers, proj_size)
         if dropout and num_layers == 1:
             message = f"non-zero dropout expects num_layers greater than 1, but got dropout={dropout} and num_layers=1"
@@ -219,6 +223,7 @@ class RNN(RNNBase):
     ) -> None:  # fmt: skip
         if nonlinearity not in ("tanh", "relu"):
             raise ValueError(f"Unknown nonlinearity '{nonlinearity}'. Select from 'tanh' or 'relu'.")
+        _refuse_projection("proj_size" in kwargs)
         super().__init__(f"RNN_{nonlinearity.upper()}", input_size, hidden_size, num_layers, *args, **kwargs)
         self.nonlinearity = nonlinearity
 
@@ -227,6 +232,7 @@ class GRU(RNNBase):
     """Layers of gated recurrent units. The weights' rows are the reset gate, the update gate and the candidate."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        _refuse_projection("proj_size" in kwargs)
         super().__init__("GRU", *args, **kwargs)
 
 

@@ -20,7 +20,8 @@ class _Table(Module):
         self, rows: int, width: int, padding_idx: int | None, weight: Tensor | None, device: Any, dtype: Any
     ) -> None:
         if padding_idx and not -rows <= padding_idx < rows:
-            raise AssertionError("Padding_idx must be within num_embeddings")
+            name = "padding_idx" if isinstance(self, EmbeddingBag) else "Padding_idx"  # as PyTorch spells each
+            raise AssertionError(f"{name} must be within num_embeddings")
         self.num_embeddings, self.embedding_dim = rows, width
         self.padding_idx = padding_idx and padding_idx % rows
         if weight is None:

@@ -31,6 +31,7 @@ class Upsample(Module):
             scale_factor = (
                 tuple(map(float, scale_factor)) if isinstance(scale_factor, Sequence) else float(scale_factor)
             )
+        self.name = type(self).__name__
         self.size, self.scale_factor, self.mode = size, scale_factor, mode
         self.align_corners, self.recompute_scale_factor = align_corners, recompute_scale_factor
 

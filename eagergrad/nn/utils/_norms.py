@@ -14,7 +14,8 @@ def norm_of_slices(weight: Tensor, dim: int) -> Tensor:
     """The norm of each slice along `dim`, shaped to broadcast. A `dim` of -1 means the whole tensor, as in PyTorch."""
     if dim == -1:
         return eagergrad.linalg.vector_norm(weight)
-    kept = range(weight.ndim)[dim]
+    weight.size(dim)  # refuses a dim that is out of range
+    kept = dim % weight.ndim
     others = [each for each in range(weight.ndim) if each != kept]
     return eagergrad.linalg.vector_norm(weight, dim=others, keepdim=True) if others else weight.abs()
 

@@ -145,7 +145,9 @@ def pad_sequence(
 ) -> Tensor:
     """Stack tensors (L, ...) of different lengths as (T, B, ...), or as (B, T, ...) if `batch_first`."""
     if not isinstance(sequences, Iterable):
-        raise RuntimeError(f"Expected iterable for input sequences, but got arg of type: {type(sequences)}")
+        raise RuntimeError(
+            f"pad_sequence: Expected iterable for input sequences, but got arg of type: {type(sequences)}"
+        )
     members = list(sequences)
     if not members:
         raise RuntimeError("received an empty list of sequences")

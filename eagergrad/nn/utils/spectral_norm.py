@@ -70,7 +70,7 @@ def spectral_norm(
     _norms.check_no_hook(module, SpectralNorm, name, "spectral_norm")
     hook, weight = (
         SpectralNorm(name, n_power_iterations, _norms.output_dim(module, dim), eps),
-        _norms.made_parameter(module, name, "spectral normalization"),
+        _norms.made_parameter(module, name, "SpectralNorm"),
     )
     left, right = _norms.random_directions(_norms.as_matrix(weight.data, hook.dim), eps)
     delattr(module, name)
