@@ -62,8 +62,8 @@ class CausalBias(Tensor):
             return cls._dispatch(*args, **(kwargs or {}))
         return super().__torch_function__(func, types, args, kwargs)
 
-    def __repr__(self, *, tensor_contents: str | None = None) -> str:
-        return self._materialize().__repr__(tensor_contents=tensor_contents)
+    def __repr__(self) -> str:  # type: ignore[override]
+        return repr(self._materialize())
 
 
 def _bias(variant: CausalVariant, size: tuple[int, ...]) -> CausalBias:
