@@ -37,8 +37,8 @@ def _identity(descriptor: int) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _mapped(descriptor: int, shape: tuple[int, ...], dtype: Any) -> np.ndarray[Any, Any]:
-    """An array on a file, which owns the descriptor from here on."""
+def _mapped(descriptor: int, shape: tuple[int, ...], dtype: Any, flags: int) -> Value:
+    """A value on a file, which owns the descriptor from here on."""
     try:
         segment = _Segment(descriptor, 0)
     except BaseException:
@@ -46,7 +46,9 @@ def _mapped(descriptor: int, shape: tuple[int, ...], dtype: Any) -> np.ndarray[A
         raise
     segment.descriptor = descriptor
     weakref.finalize(segment, os.close, descriptor).atexit = False  # a queue may still be sending at exit
-    return np.ndarray(shape, dtype, segment).view()
+    value = Value(np.ndarray(shape, dtype, segment).view(), SHARED | flags & IRREGULAR)
+    value.spans_processes = True
+    return value
 
 
 def _segment_of(storage: Storage) -> _Segment | None:
@@ -86,9 +88,9 @@ def _move(storage: Storage) -> _Segment:
     if (segment := _segment_of(storage)) is None:
         contents = np.asarray(storage.contents)
         descriptor = _new_file(contents.nbytes)
-        array = _mapped(descriptor, contents.shape, contents.dtype)
-        array[...] = contents
-        storage.value = Value(array, SHARED | storage.value.flags & IRREGULAR)
+        value = _mapped(descriptor, contents.shape, contents.dtype, storage.value.flags)
+        value.array[...] = contents
+        storage.value = value
         _storages[_identity(descriptor)] = storage
     return segment or _segment_of(storage)  # type: ignore[return-value]
 
@@ -162,5 +164,5 @@ def tensor_of(
     if storage is not None and (segment := _segment_of(storage)) and _identity(segment.descriptor) == identity:
         os.close(descriptor)
     else:
-        storage = _storages[identity] = Storage(Value(_mapped(descriptor, shape, dtype._numpy), flags))
+        storage = _storages[identity] = Storage(_mapped(descriptor, shape, dtype._numpy, flags))
     return make(storage, spec_of(tensor_type(stored_shape, dtype, devices.CPU), window), offset, new_counter())

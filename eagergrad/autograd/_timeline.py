@@ -224,4 +224,4 @@ _TIMED: list[tuple[type, str, Callable[..., Any]]] = [
 ]
 
 if hasattr(os, "register_at_fork"):  # nothing would ever read the events of a DataLoader's worker
-    os.register_at_fork(after_in_child=lambda: current and current.detach())
+    os.register_at_fork(after_in_child=lambda: current.detach() if current else None)

@@ -76,7 +76,7 @@ class ProcessContext:
         deadline = None if timeout is None else time.monotonic() + timeout
         ended: list[int] = []
         while self.sentinels and not ended:
-            ready = multiprocessing.connection.wait([*self._pipes, *self.sentinels], _time_left(deadline))
+            ready: list[Any] = multiprocessing.connection.wait([*self._pipes, *self.sentinels], _time_left(deadline))
             if not ready:
                 break
             # A long traceback fills its pipe, and the process cannot end until that is read.

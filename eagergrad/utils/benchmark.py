@@ -183,7 +183,7 @@ def _table(label: str, results: list[Measurement]) -> str:
     has_threads = len({each.num_threads for each in results}) > 1
     rows: dict[str, dict[str, str]] = {}
     for each in results:
-        parts = [each.sub_label or each.stmt, each.env, has_threads and f"{each.num_threads} threads"]
+        parts = [each.sub_label or each.stmt, each.env, f"{each.num_threads} threads" if has_threads else None]
         rows.setdefault(", ".join(filter(None, parts)), {})[each.description or ""] = f"{each.median / size:.1f}"
     titles = list(dict.fromkeys(title for row in rows.values() for title in row))
     lines = [["", *titles], *([name, *(row.get(title, "") for title in titles)] for name, row in rows.items())]

@@ -9,10 +9,12 @@ import sys
 import time
 from multiprocessing.reduction import ForkingPickler
 
+import jax
 import pytest
 from side_by_side import matches_pytorch, outcome
 
 import eagergrad as eg
+from eagergrad._runtime.call import Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
 
@@ -103,7 +105,7 @@ if __name__ == "__main__":
     model = torch.nn.Linear(2, 1, bias=False)
     torch.nn.init.zeros_(model.weight)
     mp.spawn(train, (model.share_memory(),))
-    print(torch.__name__, model.weight.tolist())
+    print(hasattr(torch, "from_jax"), model.weight.tolist())
 """
 
 
@@ -111,4 +113,20 @@ def test_a_spawned_process_trains_the_parents_model(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT)
     command = [sys.executable, "-m", "eagergrad", "run", str(tmp_path / "train.py")]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.stdout == "eagergrad [[-1.0, -1.0]]\n", done.stderr
+    assert done.stdout == "True [[-1.0, -1.0]]\n", done.stderr
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_write_leaves_the_elements_that_another_process_wrote_meanwhile(monkeypatch, tier, start):
+    x, index, values, run = eg.zeros(4).share_memory_(), eg.tensor([2 - start]), eg.ones(1), Call.run
+    memory = x.numpy()
+    values.tolist()
+
+    def interrupted(*arguments):
+        results = jax.block_until_ready(run(*arguments))
+        memory[3] = 7
+        return results
+
+    monkeypatch.setattr(Call, "run", interrupted)
+    x[start:].index_copy_(0, index, values)
+    assert memory.tolist() == [0, 0, 1, 7]

@@ -287,7 +287,7 @@ def open_container(value: Any) -> tuple[list[tuple[KeyEntry, Any]], Callable[[li
         return entries, lambda children: _dict_unflatten(children, keys)
     if isinstance(value, list | tuple):
         return list(zip(_positions(value, None), value, strict=True)), cls
-    if not dataclasses.is_dataclass(cls):
+    if not hasattr(cls, "__dataclass_fields__"):
         return None
     names = [field.name for field in dataclasses.fields(cls) if hasattr(value, field.name)]
     passed = {field.name for field in dataclasses.fields(cls) if field.init}

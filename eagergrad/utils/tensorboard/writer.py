@@ -18,7 +18,8 @@ from eagergrad.utils.tensorboard import _media, _projector, summary
 
 __all__ = ["FileWriter", "SummaryWriter"]
 
-Step, Time = int | None, float | None
+Step = int | None
+Time = float | None
 _POSITIVE_EDGES = np.cumprod([1e-12, *[1.1] * 773])  # TensorFlow's buckets, which end just below 1e20
 
 
