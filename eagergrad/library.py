@@ -11,13 +11,14 @@ from typing import Any
 import eagergrad
 from eagergrad import _lazy
 from eagergrad._library import operators
+from eagergrad._library.checking import opcheck
 from eagergrad._library.inference import infer_schema
 from eagergrad._library.operators import EXPLICIT, IMPLICIT, OpOverload, dispatch_key
 from eagergrad._library.schemas import Schema
 
 __all__ = [
-    "CustomOpDef", "Library", "custom_op", "define", "impl", "impl_abstract", "infer_schema", "register_autocast",
-    "register_autograd", "register_fake", "register_kernel", "register_vmap",
+    "CustomOpDef", "Library", "custom_op", "define", "impl", "impl_abstract", "infer_schema", "opcheck",
+    "register_autocast", "register_autograd", "register_fake", "register_kernel", "register_vmap",
 ]  # fmt: skip
 
 Kernel = Callable[..., Any]

@@ -8,6 +8,7 @@ from eagergrad._ops.linalg.contractions import vecdot
 from eagergrad._ops.linalg.determinants import linalg_det as det
 from eagergrad._ops.linalg.determinants import linalg_slogdet as slogdet
 from eagergrad._ops.linalg.eigen import eig, eigh, eigvals, eigvalsh
+from eagergrad._ops.linalg.ldl import ldl_factor, ldl_factor_ex, ldl_solve
 from eagergrad._ops.linalg.least_squares import cond, lstsq, matrix_rank, pinv
 from eagergrad._ops.linalg.lu import linalg_lu as lu
 from eagergrad._ops.linalg.lu import linalg_lu_solve as lu_solve
@@ -43,6 +44,9 @@ __all__ = [
     "householder_product",
     "inv",
     "inv_ex",
+    "ldl_factor",
+    "ldl_factor_ex",
+    "ldl_solve",
     "lstsq",
     "lu",
     "lu_factor",

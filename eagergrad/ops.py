@@ -2,6 +2,7 @@
 
 from typing import Any as _Any
 
+from eagergrad._compat import lacks as _lacks
 from eagergrad._library import operators as _operators
 from eagergrad._library.aten import aten
 
@@ -13,7 +14,8 @@ loaded_libraries: set[str] = set()
 def load_library(path: str) -> None:
     """Always raises: a compiled extension is linked against PyTorch itself."""
     _operators.refused_extensions.append(path)
-    raise OSError(f"Could not load this library: {path}. eagergrad cannot load PyTorch's C++ extensions.")
+    error = OSError(f"Could not load this library: {path}. eagergrad cannot load PyTorch's C++ extensions.")
+    raise _lacks.note(error, "compiled extensions (torch.ops.load_library)")
 
 
 def __getattr__(name: str) -> _Any:

@@ -2,6 +2,7 @@
 
 from eagergrad import _lazy
 from eagergrad._ops.nn.softmax import log_softmax, softmax
+from eagergrad._ops.pointwise.airy import airy_ai
 from eagergrad._ops.pointwise.bessel import (
     bessel_j0,
     bessel_j1,
@@ -48,6 +49,7 @@ from eagergrad._ops.reductions.sums import logsumexp
 from eagergrad._overrides.functions import publish as _publish
 
 __all__ = [
+    "airy_ai",
     "bessel_j0",
     "bessel_j1",
     "bessel_y0",

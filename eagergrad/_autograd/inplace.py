@@ -32,6 +32,13 @@ class _InPlace:
 
 # As an op's `out`: write the result into the first operand, in one kernel, and record that on the tape.
 IN_PLACE: Any = _InPlace()
+# Names of the ops whose `out` must have the result's own dtype; may share no memory with an operand; is the default
+# for their `dtype` option.
+uncast_outputs: set[str] = set()
+disjoint_outputs: set[str] = set()
+accumulating_outputs: set[str] = set()
+disjoint_writes: set[str] = set()  # in place, these read no memory that they write
+_C_NAMES = {"Float": "float", "Double": "double", "Long": "long int", "Int": "int", "Bool": "bool"}
 
 
 def call_into(op: Op, operands: Sequence[Any], options: dict[str, Any], out: Any) -> Any:
@@ -39,6 +46,11 @@ def call_into(op: Op, operands: Sequence[Any], options: dict[str, Any], out: Any
         return _call_in_place(op, operands, options)
     if op.rules and is_recording() and any(map(requires_grad, operands)):
         raise _out_is_not_differentiable(op.name)
+    if isinstance(out, TensorBase):
+        if op.pointwise or op.name in disjoint_outputs:
+            check_disjoint(out, operands, allow_same=op.pointwise)
+        if op.name in accumulating_outputs and options.get("dtype", out.dtype) is None:
+            options = {**options, "dtype": out.dtype}
     return deliver(op(*operands, **options), out, op.name)
 
 
@@ -55,7 +67,7 @@ def deliver(result: Any, out: Any, name: str) -> Any:
         _check_out(each, target, name)
     for each, target in zip(results, targets, strict=True):
         if target.shape != each.shape:
-            rebinding.resize_for_output(target, each.shape, name)
+            rebinding.resize_for_output(target, each._spec, name)
         tape_ops.copy_(target, each)
         if target._counter is not None:
             target._counter.writer = f"{name}(out=...)"
@@ -69,7 +81,14 @@ def _check_out(result: TensorBase, target: Any, name: str) -> None:
         raise _out_is_not_differentiable(name)
     if target.device is not result.device:
         raise RuntimeError(f"Expected out tensor to have device {result.device}, but got {target.device} instead")
+    if name in uncast_outputs and target.dtype is not result.dtype:
+        wanted, given = (_C_NAMES.get(each.dtype._label, each.dtype._name) for each in (result, target))
+        raise RuntimeError(
+            f"{name}(): Expected out tensor to have dtype {wanted}, but got {given} instead: "
+            f"its result type {result.dtype._label} can't be cast to the desired output type {target.dtype._label}"
+        )
     check_castable(result.dtype, target.dtype)
+    _check_distinct_elements(target._spec)
     check_writable(target, tracked=False)
 
 
@@ -230,6 +249,8 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
         raise overlapping_write()
     if op.pointwise and not op.fills:
         check_disjoint(target, operands[1:], allow_same=True)
+    elif op.name in disjoint_writes:
+        check_disjoint(target, operands[1:], allow_same=False)
 
 
 def check_disjoint(target: TensorBase, sources: Sequence[Any], *, allow_same: bool) -> None:

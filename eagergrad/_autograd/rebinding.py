@@ -99,9 +99,11 @@ def resize(tensor: TensorBase, shape: Shape, strides: Shape, call: str) -> None:
     rebind(tensor, tensor._storage, spec_of(reserve(tensor, window), window), tensor._offset)
 
 
-def resize_for_output(tensor: TensorBase, shape: Shape, name: str) -> None:
-    old_shape = tensor.shape
-    resize(tensor, shape, geometry.contiguous_strides(shape), f"{name}(out=...)")
+def resize_for_output(tensor: TensorBase, result: Spec, name: str) -> None:
+    """Give the tensor the result's shape, and its order of dims."""
+    old_shape, shape = tensor.shape, result.shape
+    is_dense = not result.sparse and geometry.is_dense(shape, result.strides)
+    resize(tensor, shape, result.strides if is_dense else geometry.contiguous_strides(shape), f"{name}(out=...)")
     if old_shape.numel():
         warnings.warn(
             f"An output with one or more elements was resized since it had shape {list(old_shape)}, "

@@ -20,6 +20,7 @@ from eagergrad._autograd.rules import Rule
 from eagergrad._backend import promotion
 from eagergrad._backend.callers import caller_level
 from eagergrad._backend.numbers import Number
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core.plan import check_castable
 from eagergrad._core.tensor import TensorBase
 
@@ -147,6 +148,10 @@ def with_leading_factors(function: Callable[..., Any], arguments: Sequence[Any],
     keywords = " and ".join(factors)
     warnings.warn(f"This overload of {name} is deprecated: pass {keywords} by name.", stacklevel=caller_level())
     return function(*tensors, **dict(zip(factors, numbers, strict=False)), out=out)
+
+
+def warn_deprecated(old: str, new: str) -> None:
+    warn_once(f"torch.{old} is deprecated in favor of torch.{new}.", caller_level())
 
 
 result_types: dict[str, Any] = {}

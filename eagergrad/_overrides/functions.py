@@ -21,6 +21,7 @@ _NOT_OPS = frozenset(
     | {"get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"}
     | {"set_default_tensor_type", "set_printoptions"}
 )
+_NUMPY_NAMES = {"axis": "dim", "keepdims": "keepdim", "a": "input", "x": "input", "x1": "input", "x2": "other"}
 
 published: dict[str, list[Callable[..., Any]]] = {}  # by module
 
@@ -61,9 +62,25 @@ def _checking(body: Callable[..., Any]) -> Callable[..., Any]:
         for each in kwargs.values():
             if type(each) not in plain_types and not is_plain_sequence(each):
                 return route(public, body, args, kwargs)
-        return body(*args, **kwargs)
+        try:
+            return body(*args, **kwargs)
+        except TypeError:
+            respelled = _in_own_spelling(body, kwargs)
+            if respelled.keys() == kwargs.keys():
+                raise
+        return body(*args, **respelled)
 
     return public
+
+
+def _in_own_spelling(body: Callable[..., Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The keywords, with NumPy's names replaced where the function knows only its own."""
+    known = inspect.signature(body).parameters
+    respelled = dict(kwargs)
+    for given, own in _NUMPY_NAMES.items():
+        if given in respelled and given not in known and own in known and own not in respelled:
+            respelled[own] = respelled.pop(given)
+    return respelled
 
 
 def _for_modes(body: Callable[..., Any]) -> Callable[..., Any]:

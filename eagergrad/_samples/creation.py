@@ -49,6 +49,17 @@ ROWS = [
         Row(f"{name}_window", call(5), call(4, False), call(1))
         for name in ("bartlett", "blackman", "hamming", "hann", "kaiser")
     ),
+    *(
+        Row(f"signal.windows.{name}", call(5), call(4, sym=False), call(1), call(0), refused("non-negative", -1))
+        for name in ("bartlett", "blackman", "cosine", "hamming", "hann", "nuttall")
+    ),
+    Row(
+        "signal.windows.exponential", call(4), call(5, center=1, tau=2, sym=False), refused("must be None", 3, center=1)
+    ),
+    Row("signal.windows.gaussian", call(4, std=2), call(5, sym=False), refused("must be positive", 3, std=0)),
+    Row("signal.windows.kaiser", call(5, beta=3), call(4, sym=False), call(1)),
+    Row("signal.windows.general_cosine", call(6, a=[0.4, 0.3, 0.2]), refused("cannot be empty", 3, a=[])),
+    Row("signal.windows.general_hamming", call(5, alpha=0.7), refused("float32 or float64", 3, dtype=dtypes.int64)),
     *(Row(name, call(2, 3), via=_without_values) for name in ("empty", "rand", "randn")),
     *(Row(f"{name}_like", call(_MATRIX), via=_without_values) for name in ("empty", "rand", "randn")),
     Row("randint", call(3, 9, (2,)), refused("to be less than 'to'", 3, 3, (2,)), via=_without_values),

@@ -12,6 +12,7 @@ _RANK_TWO = [[1.0, 2.0, 4.0], [2.0, 4.0, 8.0], [1.0, 0.0, 2.0]]
 SINGULAR, SINGULAR_CONSTANT = values(_RANK_TWO), values(_RANK_TWO, grad=False)
 PIVOTS = values([3, 3, 3], "int32")
 EMPTY = normal(0, 0)
+_FIXED_COMPLEX = normal(4, 4, dtype="complex128", grad=False)
 
 Function = Callable[..., Any]
 
@@ -27,6 +28,11 @@ def _of_factor(torch: Any, function: Function, *args: Any, upper: bool = False) 
 
 def _hermitian(torch: Any, function: Function, a: Any, **kwargs: Any) -> Any:
     return function(a + a.mH, **kwargs)
+
+
+def _of_ldl(torch: Any, function: Function, a: Any, b: Any, **kwargs: Any) -> Any:
+    """Without a diagonal, the factorisation needs a 2 by 2 block."""
+    return function(*torch.linalg.ldl_factor(a.tril(-1), **kwargs), b, **kwargs)
 
 
 def _without_phases(u: Any, s: Any, vh: Any) -> Any:
@@ -134,6 +140,20 @@ _FACTORS = [
         "ormqr",
         call(TALL, normal(2), SQUARE),
         call(COMPLEX_TALL, complex_normal(2), COMPLEX_WIDE, left=False),
+    ),
+    Row("linalg.ldl_factor", call(normal(2, 3, 3, grad=False)), call(normal(0, 0, grad=False)), traceable=False),
+    Row(
+        "linalg.ldl_factor_ex",
+        call(_FIXED_COMPLEX, hermitian=True),
+        call(values([[1.0, 1.0], [1.0, 1.0]], grad=False)),
+        traceable=False,
+    ),
+    Row(
+        "linalg.ldl_solve",
+        call(normal(5, 5, grad=False), normal(2, 5, 2, grad=False)),
+        *(call(_FIXED_COMPLEX, _FIXED_COMPLEX, hermitian=each) for each in (False, True)),
+        via=_of_ldl,
+        traceable=False,
     ),
     Row("linalg.svd", call(COMPLEX_TALL), call(WIDE), call(BATCH), via=_svd),
     Row("svd", call(TALL), via=_older_svd),

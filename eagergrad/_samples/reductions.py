@@ -17,6 +17,12 @@ _COORDINATES = values([0.0, 0.5, 2.0, 2.25])
 ROWS = [
     Row("sum", call(normal(2, 3, 4), (0, -1)), call(_SCALAR, 0), call(_BYTES, axis=1, keepdims=True), call(_EMPTY, 0)),
     Row("mean", call(_MATRIX, 1, keepdim=True), special(_EMPTY, 0), refused("floating point", _BYTES)),
+    Row(
+        "hash_tensor",
+        call(integers(-9, 9, 2, 3, dtype="int8"), 1, keepdim=True),
+        call(normal(2, 3, dtype="float32", grad=False)),
+        refused("Unknown hash_tensor mode", _BYTES, mode=1),
+    ),
     Row("nansum", call(_MATRIX, 1), special(_SOME_NANS, 1), call(_BYTES)),
     Row("nanmean", call(_MATRIX, 1), special(_SOME_NANS, 1), refused("floating point", _BYTES)),
     Row(

@@ -40,6 +40,7 @@ ROWS = [
         special(values([[0.5], [1.0], [2.0], [2.5], [30.0]], grad=False), values([-20.25, -1.0, 0.1, 1e5], grad=False)),
     ),
     *(Row(f"special.{name}{order}", call(_NEAR_AND_FAR)) for name in _BESSELS for order in (0, 1)),
+    Row("special.airy_ai", call(values([-40.0, -7.5, -6.5, -1.0, 0.0, 1.9, 2.1, 9.0, 200.0, inf, nan], grad=False))),
     Row("special.spherical_bessel_j0", call(SPECIAL_VALUES)),
     *(Row(f"special.{name}", call(values([-1.0, -0.3, 0.0, 0.8, 1.0, 2.5]), _DEGREES)) for name in _POLYNOMIALS),
 ]

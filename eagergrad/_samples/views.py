@@ -48,6 +48,8 @@ ROWS = [
     Row("split", call(MATRIX, 2, 1)),
     Row("split_with_sizes", call(MATRIX, [2, 0, 1], 1), refused("sum exactly to 2", MATRIX, [1, 2])),
     Row("chunk", call(MATRIX, 2, 1)),
+    *(Row(f"unsafe_{name}", call(MATRIX, 2, 1)) for name in ("chunk", "split")),
+    Row("unsafe_split_with_sizes", call(MATRIX, [2, 1], 1)),
     Row("unbind", call(MATRIX, 1)),
     Row("tensor_split", call(MATRIX, 2, 1), call(MATRIX, [2, 1], -1), refused("larger than 0", MATRIX, 0)),
     Row("hsplit", call(MATRIX, [2]), refused("is not divisible", MATRIX, 2)),

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eagergrad._backend import devices, dtypes, settings
+from eagergrad._backend.callers import caller_level
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Size
 from eagergrad._core.tensor import TensorBase
@@ -141,8 +143,10 @@ class LegacyMethods(TensorBase):
 
     def resize(self: Any, *sizes: Any) -> Tensor:
         """`reshape`, under a deprecated name."""
+        warnings.warn("non-inplace resize is deprecated", stacklevel=caller_level())
         return self.contiguous().view(*sizes)
 
     def resize_as(self: Any, tensor: Tensor) -> Tensor:
         """`reshape_as`, under a deprecated name."""
-        return self.resize(tensor.shape)
+        warnings.warn("non-inplace resize_as is deprecated", stacklevel=caller_level())
+        return self.contiguous().view(tensor.shape)

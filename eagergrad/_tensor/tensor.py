@@ -9,6 +9,7 @@ from eagergrad._backend import dtypes, settings
 from eagergrad._core import geometry, layouts
 from eagergrad._core.tensor import TensorBase, register_tensor_class
 from eagergrad._ops import copying
+from eagergrad._ops import outputs as _outputs  # noqa: F401
 from eagergrad._ops.creation import methods as creation
 from eagergrad._ops.indexing import methods as indexing
 from eagergrad._ops.linalg import methods as linalg
@@ -89,6 +90,10 @@ class Tensor(
     def nbytes(self) -> int:
         return self.numel() * self.dtype.itemsize
 
+    @property
+    def _cdata(self) -> int:
+        return id(self)
+
     ndimension = TensorBase.dim
     nelement = TensorBase.numel
 
@@ -119,9 +124,25 @@ class Tensor(
             raise TypeError(f"is_contiguous(): argument 'memory_format' must be torch.memory_format, not {kind}")
         return layouts.has_format(self._spec, memory_format)
 
-    def dim_order(self) -> tuple[int, ...]:
-        """The dims from outermost to innermost in storage."""
-        return tuple(range(self.ndim)) if self._spec.contiguous else geometry.memory_order(self._spec.strides)
+    def dim_order(self, *, ambiguity_check: bool | list[layouts.memory_format] = False) -> tuple[int, ...]:
+        """The dims from outermost to innermost in storage.
+
+        `ambiguity_check` refuses a tensor that several orders fit, unless exactly one of the formats listed does.
+        """
+        if self.is_sparse:
+            raise AttributeError("Can't get dim order on sparse type: use Tensor.to_dense() first.")
+        formats = [] if isinstance(ambiguity_check, bool) else ambiguity_check
+        if not isinstance(formats, list) or not all(type(each) is layouts.memory_format for each in formats):
+            raise TypeError("The ambiguity_check argument must be a bool or a list of memory formats.")
+        is_ambiguous = 1 in self.shape or len(set(self.stride())) < self.ndim
+        if ambiguity_check and is_ambiguous and sum(map(self.is_contiguous, formats)) != 1:
+            raise RuntimeError(
+                "The tensor does not have unique dim order, or cannot map to exact one of the given memory formats."
+            )
+        shape, strides = self._spec.shape, self._spec.strides
+        if 0 in shape or 0 in strides:
+            return tuple(range(self.ndim)) if self._spec.contiguous else geometry.memory_order(strides)
+        return tuple(sorted(range(self.ndim), key=lambda dim: (-strides[dim], -shape[dim])))
 
     def pin_memory(self, device: Any = None) -> Self:
         """The tensor itself. Pinning is only a performance hint, and JAX stages its own transfers."""
@@ -133,6 +154,10 @@ class Tensor(
 
     def record_stream(self, stream: Any) -> None:
         """Nothing needs doing: JAX frees no memory that a kernel is still to use."""
+
+    def const_data_ptr(self) -> int:
+        """`data_ptr`."""
+        return self.data_ptr()
 
     def is_distributed(self) -> bool:
         """Always false."""
@@ -154,6 +179,12 @@ class Tensor(
 
     def _is_zerotensor(self) -> bool:
         return False
+
+    def __long__(self) -> int:
+        return int(self)
+
+    def __nonzero__(self) -> bool:
+        return bool(self)
 
     def __reversed__(self) -> Tensor:
         return self.flip(0) if self._spec.ndim else self

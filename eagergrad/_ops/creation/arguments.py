@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -39,6 +40,7 @@ class Request:
         if options.get("layout") not in (None, layouts.layout.strided):
             raise NotImplementedError(f"{name}(): eagergrad lacks layout={options['layout']}. Call .to_sparse() after.")
         self._name, self._options = name, options
+        self.out: Any = options.get("out")
         model = like if options.get("out") is None else options["out"]
         given_dtype, given_device = options.get("dtype"), options.get("device")
         default = (dtype or settings.current.default_dtype) if model is None else model.dtype
@@ -53,13 +55,15 @@ class Request:
         """The result's strides; None stands for contiguous ones."""
         if min(shape, default=0) < 0:
             raise RuntimeError(f"Trying to create tensor with negative dimension {min(shape)}: {list(shape)}")
+        if math.prod(shape) * self.dtype.itemsize >= 2**63:
+            raise RuntimeError(f"Storage size calculation overflowed with sizes={list(shape)}")
         format = self._options.get("memory_format")
         if like is not None and not like.is_sparse:
             return layouts.preserved_strides(like._spec, format or layouts.memory_format.preserve_format)
         return format and layouts.format_strides(shape, format)
 
     def finish(self, tensor: Any) -> Tensor:
-        tensor = deliver(tensor, self._options.get("out"), self._name)
+        tensor = deliver(tensor, self.out, self._name)
         if self._options.get("requires_grad"):
             leaves.set_requires_grad(tensor, True)
         return tensor

@@ -123,8 +123,12 @@ def empty_strided(size: Sequence[int], stride: Sequence[int], **options: Unpack[
 def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Unpack[FactoryOptions]) -> Tensor:
     """`empty`, with its dims stored in this order from the outermost."""
     shape, order = integers((size,)), integers((physical_layout,))
-    if sorted(order) != list(range(len(shape))):
-        raise RuntimeError(f"physical_layout must name each of the {len(shape)} dims once, but got {list(order)}")
+    if len(order) != len(shape):
+        raise RuntimeError(f"Number of dimensions in size does not match the length of the physical_layout {order}")
+    if not all(0 <= dim < len(shape) for dim in order):
+        raise RuntimeError(f"Dimension out of range in the physical_layout {order}")
+    if len(set(order)) != len(order):
+        raise RuntimeError(f"Duplicate dim not allowed in the physical_layout {order}")
     return _strided(Request("empty_permuted", options), shape, geometry.strides_in_order(shape, order))
 
 

@@ -43,6 +43,12 @@ def _bounds(name: str, start: Any, end: Any, step: Any) -> tuple[Any, Any, Any]:
     return start, end, step
 
 
+def _series(request: Request, values: np.ndarray[Any, Any]) -> Tensor:
+    """An `out` with as many elements keeps its shape."""
+    fits = isinstance(request.out, TensorBase) and request.out.numel() == values.size > 0
+    return request.upload(values.reshape(request.out.shape) if fits else values)
+
+
 def _stepped(name: str, request: Request, start: Any, step: Any, count: int) -> Tensor:
     if request.dtype is dtypes.bool_ or request.dtype.is_complex or request.dtype in dtypes.FLOAT8:
         raise NotImplementedError(f"\"{name}\" not implemented for '{request.dtype._label}'")
@@ -52,7 +58,7 @@ def _stepped(name: str, request: Request, start: Any, step: Any, count: int) -> 
         check_fits(start + step * (count - 1), dtypes.int64)
     if request.device is devices.META:
         return request.finish(host.meta_tensor((count,), request.dtype))
-    return request.upload(kind(start) + kind(step) * np.arange(count, dtype=np.int64))
+    return _series(request, kind(start) + kind(step) * np.arange(count, dtype=np.int64))
 
 
 def arange(
@@ -98,6 +104,8 @@ def _spaced_request(name: str, start: Any, end: Any, options: FactoryOptions) ->
 
 
 def _spaced(start: Any, end: Any, steps: int) -> np.ndarray[Any, Any]:
+    if not hasattr(steps, "__index__"):
+        raise TypeError(f"received an invalid combination of arguments: steps must be int, not {type(steps).__name__}")
     if operator.index(steps) < 0:
         raise RuntimeError("number of steps must be non-negative")
     # Each half is measured from its own end, which keeps both ends exact and the values symmetric.
@@ -111,7 +119,7 @@ def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options
     request, first, last = _spaced_request("linspace", start, end, options)
     if not request.dtype._differentiable:
         first, last = int(first), int(last)
-    return request.upload(_spaced(first, last, steps))
+    return _series(request, _spaced(first, last, steps))
 
 
 def logspace(
@@ -122,7 +130,7 @@ def logspace(
     if not request.dtype._differentiable:
         first, last = int(first), int(last)
     with np.errstate(all="ignore"):
-        return request.upload(float(base) ** _spaced(first, last, steps))
+        return _series(request, float(base) ** _spaced(first, last, steps))
 
 
 def _triangle(name: str, indices: Any, row: int, col: int, offset: int, options: FactoryOptions) -> Tensor:

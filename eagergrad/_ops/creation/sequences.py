@@ -42,7 +42,10 @@ def to_array(data: Any, dtype: dtypes.dtype | None) -> Array:
         own = dtypes.from_numpy(data.dtype)
         return np.array(data, (dtype or own)._numpy, order="C")
     found: set[dtypes.dtype] = set()
-    nested = _gather(data, dtype, found)
+    try:
+        nested = _gather(data, dtype, found)
+    except RecursionError:  # as for a list that contains itself
+        raise ValueError(f"too many dimensions '{type(data).__name__}'") from None
     if dtype is None:
         dtype = functools.reduce(promotion.promote_types, found) if found else settings.current.default_dtype
     try:

@@ -9,7 +9,9 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion, value_checks
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._ops.fft import transforms
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.views.reinterpreting import view_as_real
@@ -127,6 +129,8 @@ def stft(
         raise RuntimeError("Cannot have onesided output if window or input is complex")
     if center and align_to_window is not None:
         raise RuntimeError("stft only supports align_to_window for center = False.")
+    if window is None:
+        warn_once("A window was not provided. A rectangular window is applied, which leaks.", caller_level())
     hop, length = _hop_and_window_length("stft", n_fft, hop_length, win_length, window)
     padding = n_fft // 2 if center else (n_fft - length) // 2 if align_to_window else 0
     mode = _centring_mode(pad_mode, padding, input.shape[-1]) if padding else "constant"

@@ -11,7 +11,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._autograd.rules import Kink
 from eagergrad._backend import value_checks
 from eagergrad._backend.namespaces import jnp, lax
-from eagergrad._ops.forms import named_result
+from eagergrad._ops.forms import named_result, warn_deprecated
 from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square, diagonal_of, identity_like, substitute
 
@@ -126,6 +126,7 @@ def linalg_cholesky(input: Tensor, *, upper: bool = False, out: Tensor | None = 
 
 def cholesky(input: Tensor, upper: bool = False, *, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.cholesky`."""
+    warn_deprecated("cholesky", "linalg.cholesky")
     return linalg_cholesky(input, upper=upper, out=out)
 
 

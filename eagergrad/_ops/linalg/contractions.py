@@ -12,7 +12,9 @@ from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.arrays import widened
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
 from eagergrad._core.tensor import TensorBase
@@ -205,6 +207,8 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None, *, out: Tensor |
     check_tensors("cross", input=input)
     if dim is None and 3 not in input.shape:
         raise RuntimeError("no dimension of size 3 in input")
+    if dim is None:
+        warn_once("Using torch.cross without specifying the dim arg is deprecated: pass dim.", caller_level())
     return linalg_cross(input, other, dim=input.shape.index(3) if dim is None else dim, out=out)
 
 

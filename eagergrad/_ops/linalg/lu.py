@@ -12,7 +12,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import promotion, value_checks
 from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.autocast.casting import as_one_op
-from eagergrad._ops.forms import check_tensors, named_result
+from eagergrad._ops.forms import check_tensors, named_result, warn_deprecated
 from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, check_matrix
 
@@ -109,6 +109,7 @@ def lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> Any:
 @as_one_op("lu")
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) -> Any:
     """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
+    warn_deprecated("lu", "linalg.lu_factor")
     return deliver(lu_factor_ex(A, pivot=pivot, check_errors=not get_infos)[: 3 if get_infos else 2], out, "lu")
 
 
@@ -139,6 +140,7 @@ def linalg_lu_solve(
 
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.lu_solve`, with the right-hand side first."""
+    warn_deprecated("lu_solve", "linalg.lu_solve")
     return linalg_lu_solve(LU_data, LU_pivots, input, out=out)
 
 

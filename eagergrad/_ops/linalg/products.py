@@ -16,7 +16,7 @@ from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.signature import Signature
-from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.forms import check_tensors, warn_deprecated
 from eagergrad._ops.linalg.matrices import adjoint
 from eagergrad._ops.pointwise.operators import operator, reflected
 
@@ -195,6 +195,7 @@ def multi_dot(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor
 
 def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
     """The older spelling of `linalg.multi_dot`, for one or more matrices."""
+    warn_deprecated("chain_matmul", "linalg.multi_dot")
     if any(matrix.ndim != 2 for matrix in matrices):
         raise RuntimeError("chain_matmul(): Tensor dimension must be 2")
     return deliver(matrices[0].clone() if len(matrices) == 1 else multi_dot(matrices), out, "chain_matmul")

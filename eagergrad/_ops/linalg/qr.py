@@ -9,7 +9,7 @@ import jax
 from eagergrad._autograd import rules
 from eagergrad._autograd.op import Op
 from eagergrad._backend.namespaces import jnp, lax
-from eagergrad._ops.forms import check_tensors, named_result
+from eagergrad._ops.forms import check_tensors, named_result, warn_deprecated
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_matrix, identity_like, on_diagonal, substitute
 
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ def linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> Any:
 
 def qr(input: Tensor, some: bool = True, *, out: Any = None) -> Any:
     """The older spelling of `linalg.qr`."""
+    warn_deprecated("qr", "linalg.qr")
     return _OlderFactors(*linalg_qr(input, "reduced" if some else "complete", out=out))
 
 

@@ -10,7 +10,7 @@ from eagergrad._autograd.inplace import deliver
 from eagergrad._autograd.op import Op
 from eagergrad._core import geometry
 from eagergrad._ops.autocast.casting import as_one_op
-from eagergrad._ops.forms import named_result
+from eagergrad._ops.forms import named_result, warn_deprecated
 from eagergrad._ops.linalg.matrices import (
     LAPACK,
     adjoint,
@@ -66,6 +66,7 @@ def triangular_solve(
     out: Any = None,
 ) -> Any:
     """The older spelling of `linalg.solve_triangular`: the right-hand side comes first, and a copy of `A` returns."""
+    warn_deprecated("triangular_solve", "linalg.solve_triangular")
     check_square("triangular_solve", A)
     solution = solve_triangular(A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular)
     batch = geometry.broadcast_shapes(A.shape[:-2], input.shape[:-2])

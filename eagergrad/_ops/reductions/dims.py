@@ -32,7 +32,9 @@ class AxisAndKeepdims(Axis, total=False):
 
 def respelled(name: str, numpy: Axis, dim: Any, default: int | None = None) -> Any:
     """`dim`, or what the caller passed as `axis`. `default` is the value of a `dim` that was not passed."""
-    for keyword in numpy:
+    for keyword, value in numpy.items():
+        if keyword == "out" and value is None:  # `np.sum(tensor)` passes it to the method
+            continue
         if keyword != "axis" or dim != default:
             raise TypeError(f"{name}() got an unexpected keyword argument '{keyword}'")
     return numpy.get("axis", dim)
@@ -62,6 +64,8 @@ def hashable(dim: Any) -> int | Shape | None:
         return dim
     if isinstance(dim, Iterable) and getattr(dim, "ndim", None) != 0:
         return tuple(map(operator.index, dim))
+    if type(dim) is bool:  # `x.sum(True)` was surely meant as `keepdim`
+        raise TypeError("received an invalid combination of arguments: argument 'dim' must be int, not bool")
     return operator.index(dim)
 
 

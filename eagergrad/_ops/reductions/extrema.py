@@ -129,7 +129,7 @@ def _dispatch(
         raise TypeError(f"{name}() received an invalid combination of arguments: pass dim and keepdim, or other")
     if other is None:
         return forms.overall(input, out=out)
-    return deliver(getattr(input, forms.pairwise)(other), out, name)
+    return deliver(getattr(input, forms.pairwise)(other), out, forms.pairwise)
 
 
 def max(

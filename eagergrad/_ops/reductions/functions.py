@@ -4,6 +4,7 @@ from eagergrad._ops.reductions.calculus import *
 from eagergrad._ops.reductions.counting import *
 from eagergrad._ops.reductions.covariance import *
 from eagergrad._ops.reductions.extrema import *
+from eagergrad._ops.reductions.hashing import *
 from eagergrad._ops.reductions.histograms import *
 from eagergrad._ops.reductions.moments import *
 from eagergrad._ops.reductions.ranks import *

@@ -39,9 +39,10 @@ def numbered_by_dim(name: str) -> Callable[[Signature], str]:
 def _mean_dtype(name: str, participants: Sequence[promotion.Participant], options: Mapping[str, Any]) -> dtype:
     result = dtypes.checked(options["dtype"] or participants[0].dtype)
     if not result._differentiable:
+        source = "Optional" if options["dtype"] else "Input"
         raise RuntimeError(
-            f"{name}(): could not infer output dtype. Input dtype must be either a floating point or complex dtype. "
-            f"Got: {result._label}"
+            f"{name}(): could not infer output dtype. {source} dtype must be either a floating point or complex "
+            f"dtype. Got: {result._label}"
         )
     return result
 

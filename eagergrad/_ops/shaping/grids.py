@@ -12,7 +12,9 @@ import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape, contiguous_strides
 from eagergrad._ops.forms import check_tensors, integers
@@ -52,6 +54,8 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
             raise RuntimeError("meshgrid expects all tensors to have the same dtype")
         if vector.device is not vectors[0].device:
             raise RuntimeError("meshgrid expects all tensors to have the same device")
+    if indexing is None:
+        warn_once("torch.meshgrid: it will be required to pass the indexing argument, now 'ij'.", caller_level())
     owners = list(range(len(vectors)))  # the vector that varies along each dim
     if indexing == "xy":
         owners[:2] = reversed(owners[:2])
@@ -66,7 +70,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     """One row for each way to take an element from every vector."""
     for tensor in some_tensors("cartesian_prod", tensors):
         _check_vector(tensor)
-    return tensors[0] if len(tensors) == 1 else stack(meshgrid(*tensors), -1).reshape(-1, len(tensors))
+    return tensors[0] if len(tensors) == 1 else stack(meshgrid(*tensors, indexing="ij"), -1).reshape(-1, len(tensors))
 
 
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:

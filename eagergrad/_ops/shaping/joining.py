@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from eagergrad._autograd import joins
 from eagergrad._autograd.primitives import STACK
+from eagergrad._backend.promotion import can_cast
 from eagergrad._core import layouts
 from eagergrad._core.geometry import Shape, contiguous_strides
 from eagergrad._core.spec import Spec
@@ -58,6 +59,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, *
     """Join tensors along a dim that they have."""
     if not tensor_list("cat", tensors):
         raise ValueError("torch.cat(): expected a non-empty list of Tensors")
+    if out is not None and isinstance(out, TensorBase) and not all(can_cast(t.dtype, out.dtype) for t in tensors):
+        raise TypeError(f"torch.cat(): input types can't be cast to the desired output type {out.dtype._label}")
     return CAT(*tensors, dim=respelled("cat", numpy, dim, 0) if numpy else dim, out=out)
 
 

@@ -77,6 +77,8 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: int | Sequence[int] |
     """Shift elements along dims, wrapping round. Without dims, the flattened tensor is shifted."""
     check_tensors("roll", input=input)
     amounts, axes = integers((shifts,)), () if dims is None else integers((dims,))
+    if not amounts:
+        raise RuntimeError("roll(): `shifts` required")
     if len(amounts) != (len(axes) or 1):
         raise RuntimeError(f"shifts and dimensions must align. shifts: {len(amounts)}, dims:{len(axes)}")
     if not all(-(2**63) <= amount < 2**63 for amount in amounts):

@@ -9,9 +9,11 @@ import jax
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
+from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
 from eagergrad._backend.value_checks import require
+from eagergrad._backend.warn_once import warn_once
 from eagergrad._core.geometry import broadcast_shapes, wrap_dim
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, in_place
@@ -120,6 +122,10 @@ def scatter(
         return (SCATTER if is_tensor else SCATTER_VALUE)(input, index, source, dim=dim, out=out)
     if reduce not in ("add", "multiply"):
         raise RuntimeError("scatter(): reduce argument must be either add or multiply.")
+    if is_tensor:
+        warn_once(
+            "The reduce argument of torch.scatter with Tensor src is deprecated: use scatter_reduce.", caller_level()
+        )
     reduce = "sum" if reduce == "add" else "prod"
     if not is_tensor:
         source = input.new_full((), source).expand(index.shape)  # type: ignore[arg-type, union-attr]

@@ -15,6 +15,7 @@ from eagergrad._core.geometry import Shape, wrap_dim, wrap_dims
 from eagergrad._core.spec import Window
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors, integers
+from eagergrad._ops.reductions.dims import Dims, one_dim, respelled
 from eagergrad._ops.views.reinterpreting import view_as_dtype
 
 if TYPE_CHECKING:
@@ -181,13 +182,17 @@ def dims_to_squeeze(dims: tuple[Any, ...], dim: Any) -> int | Shape | None:
     return integers(dim) if isinstance(dim, list | tuple) else dim
 
 
-def _squeeze_method(input: Tensor, *dims: Any, dim: int | Sequence[int] | None = None) -> Tensor:
+def _squeeze_method(input: Tensor, *dims: Any, dim: Dims = None, axis: Dims = None) -> Tensor:
     """Drop the dims of size 1, or only those named."""
+    if axis is not None:
+        dim = respelled("squeeze", {"axis": axis}, dim)
     return SQUEEZE(input, dims_to_squeeze(dims, dim))
 
 
-def unsqueeze(input: Tensor, dim: int) -> Tensor:
+def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
     """Insert a dim of size 1."""
+    if dim is None or axis is not None:
+        dim = one_dim("unsqueeze", {} if axis is None else {"axis": axis}, dim)
     return UNSQUEEZE(input, dim)
 
 

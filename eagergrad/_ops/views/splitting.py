@@ -13,15 +13,19 @@ from eagergrad._backend import dtypes
 from eagergrad._core import host
 from eagergrad._core.geometry import Shape, wrap_dim
 from eagergrad._core.spec import Window
-from eagergrad._core.tensor import TensorBase
+from eagergrad._core.tensor import TensorBase, new_counter
 from eagergrad._ops.forms import check_tensors, integers
+from eagergrad._ops.reductions.dims import respelled
 from eagergrad._ops.shaping.joining import CAT
 from eagergrad._ops.views.slicing import SLICE, selected, sliced
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["chunk", "dsplit", "hsplit", "split", "split_with_sizes", "tensor_split", "unbind", "vsplit"]
+__all__ = [
+    "chunk", "dsplit", "hsplit", "split", "split_with_sizes", "tensor_split", "unbind", "unsafe_chunk", "unsafe_split",
+    "unsafe_split_with_sizes", "vsplit",
+]  # fmt: skip
 
 
 def _pieces(window: Window, sizes: Shape, dim: int) -> list[Window]:
@@ -76,16 +80,44 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     return split(input, list(split_sizes), dim)
 
 
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+def chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) -> tuple[Tensor, ...]:
     """Views of at most `chunks` equal pieces along a dim; the last may be smaller."""
+    if axis is not None:
+        dim = respelled("chunk", {"axis": axis}, dim, 0)
     dim = _dim_to_split("chunk", input, dim)
     if chunks <= 0:
         raise RuntimeError(f"chunk expects `chunks` to be greater than 0, got: {chunks}")
     return split(input, -(-input.shape[dim] // chunks) or [0] * chunks, dim)
 
 
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+def _untied(pieces: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    for piece in pieces:
+        if piece._meta is not None:
+            piece._meta.base = None
+        if piece._counter is not None:
+            piece._counter = new_counter()
+    return pieces
+
+
+def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`split`, but the tape takes the pieces for separate tensors. Write to them or to the input, never to both."""
+    return _untied(split(input, split_size, dim))
+
+
+def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
+    """`split_with_sizes`, with pieces like those of `unsafe_split`."""
+    return _untied(split_with_sizes(input, split_sizes, dim))
+
+
+def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`chunk`, with pieces like those of `unsafe_split`."""
+    return _untied(chunk(input, chunks, dim))
+
+
+def unbind(input: Tensor, dim: int = 0, *, axis: int | None = None) -> tuple[Tensor, ...]:
     """A view of each position along a dim."""
+    if axis is not None:
+        dim = respelled("unbind", {"axis": axis}, dim, 0)
     check_tensors("unbind", input=input)
     return UNBIND(input, input._existing_dim(dim))
 
@@ -146,6 +178,8 @@ def _even_split(name: str, dim: int, least_ndim: int) -> Callable[..., tuple[Ten
                 f"but got a tensor with {input.ndim} dimensions!"
             )
         cuts, along = _one_of(name, sections, indices), min(dim, input.ndim - 1)
+        if isinstance(cuts, str):
+            raise TypeError(f"{name}() received an invalid combination of arguments: got a str")
         if not isinstance(cuts, Sequence) and (operator.index(cuts) == 0 or input.shape[along] % cuts):
             raise RuntimeError(
                 f"torch.{name} attempted to split along dimension {along}, but the size of the dimension "
@@ -169,4 +203,7 @@ class Methods:
     split_with_sizes = split_with_sizes
     tensor_split = tensor_split
     unbind = unbind
+    unsafe_chunk = unsafe_chunk
+    unsafe_split = unsafe_split
+    unsafe_split_with_sizes = unsafe_split_with_sizes
     vsplit = vsplit

@@ -1,0 +1,5 @@
+"""Signal processing."""
+
+from eagergrad.signal import windows
+
+__all__ = ["windows"]
