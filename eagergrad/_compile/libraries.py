@@ -55,52 +55,62 @@ class Coverage:
         # With their globals, and by id, since equal code objects may belong to different modules.
         self.functions: dict[int, tuple[CodeType, dict[str, Any]]] = {}
         self.names: set[str] = set()  # that the step's code mentions; a watch adds to them
-        self._cached: dict[int, CodeType] = {}
+        self._caches: dict[int, set[Any]] = {}  # by the id of their function's code
 
     def applies_to(self, namespace: dict[str, Any]) -> bool:
         """Whether the functions with these globals are searched only if they run."""
         return (_is_searched if self._includes_users_code else is_library)(namespace.get("__name__"))
 
-    def note_cached(self, function: Any) -> None:
-        """Its cache is watched, so what it runs to fill that need not be."""
-        if isinstance(function, FunctionType):
-            self._cached[id(function.__code__)] = function.__code__
+    def note_cache(self, cached: Any) -> None:
+        """The cache is watched, so what runs to fill it need not be."""
+        if isinstance(cached.__wrapped__, FunctionType):
+            self._caches.setdefault(id(cached.__wrapped__.__code__), set()).add(cached)
 
     def learning(self) -> contextlib.AbstractContextManager[None]:
         """Note what the block runs."""
-        return _profiled(self._add)
+        return _profiled(self._profiler(stops=False))
 
     @contextlib.contextmanager
     def enforced(self) -> Iterator[None]:
         """Raise `UnseenCode` at the first new function, which is noted for the next attempt."""
         count = len(self.functions)
-
-        def stop_if_new(frame: FrameType, event: str, argument: Any) -> None:
-            if event == "call" and self._add(frame, event, argument):
-                raise UnseenCode
-
         try:
-            with _profiled(stop_if_new):
+            with _profiled(self._profiler(stops=True)):
                 yield
         finally:
             if len(self.functions) != count:  # even if something has swallowed the exception
                 raise UnseenCode
 
-    def _add(self, frame: FrameType, event: str, argument: Any) -> bool:
-        if event != "call" or not self.applies_to(frame.f_globals) or id(frame.f_code) in self.functions:
-            return False
-        if self._runs_only_once(frame):
-            return False
-        self.functions[id(frame.f_code)] = frame.f_code, frame.f_globals
-        return True
+    def _profiler(self, *, stops: bool) -> Callable[[FrameType, str, Any], None]:
+        misses = {key: _misses(caches) for key, caches in self._caches.items()}
+        filling: set[FrameType] = set()
 
-    def _runs_only_once(self, frame: FrameType | None) -> bool:
-        """Whether it is part of an import, or of filling a cache, that the step has begun."""
-        while frame is not None and frame.f_globals.get("__package__") != __package__:
-            if id(frame.f_code) in self._cached or frame.f_code.co_filename == "<frozen importlib._bootstrap>":
-                return True
-            frame = frame.f_back
-        return False
+        def profile(frame: FrameType, event: str, argument: Any) -> None:
+            if event != "call" or not self.applies_to(frame.f_globals):
+                return
+            key = id(frame.f_code)
+            if key in misses and misses[key] != _misses(self._caches[key]):  # else it was called around its cache
+                misses[key] = _misses(self._caches[key])
+                filling.add(frame)
+            if key not in self.functions and not _runs_only_once(frame, filling):
+                self.functions[key] = frame.f_code, frame.f_globals
+                if stops:
+                    raise UnseenCode
+
+        return profile
+
+
+def _misses(caches: set[Any]) -> int:
+    return sum(each.cache_info().misses for each in caches)
+
+
+def _runs_only_once(frame: FrameType | None, filling: set[FrameType]) -> bool:
+    """Whether it is part of an import, or of filling a cache, that the step has begun."""
+    while frame is not None and frame.f_globals.get("__package__") != __package__:
+        if frame in filling or frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+        frame = frame.f_back
+    return False
 
 
 @contextlib.contextmanager

@@ -48,7 +48,7 @@ _WINDOWS = frozenset(
     {types.MappingProxyType, operator.attrgetter, operator.itemgetter, operator.methodcaller}
     | {type(view) for table in _TABLES for view in (table.keys(), table.values(), table.items())}
 )
-_DECORATED_BY_CONTEXT = contextlib.ContextDecorator()(len).__code__  # type: ignore[attr-defined]
+_DECORATED_BY_CONTEXT = contextlib.ContextDecorator()(len).__code__
 # Wrappers, and the attributes that hold what they wrap.
 _WRAPPERS: dict[type, tuple[str, ...]] = {
     types.MethodType: ("__func__", "__self__"),
@@ -308,7 +308,7 @@ class Watch:
         if kind is caches.LRU_CACHE and not code.is_settled(value.__module__):
             self.places.caches.append(value)
             if value.cache_info().maxsize != 0:
-                self._coverage.note_cached(value.__wrapped__)
+                self._coverage.note_cache(value)
             yield from caches.contents(value)
         elif kind is contextvars.ContextVar:
             self.places.variables.append(value)

@@ -1,5 +1,6 @@
 """Of an installed library, the code that a step runs is watched, and the rest does not stop it compiling."""
 
+import functools
 import importlib
 import sys
 import textwrap
@@ -120,6 +121,15 @@ def test_a_lazy_table_is_watched_without_being_loaded(library):
     assert settled(step, x).item() == 2
     library.PATHS["plain"] = lambda x: -x
     assert step(x).item() == -1
+
+
+def test_a_function_that_is_called_around_its_cache_is_watched(library):
+    cached = functools.cache(library.plain)
+    step = eg.compile(lambda x: library.plain(x) if eg.compiler.is_compiling() else x * cached(1), fullgraph=True)
+    cached(1)
+    assert settled(step, eg.ones(1)).item() == 2
+    library.SCALE = 3
+    assert step(eg.ones(1)).item() == 3
 
 
 def test_what_only_the_first_call_does_is_no_obstacle(library):

@@ -130,6 +130,14 @@ def test_splits_and_shuffles(torch):
         yield list(loader), list(loader), torch.rand(2, generator=generator)
 
 
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader will create")
+@matches_pytorch
+def test_workers_draw_the_same(torch):
+    options = {"shuffle": True, "num_workers": 1, "persistent_workers": True, "multiprocessing_context": "fork"}
+    loader = torch.utils.data.DataLoader(range(4), 2, collate_fn=lambda rows: rows + torch.rand(1).tolist(), **options)
+    yield list(loader), list(loader), torch.rand(2)
+
+
 @matches_pytorch
 def test_states_are_pytorchs(torch):
     for count in 0, 3, 618, 1000:
