@@ -17,7 +17,7 @@ import numpy as np
 
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
-from eagergrad._runtime import options, policy, values, workers
+from eagergrad._runtime import heap, options, policy, values, workers
 from eagergrad._runtime.values import ArrayType, Value
 
 _array_of = operator.attrgetter("array")
@@ -94,8 +94,10 @@ class Executable:
         # fail here, before anything can be overwritten with its results.
         self._in_flight.nbytes += self._touched_bytes
         if self._in_flight.nbytes >= self._most_in_flight and results:
-            self._in_flight.nbytes = 0
+            traffic, self._in_flight.nbytes = self._in_flight.nbytes, 0
             results[0].block_until_ready()
+            if self._device.type == "cpu":
+                heap.bound_retained_memory(traffic)
         return results
 
     def _take_result(self) -> None:

@@ -77,3 +77,19 @@ def test_a_compiled_convnet():
 def test_the_users_own_malloc_settings_are_left_alone(name, value, monkeypatch):
     monkeypatch.setenv(name, value)
     assert not heap.retain_freed_memory.__wrapped__()
+
+
+def test_a_fragmented_heap_is_handed_back_but_not_at_every_chance(monkeypatch):
+    if not heap.retain_freed_memory():
+        pytest.skip("malloc is not glibc's, or the user has tuned it")
+
+    def released(traffic):
+        kept = [np.ones(2**17) for _ in range(128)][::2]
+        before = heap._resident_bytes()
+        monkeypatch.setattr(heap, "_most_resident", 0)
+        heap.bound_retained_memory(traffic)
+        return (before - heap._resident_bytes()) / sum(each.nbytes for each in kept)
+
+    monkeypatch.setattr(heap, "_traffic_until_trim", 0)
+    assert released(0) > 0.9
+    assert released(2**20) < 0.1
