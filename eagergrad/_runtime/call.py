@@ -194,7 +194,11 @@ class Call(Promoted):
                         return None
                 if self._route is None:
                     return None
-                results = self._route(*arrays, *map(np.asarray, numbers, self.number_kinds))
+                try:
+                    results = self._route(*arrays, *map(np.asarray, numbers, self.number_kinds))
+                except Unsupported:  # a primitive may refuse only once it sees its operands
+                    self._route = None
+                    return None
         return results
 
     def _routine(self) -> jaxprs.Routine | None:
