@@ -214,7 +214,8 @@ def assign(m):
     y = pick_operand(m, part)
     check_defined(m, x, y if y.requires_grad and not same_storage(x, y) else None, picks=True)
     check_defined(m, part, y)
-    if m.mode == "grad" and y.requires_grad and (overlaps_itself(x) or leaves_base(x)):
+    base = x._base if x._is_view() else x
+    if m.mode == "grad" and y.requires_grad and (overlaps_itself(x) or overlaps_itself(base) or leaves_base(x)):
         raise Skip  # as in `check_defined`, for the view that the subscript makes
     m.do(f"x[{key}] {m.choose(['=', '+='])} y", x=x, y=y)
 
