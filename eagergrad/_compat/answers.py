@@ -8,6 +8,7 @@ import functools
 import io
 import operator
 import os
+import re
 import types
 import typing
 from collections.abc import Callable, Iterator
@@ -31,6 +32,7 @@ MAX, MIN, NOT, SUM = max, min, operator.not_, sum  # sizes are never symbolic
 ANY, DICT, FINAL, LIST, OPTIONAL, TUPLE = Any, dict, typing.Final, list, typing.Optional, tuple
 SIZE = eagergrad.Size | list[int] | tuple[int, ...]
 FILE_LIKE = str | os.PathLike | io.IOBase
+NOT_NUMBERS = re.compile("[OSUa]")  # finds text or objects in the `str` of a NumPy dtype
 TENSOR_CLASS_TYPE = type(eagergrad.Tensor)
 
 
@@ -83,6 +85,11 @@ def always_marking(*args: Any, **kwargs: Any) -> Callable[[_T], _T]:
 def marking(fn: Any = None, *args: Any, **kwargs: Any) -> Any:
     """`unchanged`, for a decorator that may take arguments."""
     return fn if callable(fn) else unchanged
+
+
+def ignore(drop: Any = False) -> Any:
+    """A decorator, with or without arguments. No code is scripted, so it has nothing to leave out."""
+    return marking(drop)
 
 
 def script(obj: _T, optimize: Any = None, *, example_inputs: Any = None) -> _T:

@@ -80,11 +80,6 @@ def element_size(dtype: dtypes.dtype) -> int:
     return dtype.itemsize
 
 
-def sample_dirichlet(concentration: Any) -> Any:
-    """One draw for each vector along the last dim."""
-    return eagergrad.distributions.Dirichlet(concentration, validate_args=False).sample()
-
-
 def softmax_gradient(grad_output: Any, output: Any, dim: int, input_dtype: dtypes.dtype) -> Any:
     """The gradient of `softmax`, from its result."""
     return (output * (grad_output - (grad_output * output).sum(dim, keepdim=True))).to(input_dtype)

@@ -16,10 +16,11 @@ ROWS = {
         _check_tensor_all_with=check_all_with _shape_as_tensor=shape_as_tensor _softmax_backward_data=softmax_gradient
         sym_float=FLOAT sym_int=INT sym_max=MAX sym_min=MIN sym_not=NOT sym_sum=SUM
         get_device_module=get_device_module legacy_contiguous_format=:contiguous_format torch=itself
-        _check_is_size=check_is_size _sample_dirichlet=sample_dirichlet _VF=itself
+        _check_is_size=check_is_size _VF=itself dsmm=:mm
         compiled_with_cxx11_abi=false init_num_threads=hint is_vulkan_available=false set_flush_denormal=false
         has_lapack=TRUE has_mkl=FALSE has_openmp=FALSE has_spectral=TRUE
-        Event Stream SymBool SymFloat SymInt Tag PyTorchFileReader ScriptModule=jit:ScriptModule
+        Event Stream SymBool SymFloat SymInt Tag PyTorchFileReader TensorType Future=_C:Future
+        ScriptModule=jit:ScriptModule
         ScriptFunction=jit:ScriptFunction ScriptObject Graph=_C:Graph Value=_C:Value Node=_C:Node
         complex32 chalf=:complex32 qint8 qint32 quint8 quint4x2 quint2x4
         int1 int2 int3 int4 int5 int6 int7 uint1 uint2 uint3 uint4 uint5 uint6 uint7 float4_e2m1fn_x2
@@ -49,11 +50,11 @@ ROWS = {
         _has_torch_function=overrides:has_torch_function _has_torch_function_unary=overrides:has_torch_function_unary
         _has_torch_function_variadic=overrides:has_torch_function_variadic
         _disabled_torch_dispatch_impl=NONE _AutoDispatchBelowAutograd=:no_grad
-        DispatchKey=DispatchKey DispatchKeySet=DispatchKey Graph Node Value ScriptFunction=jit:ScriptFunction
+        DispatchKey=DispatchKey DispatchKeySet=DispatchKey Future Graph Node Value ScriptFunction=jit:ScriptFunction
         ScriptModule=jit:ScriptModule
         """,
     "_C._distributed_rpc": "_is_current_rpc_agent_set=false",
-    "_C._functorch": "is_legacy_batchedtensor=false",
+    "_C._functorch": "is_batchedtensor=false is_functorch_wrapped_tensor=false is_legacy_batchedtensor=false",
     "_C._nn": "_parse_to=parse_to",
     "_custom_ops": "",
     "_subclasses": "FakeTensor FakeTensorMode",
@@ -63,6 +64,7 @@ ROWS = {
         _element_size=element_size is_compiling=compiler:is_compiling
         ExceptionWrapper _flatten_dense_tensors _get_device_index _take_tensors _unflatten_dense_tensors
         """,
+    "utils._foreach_utils": "_group_tensors_by_device_and_dtype=optim._internals:grouped",
     "utils._python_dispatch": "TorchDispatchMode is_traceable_wrapper_subclass=false return_and_correct_aliasing",
     "utils.cpp_extension": "BuildExtension CppExtension CUDAExtension CUDA_HOME=NONE ROCM_HOME=NONE load load_inline",
     # Compilers. `compile` traces by running the code, so it has no use for their marks and settings.
@@ -80,13 +82,13 @@ ROWS = {
     "_dynamo.config": "patch=hint_block",
     "_dynamo.eval_frame": "OptimizedModule=_compile:CompiledModule is_dynamo_supported=false",
     "_dynamo.utils": "is_compile_supported=false",
-    "_higher_order_ops.associative_scan": "associative_scan",
+    "_higher_order_ops.associative_scan": "associative_scan=_compile.scan:associative_scan",
     "_inductor": "cudagraph_mark_step_begin=hint",
     "_inductor.config": "patch=hint_block triton=HINTS",
     "export": "Dim ExportedProgram export load save",
     # TorchScript. Code written for it runs as plain Python.
     "jit": """
-        Final=FINAL annotate=annotate export=unchanged ignore=marking interface=unchanged isinstance=is_instance
+        Final=FINAL annotate=annotate export=unchanged ignore=ignore interface=unchanged isinstance=is_instance
         script=script script_if_tracing=unchanged script_method=unchanged unused=unchanged
         _overload=unchanged _overload_method=unchanged _script_if_tracing=unchanged
         is_scripting=false is_tracing=false
@@ -111,8 +113,12 @@ ROWS = {
     "fx.graph_module": "GraphModule _CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr",
     "fx.node": "Argument Node Target map_aggregate map_arg",
     "fx.proxy": "Attribute ParameterProxy Proxy TraceError",
+    "fx.experimental.proxy_tensor": "make_fx",
+    "fx.passes.shape_prop": "ShapeProp",
+    "package": "PackageExporter PackageImporter",
+    "utils.mobile_optimizer": "optimize_for_mobile",
     "onnx": """
-        is_in_onnx_export=false register_custom_op_symbolic=hint export OperatorExportTypes TrainingMode
+        is_in_onnx_export=false register_custom_op_symbolic=hint export ONNXProgram OperatorExportTypes TrainingMode
         """,
     "onnx.operators": "shape_as_tensor=shape_as_tensor",
     "onnx.symbolic_helper": "parse_args=always_marking",
@@ -120,7 +126,11 @@ ROWS = {
     "onnx.symbolic_opset11": "",
     # Quantisation
     "ao.nn.quantized": "FloatFunctional",
-    "ao.quantization": "DeQuantStub QConfig QuantStub convert fuse_modules prepare prepare_qat quantize_dynamic",
+    "ao.quantization": """
+        DeQuantStub FakeQuantize MinMaxObserver QConfig QConfigMapping QuantStub QuantWrapper
+        convert fuse_modules get_default_qat_qconfig get_default_qconfig prepare prepare_qat quantize_dynamic
+        """,
+    "ao.quantization.quantize_fx": "convert_fx fuse_fx prepare_fx prepare_qat_fx",
     "nn.quantized": "FloatFunctional=ao.nn.quantized:FloatFunctional",
     "quantization": """
         DeQuantStub=ao.quantization:DeQuantStub QuantStub=ao.quantization:QuantStub
@@ -160,22 +170,55 @@ ROWS = {
         ReduceOp=ReduceOp group=NO_GROUP GroupMember=NO_GROUP
         Backend DeviceMesh FileStore GradBucket ProcessGroup Store TCPStore Work
         all_gather all_gather_into_tensor all_gather_object all_reduce all_to_all all_to_all_single barrier broadcast
+        P2POp batch_isend_irecv gather_object irecv isend monitored_barrier scatter_object_list
         broadcast_object_list destroy_process_group gather get_backend get_rank get_world_size init_device_mesh
         init_process_group new_group recv reduce reduce_scatter reduce_scatter_tensor scatter send
         """,
-    "distributed.algorithms.join": "Join Joinable",
-    "distributed.device_mesh": "DeviceMesh init_device_mesh",
-    "distributed.fsdp": """
-        BackwardPrefetch CPUOffload FSDPModule FullStateDictConfig FullyShardedDataParallel MixedPrecision
-        MixedPrecisionPolicy ShardingStrategy StateDictType fully_shard
+    "distributed._composable.fsdp": "CPUOffloadPolicy FSDPModule MixedPrecisionPolicy fully_shard",
+    "distributed._functional_collectives": "AsyncCollectiveTensor all_gather_tensor all_reduce reduce_scatter_tensor",
+    "distributed._shard.sharded_tensor": "ShardedTensor",
+    "distributed._tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_module distribute_tensor",
+    "distributed._tensor.experimental": "implicit_replication",
+    "distributed.algorithms._checkpoint.checkpoint_wrapper": """
+        CheckpointImpl CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper
         """,
-    "distributed.fsdp.wrap": "ModuleWrapPolicy size_based_auto_wrap_policy transformer_auto_wrap_policy",
+    "distributed.algorithms.ddp_comm_hooks.default_hooks": "allreduce_hook bf16_compress_hook fp16_compress_hook",
+    "distributed.algorithms.join": "Join Joinable JoinHook",
+    "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load save",
+    "distributed.checkpoint.state_dict": """
+        StateDictOptions get_model_state_dict get_optimizer_state_dict get_state_dict set_model_state_dict
+        set_optimizer_state_dict set_state_dict
+        """,
+    "distributed.checkpoint.stateful": "Stateful",
+    "distributed.device_mesh": "DeviceMesh init_device_mesh",
+    "distributed.distributed_c10d": "ProcessGroup ReduceOp=ReduceOp _get_default_group is_initialized=false",
+    "distributed.elastic.multiprocessing.errors": "ChildFailedError record=unchanged",
+    "distributed.fsdp": """
+        BackwardPrefetch CPUOffload CPUOffloadPolicy FSDPModule FullOptimStateDictConfig FullStateDictConfig
+        FullyShardedDataParallel MixedPrecision MixedPrecisionPolicy ShardingStrategy StateDictType fully_shard
+        """,
+    "distributed.fsdp.fully_sharded_data_parallel": """
+        BackwardPrefetch CPUOffload FullStateDictConfig FullyShardedDataParallel MixedPrecision ShardingStrategy
+        StateDictType
+        """,
+    "distributed.fsdp.sharded_grad_scaler": "ShardedGradScaler",
+    "distributed.fsdp.wrap": """
+        ModuleWrapPolicy enable_wrap lambda_auto_wrap_policy size_based_auto_wrap_policy transformer_auto_wrap_policy
+        wrap
+        """,
+    "distributed.nn": "all_gather all_reduce",
+    "distributed.nn.functional": "all_gather all_reduce",
     "distributed.optim": "ZeroRedundancyOptimizer",
     "distributed.rpc": "is_available=false",
-    "distributed.tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_tensor",
-    "futures": "Future",
+    "distributed.tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_module distribute_tensor",
+    "distributed.tensor.parallel": """
+        ColwiseParallel ParallelStyle PrepareModuleInput RowwiseParallel SequenceParallel parallelize_module
+        """,
+    "distributed.tensor.placement_types": "Partial Placement Replicate Shard",
+    "futures": "Future collect_all wait_all",
     "nn": "SyncBatchNorm",
     "nn.modules": "SyncBatchNorm",
+    "nn.modules.batchnorm": "SyncBatchNorm",
     "nn.parallel": "DistributedDataParallel gather parallel_apply replicate scatter",
     "nn.parallel._functions": "Broadcast Gather ReduceAddCoalesced Scatter",
     "nn.parallel.scatter_gather": "gather scatter scatter_kwargs",
@@ -185,14 +228,16 @@ ROWS = {
     "nn.attention.flex_attention": """
         AuxRequest BlockMask _DEFAULT_SPARSE_BLOCK_SIZE and_masks create_block_mask create_mask flex_attention or_masks
         """,
+    "nested": "as_nested_tensor nested_tensor",
     "utils.data": "IterDataPipe MapDataPipe functional_datapipe=always_marking",
     "utils.data.dataloader": """
-        _BaseDataLoaderIter=utils.data._iterators:Batches
+        _collate_fn_t=ANY _worker_init_fn_t=ANY _BaseDataLoaderIter=utils.data._iterators:Batches
         _SingleProcessDataLoaderIter=utils.data._iterators:LocalBatches
         _MultiProcessingDataLoaderIter=utils.data._iterators:PrefetchedBatches
         """,
     "utils.data._utils.collate": """
         default_collate=utils.data:default_collate default_convert=utils.data:default_convert
+        np_str_obj_array_pattern=NOT_NUMBERS
         """,
     "sparse": "DoubleTensor=SparseDouble FloatTensor=SparseFloat HalfTensor=SparseHalf LongTensor=SparseLong",
     "serialization": "MAP_LOCATION=ANY",

@@ -37,8 +37,9 @@ def test_every_name_is_found_by_import_and_by_attribute():
     for key in ROWS:
         module = importlib.import_module(f"eagergrad.{key}".rstrip("."))
         assert functools.reduce(getattr, filter(None, key.split(".")), eg) is module
-        for name in lookup.entries(module.__name__):
-            assert getattr(module, name) == lookup.value(module.__name__, name), f"{key}.{name} is real by now"
+        names = lookup.entries(module.__name__)
+        real_by_now = [name for name in names if getattr(module, name) != lookup.value(module.__name__, name)]
+        assert real_by_now == [], key
 
 
 def test_every_stand_in_raises_by_name():
@@ -119,7 +120,7 @@ def test_the_old_classes_of_tensors(torch):
     made = torch.sparse.FloatTensor(torch.tensor([[0, 2]]), torch.tensor([1.0, 2.0]), torch.Size([4]))
     yield made.to_dense(), isinstance(made, torch.sparse.FloatTensor), isinstance(made, torch.sparse.LongTensor)
     yield isinstance(torch.ones(1), torch.cuda.FloatTensor), torch.cuda.LongTensor.is_cuda
-    yield torch._sample_dirichlet(torch.ones(2, 3)).sum(1), torch._utils._element_size(torch.half)
+    yield torch._utils._element_size(torch.half)
 
 
 @matches_pytorch
