@@ -28,6 +28,7 @@ from eagergrad._ops.nn.patches import *
 from eagergrad._ops.nn.rectifiers import *
 from eagergrad._ops.nn.regression import *
 from eagergrad._overrides.functions import publish as _publish
+from eagergrad.nn._linear_loss import *
 
 # As in PyTorch, these are the top-level functions themselves, so one entry in a table of overrides serves both.
 _SHARED = """adaptive_avg_pool1d avg_pool1d bilinear celu_ channel_shuffle conv1d conv2d conv3d
@@ -40,6 +41,7 @@ _publish(globals())
 # Code that was adapted from PyTorch's own reaches these through this module.
 _ELSEWHERE = {
     "eagergrad": "Tensor conv_tbc",
+    "eagergrad.nn": "grad",
     "eagergrad.nn.modules.utils": "_pair _single _triple",
     "eagergrad.overrides": """handle_torch_function has_torch_function has_torch_function_unary
         has_torch_function_variadic""",

@@ -105,6 +105,50 @@ def test_the_class_of_the_error(name):
     assert "cannot take" not in str(caught.value), "the message is JAX's"
 
 
+PHRASES = [
+    (lambda t: t.F.max_pool1d(t.x, 2, 0), "stride must be greater than zero, but got 0"),
+    (lambda t: t.F.max_pool1d(t.x, 2, padding=2), "padding should be at most half of kernel size"),
+    (lambda t: t.F.max_pool1d(t.x, 5), "Invalid computed output size: 0"),
+    (lambda t: t.F.avg_pool3d(t.x, 2), "non-empty 4D or 5D"),
+    (lambda t: t.F.avg_pool3d(t.filters, 3, padding=1), "smaller than kernel size"),
+    (lambda t: t.F.adaptive_avg_pool2d(t.image, (2,)), "output_size must be 2"),
+    (lambda t: t.F.adaptive_avg_pool3d(t.image[None, :0], 2), "non-zero size for non-batch dimensions"),
+    (lambda t: t.F.fractional_max_pool2d(t.image, (2,), 2), "kernel_size must either be a single Int"),
+    (lambda t: t.F.fractional_max_pool2d(t.image, 2, 4), "pool height 2 too large relative to input height 4"),
+    (lambda t: t.F.max_unpool3d(t.image, t.image.long(), 2, 0), "strides should be greater than zero"),
+    (lambda t: t.F.conv2d(t.image, t.filters, groups=3), "expected weight to be at least 3 at dimension 0"),
+    (
+        lambda t: t.F.conv2d(t.image, t.filters[0], None, [1], [0], [1]),
+    ),
+    (lambda t: t.F.conv2d(t.image, t.filters, padding=(1, 1, 1)), "expected padding to be a single integer value"),
+    (lambda t: t.F.pad(t.image[:, :0], (1, 1, 1, 1), "reflect"), "possibly 0 batch size"),
+    (lambda t: t.F.pad(t.image, (-3, -3, 0, 0), "circular"), "resulting in an empty dimension"),
+    (lambda t: t.F.channel_shuffle(t.image, 0), "groups to divide channels in must be positive"),
+    (lambda t: t.F.nll_loss(t.image, t.image[:, 0].byte()), "expected scalar type Long but found Byte"),
+    (lambda t: t.F.binary_cross_entropy_with_logits(t.x.long(), t.x), "not implemented for 'Long'"),
+    (lambda t: t.F.embedding(t.labels, t.vector, sparse=True), "must be 2-D"),
+    (lambda t: t.F.embedding(t.labels, t.x.T.long(), max_norm=1.0), "floating point or complex"),
+    (lambda t: t.F.scaled_dot_product_attention(t.x, t.x, t.x, t.x[:, :2], is_causal=True), "Explicit attn_mask"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "phrase"), PHRASES, ids=[phrase for _, phrase in PHRASES])
+@matches_pytorch
+def test_the_key_phrase_of_the_error(torch, mistake, phrase):
+    with pytest.raises(RuntimeError, match=phrase):
+        mistake(Tools(torch))
+
+
+@matches_pytorch
+def test_empty_channels_and_outputs(torch):
+    F, bias = torch.nn.functional, torch.ones(3, requires_grad=True)
+    out = F.conv2d(torch.ones(2, 0, 4, 4), torch.ones(3, 0, 3, 3), bias)
+    yield out, torch.autograd.grad(out.sum(), bias)
+    yield F.pad(torch.ones(2, 0, 4), (1, 1), "circular"), F.fractional_max_pool2d(torch.ones(1, 4, 4), 2, (0, 1))
+    image, draws = torch.arange(25.0).view(1, 5, 5), torch.tensor([[[0.1, 0.9]], [[0.9, 0.1]]])
+    yield F.fractional_max_pool2d(image, 2, 3, _random_samples=draws)
+
+
 @matches_pytorch
 def test_a_number_must_fit_the_dtype_of_the_computation(torch):
     F = torch.nn.functional

@@ -24,6 +24,7 @@ PROMOTED_REAL = promotion.excluding(promotion.common, dtypes.BOOLEAN, dtypes.INT
 ORDERED = promotion.excluding(promotion.same, dtypes.BOOLEAN, dtypes.COMPLEX)
 NUMERIC = promotion.excluding(promotion.same, dtypes.BOOLEAN)
 
+_COUNTS = {2: "two", 3: "three"}
 _CHANNELS_LAST = {rank: format for format, rank in layouts.CHANNELS_LAST_RANK.items()}
 
 
@@ -34,9 +35,14 @@ def per_dim(value: Any, count: int, name: str) -> Shape:
     try:
         values = tuple(map(operator.index, value if isinstance(value, Sequence) else (value,)))
     except TypeError:
-        raise TypeError(f"argument '{name}' must be an int or a tuple of ints, not {value!r}") from None
+        raise TypeError(
+            f"argument '{name}' must be tuple of ints or an int: expected {name} to be one of those, but got {value!r}"
+        ) from None
     if len(values) not in (1, count):
-        raise RuntimeError(f"{name} must either be a single int, or a tuple of {count} ints, but got {list(values)}")
+        raise RuntimeError(
+            f"{name} must either be a single int, or a tuple of {_COUNTS.get(count, count)} ints: "
+            f"expected {name} to be a single integer value or a list of {count} values, but got {name}={list(values)}"
+        )
     return values if len(values) == count else values * count
 
 

@@ -98,6 +98,8 @@ def _attention(
     query: Any, key: Any, value: Any, mask: Any, scale: Any, seed: Any, p: Any, *, causal: bool, grouped: bool
 ) -> tuple[jax.Array, jax.Array]:
     _check(query, key, value, mask, grouped)
+    if causal and mask is not None and query.ndim != 4:  # PyTorch's fused kernel, for four dims, applies both
+        raise RuntimeError("scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True")
     key, value = _for_each_head(key, query, grouped), _for_each_head(value, query, grouped)
     geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     weights = _weights(query, key, mask, scale, causal)

@@ -23,6 +23,7 @@ from eagergrad._ops.nn.windows import (
     Windows,
     adaptive_counts,
     adaptive_positions,
+    check_image,
     check_pooling,
     pad_last,
     pooling_windows,
@@ -59,6 +60,8 @@ def _divisors(x_like: Any, windows: Windows, with_padding: bool, divisor: int | 
 
 def _average(x: jax.Array, *, windows: Windows, with_padding: bool, divisor: int | None) -> jax.Array:
     check_pooling("avg_pool", x, windows)
+    if windows.rank == 3 and any(size < window for size, window in zip(x.shape[-3:], windows.size, strict=True)):
+        raise RuntimeError(f"input image {list(x.shape[-3:])} smaller than kernel size {list(windows.size)}")
     if divisor == 0:
         raise RuntimeError("divisor must be not zero")
     padded = pad_last(x, 0, [(low, high, 0) for low, high in windows.margins(x.shape)])
@@ -95,11 +98,7 @@ def _adaptive_taps(shape: Shape, counts: Shape) -> list[Taps]:
 
 def _adaptive(x: jax.Array, *, counts: Shape) -> jax.Array:
     rank = len(counts)
-    if x.ndim not in (rank + 1, rank + 2) or 0 in x.shape[-rank:]:
-        raise RuntimeError(
-            f"adaptive_avg_pool{rank}d(): Expected {rank + 1}D or {rank + 2}D tensor. "
-            f"Expected input to have non-zero size for non-batch dimensions, but got {list(x.shape)}"
-        )
+    check_image("adaptive_avg_pool", x, rank, empty_channels=rank < 3 or x.ndim == 4 or max(counts) == 1)
     tiled = _tiled(x.shape, counts)
     return x.reshape(tiled).mean(_within_tiles(counts)) if tiled else resample(x, _adaptive_taps(x.shape, counts))
 

@@ -183,7 +183,8 @@ def batch_norm(
 ) -> Tensor:
     """Standardise each channel: by the batch, updating the running statistics, if `training`; else by those."""
     if eps < 0 or (eps == 0 and training):
-        raise ValueError(f"batch_norm eps must be {'positive' if training else 'non-negative'}, but got {eps}")
+        rule = "positive during training" if training else "non-negative"
+        raise ValueError(f"batch_norm eps must be {rule}, but got {eps}")
     return _normalize(input, running_mean, running_var, weight, bias, training, momentum, eps, True)
 
 
@@ -198,4 +199,6 @@ def instance_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardise each channel of each sample, by its own statistics or by the running ones."""
+    if not use_input_stats and (running_mean is None or running_var is None):
+        raise RuntimeError("Expected running_mean and running_var to be defined when use_input_stats is false")
     return _normalize(input, running_mean, running_var, weight, bias, use_input_stats, momentum, eps, False)

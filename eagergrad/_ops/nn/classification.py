@@ -15,7 +15,6 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import REAL, along, check_constant, label
-from eagergrad._ops.nn.linear import linear
 from eagergrad._ops.nn.reduction import chosen
 from eagergrad._ops.nn.softmax import log_probabilities, log_softmax, log_softmax_grad
 from eagergrad._ops.pointwise.scalars import integer
@@ -23,7 +22,7 @@ from eagergrad._ops.pointwise.scalars import integer
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
 
-__all__ = ["cross_entropy", "linear_cross_entropy", "nll_loss"]
+__all__ = ["cross_entropy", "nll_loss"]
 
 
 def _class_axis(x: Any) -> int:
@@ -50,7 +49,11 @@ def _check_labels(x: jax.Array, target: jax.Array, weight: jax.Array | None, ign
         raise RuntimeError("0D or 1D target tensor expected, multi-target not supported")
     if x.ndim > 2 and target.shape[1:] != x.shape[2:]:
         hint = ": only batches of spatial targets supported" if target.ndim != x.ndim - 1 else ""
-        raise RuntimeError(f"Expected target size {[x.shape[0], *x.shape[2:]]}, got {list(target.shape)}{hint}")
+        raise RuntimeError(
+            f"size mismatch. Expected target size {[x.shape[0], *x.shape[2:]]}, got {list(target.shape)}{hint}"
+        )
+    if x.ndim > 2 and target.dtype != jnp.int64:
+        raise RuntimeError(f"expected scalar type Long but found {label(target)}")
     if target.dtype not in (jnp.int64, jnp.uint8):
         raise RuntimeError(f"expected target dtype to be Long or Byte, but got {label(target)}")
     classes, labels = x.shape[_class_axis(x)], target.astype(jnp.int64)
@@ -187,37 +190,6 @@ def cross_entropy(
         check_constant("cross_entropy", weight=weight)
     smoothing = label_smoothing if label_smoothing > 0 else None
     return CROSS_ENTROPY(input, target, weight, smoothing, ignore_index=ignore_index, reduction=reduction)[0]
-
-
-def linear_cross_entropy(
-    input: Tensor,
-    linear_weight: Tensor,
-    target: Tensor,
-    *,
-    linear_bias: Tensor | None = None,
-    weight: Tensor | None = None,
-    reduction: str = "mean",
-    ignore_index: int | None = None,
-    label_smoothing: float = 0.0,
-    options: None = None,
-) -> Tensor:
-    """`cross_entropy` of the logits that a weight (C, ..., features) makes of `input`."""
-    check_tensors("linear_cross_entropy", input=input, linear_weight=linear_weight, target=target)
-    if options is not None:
-        raise NotImplementedError("eagergrad lacks the chunked linear_cross_entropy that `options` asks for")
-    scores = linear_weight.shape[:-1]
-    if input.ndim not in (1, 2) or not scores or (input.ndim == 1 and len(scores) > 1):
-        raise RuntimeError(
-            "expected an input (N, features) for a linear_weight (C, ..., features), or (features,) for "
-            f"(C, features), but got {list(input.shape)} and {list(linear_weight.shape)}"
-        )
-    if linear_bias is not None and linear_bias.shape != scores:
-        raise RuntimeError(f"expected linear_bias shape {tuple(scores)}, got {tuple(linear_bias.shape)}")
-    if ignore_index is not None and target.dtype.is_floating_point:
-        raise RuntimeError("ignore_index cannot be specified when target contains probabilities")
-    logits = linear(input, linear_weight.flatten(0, -2), None if linear_bias is None else linear_bias.flatten())
-    ignored = -100 if ignore_index is None else ignore_index
-    return cross_entropy(logits.unflatten(-1, scores), target, weight, None, ignored, None, reduction, label_smoothing)
 
 
 @as_one_op("cross_entropy")

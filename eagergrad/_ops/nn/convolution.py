@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -118,13 +118,22 @@ def _check(x: jax.Array, weight: jax.Array, bias: jax.Array | None, slide: Slide
     if min(slide.dilation) <= 0:
         raise RuntimeError("dilation should be greater than zero")
     if weight.ndim != rank + 2:
-        raise RuntimeError(f"weight should have {rank + 2} dimensions, but got weight of size {list(weight.shape)}")
+        raise RuntimeError(
+            "weight should have at least three dimensions"
+            if weight.ndim < 3
+            else f"Expected {weight.ndim}-dimensional input for {weight.ndim}-dimensional weight {list(weight.shape)}, "
+            f"but got {rank + 2}-dimensional input of size {list(_batched(x, slide).shape)} instead"
+        )
     if 0 in weight.shape[2:]:
         raise RuntimeError(f"kernel size should be greater than zero, but got {list(weight.shape[2:])}")
     if min(slide.before(weight.shape[2:])) < 0:
         raise RuntimeError("negative padding is not supported")
     given = f"Given {'transposed=1' if transposed else f'groups={groups}'}, weight of size {list(weight.shape)}"
-    if weight.shape[0] < groups or weight.shape[0] % groups:
+    if weight.shape[0] < groups:
+        raise RuntimeError(f"{given}, expected weight to be at least {groups} at dimension 0")
+    if transposed and not weight.shape[1] and x.size:
+        raise RuntimeError(f"{given}: a non-empty weight tensor is expected")
+    if weight.shape[0] % groups:
         raise RuntimeError(f"{given}, expected weight to be divisible by {groups} at dimension 0")
     sides = (weight.shape[1] * groups, weight.shape[0])
     inputs, outputs = reversed(sides) if transposed else sides
@@ -142,9 +151,16 @@ def _check(x: jax.Array, weight: jax.Array, bias: jax.Array | None, slide: Slide
         )
     for name, other in (("weight", weight), ("bias", bias)):
         if other is not None and other.dtype != x.dtype:
-            raise RuntimeError(f"Input type ({label(x)}) and {name} type ({label(other)}) should be the same")
+            raise RuntimeError(
+                f"Input type ({label(x).lower()}) and {name} type ({label(other).lower()}) should be the same: "
+                f"expected scalar type {label(x)} but found {label(other)}"
+            )
     if x.dtype == jnp.bool_:
         raise NotImplementedError("\"convolution\" not implemented for 'Bool'")
+
+
+def _sides(sizes: Sequence[int]) -> str:
+    return f"({' x '.join(map(str, sizes))})"
 
 
 def _finished(out: jax.Array, bias: jax.Array | None, x: jax.Array) -> jax.Array:
@@ -160,12 +176,14 @@ def _convolution(x: jax.Array, weight: jax.Array, bias: jax.Array | None, *, sli
         padded = [size + 2 * margin for size, margin in zip(narrow, slide.before(weight.shape[2:]), strict=True)]
         if any(size < span for size, span in zip(padded, spans, strict=True)):
             raise RuntimeError(
-                f"Calculated padded input size per channel: ({' x '.join(map(str, padded))}). Kernel size: "
-                f"({' x '.join(map(str, spans))}). Kernel size can't be greater than actual input size"
+                f"Calculated padded input size per channel: {_sides(padded)}. Kernel size: {_sides(spans)}. "
+                "Kernel size can't be greater than actual input size"
             )
         narrow = tuple((size - span) // step + 1 for size, span, step in zip(padded, spans, slide.stride, strict=True))
     elif max(slide.stride) > 1:
         raise RuntimeError("padding='same' is not supported for strided convolutions")
+    if not image.shape[1]:  # as in PyTorch, no channels in give none out
+        return _finished(jnp.zeros((len(image), 0, *narrow), x.dtype), None, x)
     return _finished(_gathered(image, weight, narrow, slide), bias, x)
 
 
@@ -185,7 +203,10 @@ def _transposed(x: jax.Array, weight: jax.Array, bias: jax.Array | None, *, slid
     sizes = zip(image.shape[2:], slide.stride, slide.spans(filter), slide.before(filter), extra, strict=True)
     wide = tuple((count - 1) * stride + span - 2 * margin + more for count, stride, span, margin, more in sizes)
     if min(wide) < 1:
-        raise RuntimeError(f"Calculated output size per channel: {list(wide)}. Output size is too small")
+        raise RuntimeError(
+            f"Given input size per channel: {_sides(image.shape[2:])}. "
+            f"Calculated output size per channel: {_sides(wide)}. Output size is too small"
+        )
     return _finished(_spread(image, weight, wide, slide), bias, x)
 
 
@@ -195,7 +216,9 @@ def _transposed_grads(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: S
     return x_grad.reshape(x.shape), _weight_grad(grad, image.conj(), weight, slide)
 
 
-def _bias_grad(grad: jax.Array, slide: Slide) -> jax.Array:
+def _bias_grad(grad: jax.Array, bias_like: Any, slide: Slide) -> jax.Array:
+    if not grad.size:
+        return jnp.zeros(bias_like.shape, grad.dtype)
     return widened(_batched(grad, slide)).sum((0, *range(2, len(slide.stride) + 2)))
 
 

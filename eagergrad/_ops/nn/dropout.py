@@ -132,7 +132,9 @@ def dropout2d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     """`dropout` of whole channels of (N, C, H, W)."""
     if input.ndim != 4:
         warnings.warn(
-            f"dropout2d: Received a {input.ndim}D input, whose dim 1 is taken as the channels.",
+            "dropout2d: Received a 3D input to dropout2d and assuming that channel-wise 1D dropout is meant: (N, C, L)."
+            if input.ndim == 3
+            else f"dropout2d: Received a {input.ndim}-D input to dropout2d, whose dim 1 is taken as the channels.",
             stacklevel=caller_level(),
         )
     return drop(DROPOUT, input, p, training, inplace, 2)
@@ -142,7 +144,7 @@ def dropout3d(input: Tensor, p: float = 0.5, training: bool = True, inplace: boo
     """`dropout` of whole channels of (N, C, D, H, W) or (C, D, H, W)."""
     if input.ndim not in (4, 5):
         warnings.warn(
-            f"dropout3d: Received a {input.ndim}D input, whose dim 0 is taken as the channels.",
+            f"dropout3d: Received a {input.ndim}-D input to dropout3d, whose dim 0 is taken as the channels.",
             stacklevel=caller_level(),
         )
     return drop(DROPOUT, input, p, training, inplace, 2 if input.ndim == 5 else 1)

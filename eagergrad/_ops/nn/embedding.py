@@ -72,6 +72,8 @@ EMBEDDING = Op(
 
 def _renormed(weight: jax.Array, indices: jax.Array, max_norm: jax.Array, *, norm_type: float) -> jax.Array:
     check_lookup(weight, indices)
+    if not jnp.issubdtype(weight.dtype, jnp.inexact):
+        raise RuntimeError(f"max_norm: the weight should be either floating point or complex. Got {label(weight)}")
     rows = widened(lookup(weight, indices))
     norms = jnp.linalg.norm(rows, norm_type, axis=-1, keepdims=True)
     limit = jnp.asarray(max_norm, norms.dtype)
@@ -107,6 +109,8 @@ def padding_row(padding_idx: int | None, weight: Tensor) -> int | None:
 def sparse_lookup(weight: Tensor, indices: Tensor, padding_idx: int | None, scale_grad_by_freq: bool) -> Tensor:
     from eagergrad._ops.sparse.embedding import sparse_embedding
 
+    if weight.ndim != 2:
+        raise RuntimeError("'weight' must be 2-D")
     if scale_grad_by_freq:
         raise RuntimeError("embedding_backward: scale_grad_by_freq not supported with sparse gradients")
     return sparse_embedding(weight, indices, padding_idx)

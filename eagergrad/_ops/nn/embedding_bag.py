@@ -124,15 +124,17 @@ def embedding_bag(
         raise ValueError(f"max mode does not support {'sparse weights' if sparse else 'scaling the gradient'}")
     if per_sample_weights is not None and per_sample_weights.shape != input.shape:
         raise ValueError(
-            f"embedding_bag: per_sample_weights ({per_sample_weights.shape}) must have the same shape as the input "
-            f"({input.shape})"
+            f"embedding_bag: If per_sample_weights ({per_sample_weights.shape}) is not None, then it must have the "
+            f"same shape as the input ({input.shape})"
         )
     if per_sample_weights is not None and mode != "sum":
         raise NotImplementedError(f"embedding_bag: per_sample_weights is only supported for mode='sum', not '{mode}'")
     try:
         padding_idx = padding_row(padding_idx, weight)
         rows = embedding(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-    except (AssertionError, IndexError) as error:  # PyTorch's `embedding_bag` raises another class than `embedding`
-        raise RuntimeError(f"embedding_bag: {error}") from None
+    except AssertionError:  # PyTorch's `embedding_bag` raises other classes than its `embedding`
+        raise RuntimeError(f"padding_idx must be within the number of embeddings, but got {padding_idx}") from None
+    except IndexError as error:
+        raise RuntimeError(f"embedding_bag: {error}, which is not in the valid range [0, {len(weight)})") from None
     options = {"mode": mode, "padding_idx": padding_idx, "closed": bool(include_last_offset)}
     return EMBEDDING_BAG(rows, per_sample_weights, input, offsets, **options)

@@ -61,12 +61,12 @@ def _neighbours(unit: jax.Array, size: int, mode: str, padding: str, align_corne
 
 def _check(x: jax.Array, grid: jax.Array, mode: str) -> None:
     sizes = f"but got input with sizes {list(x.shape)} and grid with sizes {list(grid.shape)}"
+    if x.shape[:1] != grid.shape[:1]:
+        raise RuntimeError(f"grid_sampler(): expected grid and input to have same batch size, {sizes}")
+    if grid.shape[-1:] != (x.ndim - 2,):
+        raise RuntimeError(f"grid_sampler(): expected grid to have size {x.ndim - 2} in last dimension, {sizes}")
     if x.ndim not in (4, 5) or grid.ndim != x.ndim:
         raise RuntimeError(f"grid_sampler(): expected 4D or 5D input and grid with same number of dimensions, {sizes}")
-    if len(x) != len(grid):
-        raise RuntimeError(f"grid_sampler(): expected grid and input to have same batch size, {sizes}")
-    if grid.shape[-1] != x.ndim - 2:
-        raise RuntimeError(f"grid_sampler(): expected grid to have size {x.ndim - 2} in last dimension, {sizes}")
     if 0 in x.shape[2:]:
         raise RuntimeError(f"grid_sampler(): expected input to have non-empty spatial dimensions, {sizes}")
     if mode == "bicubic" and x.ndim == 5:

@@ -34,21 +34,36 @@ def _starts(draws: jax.Array, size: int, window: int, count: int) -> jax.Array:
     spacing = (size - window) / max(count - 1, 1)
     steps = jnp.arange(count, dtype=draws.dtype)
     starts = jnp.floor((steps + draws[:, None]) * spacing) - jnp.floor(draws[:, None] * spacing)
-    return starts.astype(jnp.int32).at[:, -1].set(size - window)
+    return starts.astype(jnp.int32).at[:, -1:].set(size - window)
+
+
+def _check_draws(draws: jax.Array, batch: int, channels: int, rank: int) -> None:
+    if draws.ndim != 3:
+        raise RuntimeError(f"Expect _random_samples to have 3 dimensions, got {draws.ndim}")
+    if len(draws) < batch:
+        raise RuntimeError("Expect _random_samples.size(0) no less then input batch size.")
+    if draws.shape[1] != channels:
+        raise RuntimeError("Expect _random_samples.size(1) equals to input channel size.")
+    if draws.shape[2] != rank:
+        raise RuntimeError(f"Expect _random_samples.size(2) equals to {rank}; got {draws.shape[2]}.")
 
 
 def _fractional(x: jax.Array, draws: jax.Array, *, window: Shape, counts: Shape) -> tuple[jax.Array, jax.Array]:
     rank = len(window)
     check_image("fractional_max_pool", x, rank)
     sizes, values = x.shape[-rank:], planes(x, rank)
-    if min(*window, *counts) < 1 or any(c + w - 1 > s for c, w, s in zip(counts, window, sizes, strict=True)):
+    if min(window) < 1 or min(counts) < 0:
         raise RuntimeError(
-            f"fractional_max_pool{rank}d(): pool size {list(window)} too large relative to input size {list(sizes)} "
-            f"for an output of size {list(counts)}, or not positive"
+            f"kernel size should be greater than zero, and output_size not negative, but got {window} and {counts}"
         )
-    if draws.ndim != 3 or draws.size != len(values) * rank:
-        raise RuntimeError(f"Expect _random_samples of shape (N, C, {rank}), but got {list(draws.shape)}")
-    draws = draws.reshape(len(values), rank)
+    for side, count, width, size in zip(("time", "height", "width")[-rank:], counts, window, sizes, strict=True):
+        if count + width - 1 > size:
+            raise RuntimeError(
+                f"fractional_max_pool{rank}d(): pool {side} {width} too large relative to input {side} {size}"
+            )
+    batch = math.prod(x.shape[: -rank - 1])
+    _check_draws(draws, batch, x.shape[-rank - 1], rank)
+    draws = draws[:batch].reshape(len(values), rank)
     draws = draws[:, ::-1] if rank == 2 else draws  # PyTorch's 2-D form takes the width's draw first
     corners = jnp.zeros((len(values), 1), jnp.int32)
     for dim, size in enumerate(sizes):
@@ -121,7 +136,12 @@ def _fractional_of(rank: int, always_indices: bool = False) -> Callable[..., Any
             if output_ratio is None:
                 raise ValueError(f"{name} requires specifying either an output_size or an output_ratio")
             ratios = output_ratio if isinstance(output_ratio, Sequence) else (output_ratio,) * rank
+            if len(ratios) != rank:
+                raise ValueError(f"{name} requires output_ratio to either be a single Int or tuple of Ints.")
             output_size = [int(size * ratio) for size, ratio in zip(input.shape[-rank:], ratios, strict=True)]
+        for argument, value in (("kernel_size", kernel_size), ("output_size", output_size)):
+            if isinstance(value, Sequence) and len(value) != rank:
+                raise RuntimeError(f"{name}: {argument} must either be a single Int or tuple of {rank} Ints")
         if _random_samples is None:
             shape = (math.prod(input.shape[: -rank - 1]), input.shape[-rank - 1], rank)
             _random_samples = rand(shape, dtype=input.dtype, device=input.device)
@@ -159,6 +179,8 @@ def _unpool_of(rank: int) -> Callable[..., Tensor]:
         check_tensors(f"max_unpool{rank}d", input=input, indices=indices)
         check_image("max_unpool", input, rank)
         windows = pooling_windows(rank, kernel_size, stride, padding, 1, False)
+        if rank == 3 and min(windows.stride) <= 0:
+            raise RuntimeError(f"strides should be greater than zero, but got stride: {list(windows.stride)}")
         dims = zip(input.shape[-rank:], windows.stride, windows.size, windows.padding, strict=True)
         size = tuple((count - 1) * step + window - 2 * margin for count, step, window, margin in dims)
         if output_size is not None:

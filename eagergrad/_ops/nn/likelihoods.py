@@ -153,6 +153,8 @@ def binary_cross_entropy_with_logits(
             f"result type {input.dtype._label} can't be cast to the desired output type {target.dtype._label}: "
             "binary_cross_entropy_with_logits needs a floating-point target"
         )
+    if not input.dtype._differentiable:
+        raise NotImplementedError(f"\"binary_cross_entropy_with_logits\" not implemented for '{input.dtype._label}'")
     _check_weights("binary_cross_entropy_with_logits", weight=weight, pos_weight=pos_weight)
     reduction = chosen(size_average, reduce, reduction)
     return BINARY_CROSS_ENTROPY_WITH_LOGITS(input, target, weight, pos_weight, reduction=reduction)
@@ -246,6 +248,8 @@ def gaussian_nll_loss(
     input: Tensor, target: Tensor, var: Tensor | float, full: bool = False, eps: float = 1e-6, reduction: str = "mean"
 ) -> Tensor:
     """The loss of targets under normal distributions with these means and variances. `full` adds the constant."""
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"{reduction} is not valid as a reduction")
     variance = AT_LEAST(_variance_for(input, var), eps)
     losses = 0.5 * (variance.log() + (input - target) ** 2 / variance)
-    return reduce_tensor(losses + 0.5 * math.log(2 * math.pi) if full else losses, chosen(None, None, reduction))
+    return reduce_tensor(losses + 0.5 * math.log(2 * math.pi) if full else losses, reduction)

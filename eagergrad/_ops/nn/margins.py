@@ -28,11 +28,14 @@ __all__ = [
 _LEAST_SQUARED_NORM = 1e-12
 
 
-def _check_scores(x: jax.Array, target: jax.Array) -> None:
+def _check_scores(x: jax.Array) -> None:
     if x.ndim > 2 or x.shape[-1:] == (0,):
         raise RuntimeError(
             f"Expected non-empty vector or matrix with optional 0-dim batch size, but got: {list(x.shape)}"
         )
+
+
+def _check_labels(target: jax.Array) -> None:
     if target.dtype != jnp.int64:
         raise RuntimeError(f"expected scalar type Long but found {label(target)}")
 
@@ -52,12 +55,16 @@ def _shortfalls(x: jax.Array, target: jax.Array, margin: jax.Array, weight: Any)
 
 
 def _multi_margin(x: jax.Array, target: jax.Array, margin: Any, weight: Any, *, p: int, reduction: str) -> jax.Array:
-    _check_scores(x, target)
+    _check_scores(x)
     rows, classes = jnp.atleast_2d(x).shape
     if target.ndim > 1 or target.size != rows:
-        raise RuntimeError(f"multi_margin_loss: target tensor should be 1-D with size {rows}: got {list(target.shape)}")
+        raise RuntimeError(
+            "multi_margin_loss: target tensor should be 1-D with size equal to the batch's. "
+            f"Expected target size [{rows}], but got {list(target.shape)}"
+        )
     if weight is not None and weight.size != classes:
         raise RuntimeError(f"inconsistent weight size, expected {classes} but got {list(weight.shape)}")
+    _check_labels(target)
     require((target >= 0) & (target < classes), RuntimeError, "target out of range: {}", target)
     shortfalls, _, factors = _shortfalls(x, target, margin, weight)
     return reduced((shortfalls**p * factors).sum(1).reshape(target.shape), reduction)
@@ -81,9 +88,10 @@ def _pairs(x: jax.Array, target: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 def _multilabel_margin(x: jax.Array, target: jax.Array, *, reduction: str) -> jax.Array:
-    _check_scores(x, target)
+    _check_scores(x)
     if jnp.atleast_1d(target).shape != jnp.atleast_1d(x).shape:
         raise RuntimeError(f"inconsistent target size: {list(target.shape)} for input of size: {list(x.shape)}")
+    _check_labels(target)
     in_range = (target >= -1) & (target < jnp.atleast_1d(x).shape[-1])
     require(in_range, RuntimeError, "argument #2 'target' is out of range: {}", target)
     shortfalls, counts = _pairs(x, target)

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 __all__ = ["multi_head_attention_forward"]
 
 
-def _check_ranks(query: Tensor, key: Tensor, value: Tensor, padding: Tensor | None, mask: Tensor | None) -> None:
+def _check_ranks(
+    query: Tensor, key: Tensor, value: Tensor, padding: Tensor | None, mask: Tensor | None, heads: int
+) -> None:
     rank = query.ndim
     if rank not in (2, 3):
         raise AssertionError(f"query should be unbatched 2D or batched 3D tensor but received {rank}-D query tensor")
@@ -31,6 +33,8 @@ def _check_ranks(query: Tensor, key: Tensor, value: Tensor, padding: Tensor | No
         raise AssertionError(f"{given} `key_padding_mask` to be `None` or {rank - 1}-D but found {padding.ndim}-D")
     if mask is not None and mask.ndim not in (2, 3):
         raise AssertionError(f"{given} `attn_mask` to be `None`, 2-D or 3-D but found {mask.ndim}-D tensor instead")
+    if mask is not None and (rank, mask.ndim) == (2, 3) and mask.shape != (wanted := (heads, len(query), len(key))):
+        raise AssertionError(f"Expected `attn_mask` shape to be {wanted} but got {mask.shape}")
     if key.shape[:-1] != value.shape[:-1]:
         raise AssertionError(f"key shape {key.shape} does not match value shape {value.shape} in sequence and batch")
     if query.shape[1:-1] != key.shape[1:-1]:
@@ -43,7 +47,8 @@ def _check_masks(padding: Tensor | None, mask: Tensor | None, scores: tuple[int,
         if each is not None and each.dtype is not dtypes.bool_ and not each.dtype.is_floating_point:
             raise AssertionError(f"only bool and floating types of {name} are supported")
     if padding is not None and padding.shape != (batch, keys):
-        raise AssertionError(f"Expected key_padded_mask.shape to be {(batch, keys)}, but got {tuple(padding.shape)}")
+        dim, size = (0, batch) if len(padding) != batch else (1, keys)
+        raise AssertionError(f"Expected key_padded_mask.shape[{dim}] to be {size}, but got {padding.shape[dim]}")
     if mask is not None and mask.shape != (wanted := (batch * heads, queries, keys)[-mask.ndim :]):
         raise RuntimeError(f"The shape of the {mask.ndim}D attn_mask is {mask.shape}, but should be {wanted}.")
     if padding is not None and mask is not None and padding.dtype is not mask.dtype:
@@ -113,7 +118,7 @@ def multi_head_attention_forward(
 
     A boolean mask is true where attention is forbidden. `is_causal` promises that `attn_mask` is the causal mask.
     """
-    _check_ranks(query, key, value, key_padding_mask, attn_mask)
+    _check_ranks(query, key, value, key_padding_mask, attn_mask, num_heads)
     is_batched, width = query.ndim == 3, query.size(-1)
     separate = (q_proj_weight, k_proj_weight, v_proj_weight) if use_separate_proj_weight else None
     if is_causal and attn_mask is None:

@@ -77,16 +77,25 @@ def layer_norm(
     return LAYER_NORM(input, weight, bias, over=tuple(normalized_shape), eps=eps)
 
 
+def _complex_rms_norm(input: Tensor, over: Shape, weight: Tensor | None, eps: float) -> Tensor:
+    """As in PyTorch, the mean is of the squares themselves, not of their magnitudes."""
+    _trailing(input, weight, None, over)
+    unit = input * ((input * input).mean(tuple(range(-len(over), 0)), keepdim=True) + eps).rsqrt()
+    return unit if weight is None else (unit * weight).to(input.dtype)
+
+
 def rms_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
     """Divide by the root mean square over the last dims, then scale each element."""
     check_tensors("rms_norm", input=input)
     if eps is None:
-        eps = 2.0**-52 if input.dtype is dtypes.float64 else 2.0**-23
+        eps = 2.0**-52 if input.dtype in (dtypes.float64, dtypes.complex128) else 2.0**-23
+    if input.dtype.is_complex:
+        return _complex_rms_norm(input, tuple(normalized_shape), weight, eps)
     if isinstance(weight, TensorBase) and weight.dtype is not input.dtype and not weight.dtype.is_complex:
         weight = weight.to(promotion.promote_types(input.dtype, dtypes.float32))
-    if input.ndim < len(normalized_shape):
+    if input.ndim < len(normalized_shape) and (weight is None or weight.shape == tuple(normalized_shape)):
         raise ValueError(f"Input tensor must have at least {len(normalized_shape)} dimensions, but got {input.ndim}")
     return RMS_NORM(input, weight, None, over=tuple(normalized_shape), eps=eps)
 

@@ -14,7 +14,7 @@ from eagergrad._backend.numbers import Number
 from eagergrad._ops.forms import check_tensors, integers
 from eagergrad._ops.nn.arguments import like_image
 from eagergrad._ops.nn.resampling import Taps, resampling
-from eagergrad._ops.nn.windows import Table, pad_last
+from eagergrad._ops.nn.windows import Table, check_planes, pad_last
 from eagergrad._ops.pointwise.scalars import check_fits
 
 if TYPE_CHECKING:
@@ -68,9 +68,11 @@ def _by_copies(name: str, positions: Callable[[int, int, int], Table], **declara
                 f"Padding size {2 * rank} is not supported for {x.ndim}D input tensor: non-constant padding takes "
                 "one to three spatial dims, after the channels and an optional batch"
             )
-        if 0 in x.shape[-rank - 1 :]:
-            raise RuntimeError(f"Expected a tensor with non-zero dimensions but for the batch, got: {list(x.shape)}")
+        if name != "circular":
+            check_planes(x, rank)
         sizes = [(size, *pair) for size, pair in zip(x.shape[-rank:], margins, strict=True)]
+        if name == "circular" and min(map(sum, sizes)) < 0:
+            raise RuntimeError("Negative padding value is resulting in an empty dimension")
         if min(map(sum, sizes)) < 1:
             raise RuntimeError(f"input {list(x.shape)} is too small. Calculated output: {list(map(sum, sizes))}")
         return [Taps(positions(*each)) for each in sizes]

@@ -14,7 +14,7 @@ from eagergrad._backend.namespaces import jnp
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import Sizes, like_image, per_dim
-from eagergrad._ops.nn.windows import Table, Windows, check_image, pad_last, pooling_windows
+from eagergrad._ops.nn.windows import Table, Windows, check_planes, pad_last, pooling_windows
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -26,8 +26,8 @@ def _check_blocks(size: Shape, windows: Windows) -> None:
     windows.check()
     if min(windows.counts(size)) < 1:
         raise RuntimeError(
-            f"Given spatial size {list(size[-2:])} and kernel_size={list(windows.size)}, calculated shape of the array "
-            f"of sliding blocks as {list(windows.counts(size))}, but its components must be at least one."
+            f"Given spatial size {size[-2:]} and kernel_size={windows.size}, calculated shape of the array of sliding "
+            f"blocks as {windows.counts(size)}, but its components must be at least one."
         )
 
 
@@ -55,13 +55,13 @@ def _to_image(columns: jax.Array, size: Shape, windows: Windows) -> jax.Array:
 
 
 def _unfold(x: jax.Array, *, windows: Windows) -> jax.Array:
-    check_image("unfold", x, 2)
+    check_planes(x, 2)
     _check_blocks(x.shape, windows)
     return _to_columns(x, windows)
 
 
 def _fold(x: jax.Array, *, size: Shape, windows: Windows) -> jax.Array:
-    check_image("fold", x, 1)
+    check_planes(x, 1)
     _check_blocks(size, windows)
     if x.shape[-2] % math.prod(windows.size):
         raise RuntimeError(
@@ -80,8 +80,8 @@ def _check_shuffle(name: str, x: Any, factor: int) -> None:
     if x.ndim < 3:
         raise RuntimeError(f"{name} expects input to have at least 3 dimensions, but got {x.ndim} dimension(s)")
     if factor <= 0:
-        kind = {"pixel_shuffle": "upscale_", "pixel_unshuffle": "downscale_"}.get(name, "")
-        raise RuntimeError(f"{name} expects a positive {kind}factor, but got {factor}")
+        kind = "upscale" if name == "pixel_shuffle" else "downscale"
+        raise RuntimeError(f"{name} expects a positive {kind}_factor, but got {factor}")
 
 
 def _to_space(x: jax.Array, *, factor: int) -> jax.Array:
@@ -112,7 +112,10 @@ def _to_channels(x: jax.Array, *, factor: int) -> jax.Array:
 
 
 def _interleave(x: jax.Array, *, groups: int) -> jax.Array:
-    _check_shuffle("channel_shuffle", x, groups)
+    if x.ndim < 3:
+        raise RuntimeError(f"channel_shuffle expects input with > 2 dims, but got input with sizes {list(x.shape)}")
+    if groups <= 0:
+        raise RuntimeError(f"Number of groups to divide channels in must be positive. Value of groups:{groups}")
     if x.shape[1] % groups:
         raise RuntimeError(
             f"Number of channels must be divisible by groups. Got {x.shape[1]} channels and {groups} groups."

@@ -90,6 +90,8 @@ def _slopes(weight: jax.Array, ndim: int) -> jax.Array:
 def _prelu(x: jax.Array, weight: jax.Array) -> jax.Array:
     if weight.ndim > 1:
         raise RuntimeError(f"prelu: Expected `weight` to be a scalar or 1D tensor, but got: ndim = {weight.ndim}")
+    if not x.ndim and weight.size != 1:
+        raise RuntimeError(f"Not allow zero-dim input tensor. It has no channels for {weight.size} slopes.")
     channels = x.shape[1] if x.ndim > 1 else 1
     if weight.size not in (1, channels):
         raise RuntimeError(

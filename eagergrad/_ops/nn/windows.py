@@ -104,22 +104,50 @@ def pooling_windows(
     )
 
 
-def check_image(name: str, x: Any, rank: int) -> None:
-    if x.ndim not in (rank + 1, rank + 2) or 0 in x.shape[-rank - 1 :]:
+def check_image(name: str, x: Any, rank: int, empty_channels: bool = False) -> None:
+    shapes = f"{rank + 1}D or {rank + 2}D (batch mode) tensor"
+    if x.ndim not in (rank + 1, rank + 2):
+        problem = f"non-empty {shapes} expected for input"
+    elif 0 in x.shape[-rank - (not empty_channels) :]:
+        problem = "Expected input to have non-zero size for non-batch dimensions"
+        if rank == 3:
+            problem += ". Expected input's non-batch dimensions to have positive length"
+    else:
+        return
+    raise RuntimeError(
+        f"{name}{rank}d(): {problem}. Expected {shapes} with optional 0 dim batch size for input, "
+        f"but got: {list(x.shape)}"
+    )
+
+
+def _check_max_pool1d(x: Any, windows: Windows) -> None:
+    """PyTorch words these errors differently for one dim."""
+    (size,), (stride,), (margin,), (dilation,), _ = windows
+    for name, value in (("kernel_size", size), ("stride", stride), ("dilation", dilation)):
+        if value <= 0:
+            raise RuntimeError(f"max_pool1d() {name} must be greater than zero, but got {value}")
+    if margin < 0:
+        raise RuntimeError(f"max_pool1d() padding must be non-negative, but got {margin}: pad must be non-negative")
+    if margin > size // 2:
         raise RuntimeError(
-            f"{name}{rank}d: Expected {rank + 1}D or {rank + 2}D (batch mode) tensor with optional 0 dim batch size "
-            f"for input, but got: {list(x.shape)}. Expected input to have non-zero size for non-batch dimensions."
+            f"max_pool1d() padding should be at most half of kernel size, but got padding={margin} and "
+            f"kernel_size={size}: pad should be at most half of effective kernel size"
         )
+    check_image("max_pool", x, 1)
+    if (count := windows.counts(x.shape)[0]) < 1:
+        raise RuntimeError(f"max_pool1d() Invalid computed output size: {count}. Output size is too small")
 
 
 def check_pooling(name: str, x: Any, windows: Windows) -> None:
-    check_image(name, x, windows.rank)
+    if name == "max_pool" and windows.rank == 1:
+        _check_max_pool1d(x, windows)
     windows.check()
     if any(margin > size // 2 for margin, size in zip(windows.padding, windows.size, strict=True)):
         raise RuntimeError(
             "pad should be at most half of effective kernel size, "
             f"but got pad={list(windows.padding)} and kernel_size={list(windows.size)}"
         )
+    check_image(name, x, windows.rank)
     if min(windows.counts(x.shape)) < 1:
         raise RuntimeError(
             f"Given input size: {list(x.shape)}. Calculated output size: {list(windows.counts(x.shape))}. "
@@ -136,12 +164,29 @@ def adaptive_positions(size: int, count: int) -> Table:
 
 def adaptive_counts(input: Any, output_size: Any, rank: int) -> Shape:
     """An adaptive pool's `output_size`, in which None keeps the input's size."""
-    if isinstance(output_size, list | tuple) and len(output_size) == rank > 1:
-        if input.ndim <= rank:
-            raise ValueError(f"Input dimension should be at least {rank + 1}")
+    if isinstance(output_size, list | tuple):
+        given = len(output_size)
+        if rank > 1 and input.ndim <= given:
+            raise ValueError(f"Input dimension should be at least {given + 1}")
+        if given != rank:
+            rule = "'output_size' should contain one int" if rank == 1 else f"output_size must be {rank} ints"
+            raise RuntimeError(f"{rule}, but got {list(output_size)}")
+    if isinstance(output_size, list | tuple) and rank > 1:
         pairs = zip(output_size, input.shape[-rank:], strict=True)
         output_size = [size if wanted is None else wanted for wanted, size in pairs]
     counts = per_dim(output_size, rank, "output_size")
     if min(counts) < 0:
-        raise RuntimeError(f"elements of output_size must be greater than or equal to 0 but received {list(counts)}")
+        raise RuntimeError(
+            "Trying to create tensor with negative dimension: "
+            f"elements of output_size must be greater than or equal to 0 but received {list(counts)}"
+        )
     return counts
+
+
+def check_planes(x: Any, rank: int) -> None:
+    """`check_image`, as padding and folding word it."""
+    if x.ndim not in (rank + 1, rank + 2) or 0 in x.shape[-rank - 1 :]:
+        raise RuntimeError(
+            f"Expected {rank + 1}D or {rank + 2}D (batch mode) tensor with possibly 0 batch size and other non-zero "
+            f"dimensions for input, but got: {list(x.shape)}"
+        )
