@@ -7,7 +7,7 @@ the function that defines it, with the same code and so the same speed, and is l
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -57,7 +57,7 @@ def publish_methods(cls: type) -> None:
         if name[0] == "_" and name[-2:] != "__" and name not in _PRIVATE_OVERRIDABLE:
             continue
         if type(member) is FunctionType and name not in _NOT_OVERRIDABLE:
-            members[name] = _twin(_without_out(member), name)
+            members[name] = _twin(member, name)
             setattr(cls, name, members[name])
         elif type(member) is property and name != "__class__":
             members[name] = member
@@ -76,22 +76,6 @@ def unknown_operand(body: Callable[..., Any], tensor: Any, other: Any) -> Any:
         return NotImplemented
     protocol.notice_override()
     return next(each for each in members.values() if getattr(each, "__wrapped__", None) is body)(tensor, other)
-
-
-def _without_out(function: Any) -> Any:
-    """Only functions take `out=`. A method has the same code with that parameter renamed, so a call pays nothing."""
-    if "out" not in (function.__kwdefaults__ or ()):
-        return function
-
-    def renamed(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple("_out" if name == "out" else name for name in names)
-
-    code, defaults = function.__code__, function.__kwdefaults__
-    code = code.replace(co_varnames=renamed(code.co_varnames), co_cellvars=renamed(code.co_cellvars))
-    method = FunctionType(code, function.__globals__, function.__name__, function.__defaults__, function.__closure__)
-    method.__kwdefaults__ = dict(zip(renamed(defaults), defaults.values(), strict=True))
-    method.__doc__ = function.__doc__
-    return method
 
 
 def _twin(body: Any, name: str) -> Any:

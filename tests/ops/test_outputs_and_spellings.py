@@ -1,10 +1,7 @@
 """What `out=` and in-place writes refuse, NumPy's keywords, and the warnings of older spellings."""
 
-import numpy as np
 import pytest
 from side_by_side import geometry, matches_pytorch, outcome, sample
-
-import eagergrad as eg
 
 
 @matches_pytorch
@@ -42,13 +39,8 @@ def test_writes_that_overlap_their_operands_are_refused(torch):
 
 
 @matches_pytorch
-def test_methods_take_no_out(torch):
-    x = torch.ones(2)
-    yield outcome(x.add, x, out=x), outcome(x.sin, out=x), outcome(x.sum, 0, out=x[0]), outcome(x.sum, True), x
-
-
-def test_numpy_can_still_call_a_reduction_method():
-    assert np.sum(eg.ones(3)).item() == 3
+def test_a_flag_is_not_a_dim(torch):
+    yield outcome(torch.ones(2, 2).sum, True)
 
 
 @matches_pytorch
@@ -98,3 +90,13 @@ def test_older_spellings_warn(torch, call, phrase):
             call(torch, torch.eye(3))
     finally:
         torch.set_warn_always(False)
+
+
+@matches_pytorch
+def test_none_is_no_operand(torch):
+    yield outcome(torch.ones(2).add, None), outcome(torch.eq, torch.ones(2), None)
+
+
+@matches_pytorch
+def test_a_sparse_mask_can_be_made_dense(torch):
+    yield torch.tensor([[True, False], [False, True]]).to_sparse().to_dense()

@@ -32,9 +32,7 @@ class AxisAndKeepdims(Axis, total=False):
 
 def respelled(name: str, numpy: Axis, dim: Any, default: int | None = None) -> Any:
     """`dim`, or what the caller passed as `axis`. `default` is the value of a `dim` that was not passed."""
-    for keyword, value in numpy.items():
-        if keyword == "out" and value is None:  # `np.sum(tensor)` passes it to the method
-            continue
+    for keyword in numpy:
         if keyword != "axis" or dim != default:
             raise TypeError(f"{name}() got an unexpected keyword argument '{keyword}'")
     return numpy.get("axis", dim)

@@ -56,6 +56,8 @@ def _picked_shape(x: jax.Array, indices: jax.Array) -> tuple[int, ...]:
 def _add_at(x: jax.Array, indices: jax.Array, values: jax.Array) -> jax.Array:
     if indices.shape[0] == 0:
         return x + values.sum(0, dtype=x.dtype)
+    if x.dtype == bool:  # JAX scatters no sum of booleans
+        return _add_at(x.astype(jnp.int32), indices, values.astype(jnp.int32)) != 0
     return x.at[tuple(indices)].add(values) if values.size else x
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, MutableMapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from eagergrad import Tensor
 from eagergrad._core import host
 from eagergrad._core.trace import local
 
+CollateMap = dict[Any, Callable[..., Any]]
 _NOT_NUMBERS = "SUO"  # NumPy's kinds for bytes, text and objects
 
 
@@ -36,8 +38,6 @@ def _stack(tensors: Sequence[Tensor]) -> Tensor:
 
 def _stack_arrays(arrays: Sequence[Any]) -> Tensor:
     first = arrays[0]
-    if first.dtype.kind in _NOT_NUMBERS:
-        raise _unsupported(first.dtype)
     if all(isinstance(each, np.ndarray) and (each.shape, each.dtype) == (first.shape, first.dtype) for each in arrays):
         return eagergrad.from_numpy(np.stack(arrays))
     return eagergrad.stack([eagergrad.as_tensor(each) for each in arrays])
@@ -63,25 +63,51 @@ def _sequence_like(model: Sequence[Any], items: list[Any]) -> Any:
         return items
 
 
+def collate_tensor_fn(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Tensor:
+    """Stack tensors along a new first dim."""
+    return _stack(batch)
+
+
+def _collate_arrays(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Any:
+    if collate_fn_map and collate_fn_map.get(Tensor, collate_tensor_fn) is not collate_tensor_fn:
+        return collate([default_convert(each) for each in _numeric(batch)], collate_fn_map=collate_fn_map)
+    return _stack_arrays(_numeric(batch))
+
+
+def _numeric(arrays: Sequence[Any]) -> Sequence[Any]:
+    if arrays[0].dtype.kind in _NOT_NUMBERS:
+        raise _unsupported(arrays[0].dtype)
+    return arrays
+
+
+# Libraries add their own types to it.
+default_collate_fn_map: CollateMap = {
+    Tensor: collate_tensor_fn,
+    **dict.fromkeys((str, bytes), lambda batch, *, collate_fn_map=None: batch),
+    **dict.fromkeys((np.ndarray, jax.Array), _collate_arrays),
+    **dict.fromkeys((np.number, np.bool_, int), lambda batch, *, collate_fn_map=None: eagergrad.tensor(batch)),
+    float: lambda batch, *, collate_fn_map=None: eagergrad.tensor(batch, dtype=eagergrad.float64),
+}
+
+
 def default_collate(batch: Sequence[Any]) -> Any:
     """Samples of one structure as that structure with a batch at each leaf. Plain tuples become lists."""
-    first = batch[0]
-    if isinstance(first, Tensor):
-        return _stack(batch)
-    if isinstance(first, str | bytes):
-        return batch
-    if isinstance(first, np.ndarray | jax.Array):
-        return _stack_arrays(batch)
-    if isinstance(first, np.number | np.bool_ | int):
-        return eagergrad.tensor(batch)
-    if isinstance(first, float):
-        return eagergrad.tensor(batch, dtype=eagergrad.float64)
+    return collate(batch, collate_fn_map=default_collate_fn_map)
+
+
+def collate(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -> Any:
+    """As `default_collate`. A leaf goes to the function for its own type, or else for the first that it belongs to."""
+    first, functions = batch[0], collate_fn_map or {}
+    kind = type(first) if type(first) in functions else next((k for k in functions if isinstance(first, k)), None)
+    if kind is not None:
+        return functions[kind](batch, collate_fn_map=functions)
+    nested = functools.partial(collate, collate_fn_map=collate_fn_map)
     if isinstance(first, Mapping):
-        return _mapping_like(first, {key: default_collate([sample[key] for sample in batch]) for key in first})
+        return _mapping_like(first, {key: nested([sample[key] for sample in batch]) for key in first})
     if isinstance(first, Sequence):
         if any(len(sample) != len(first) for sample in batch):
             raise RuntimeError("each element in list of batch should be of equal size")
-        return _sequence_like(first, [default_collate(column) for column in zip(*batch, strict=True)])
+        return _sequence_like(first, [nested(column) for column in zip(*batch, strict=True)])
     raise _unsupported(type(first))
 
 
