@@ -88,7 +88,7 @@ def linear_cross_entropy(
         is_narrow = tensor is not None and tensor.dtype in (eagergrad.float16, eagergrad.bfloat16)
         return tensor.to(options.acc_dtype or eagergrad.float32) if tensor is not None and is_narrow else tensor
 
-    size = _rows_per_chunk(options, *input.shape, math.prod(scores))
+    size = _rows_per_chunk(options, len(input), input.shape[1], math.prod(scores))
     matrix, bias, weight = widened(linear_weight), widened(linear_bias), widened(weight)
     chunks = zip(widened(input).split(size), widened(target).split(size), strict=True)
     losses = eagergrad.cat(

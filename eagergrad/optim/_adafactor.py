@@ -9,9 +9,9 @@ import jax
 import eagergrad
 from eagergrad import Tensor
 from eagergrad._backend.namespaces import jnp
-from eagergrad.optim._first_order import FirstOrder, Group, check_single
+from eagergrad.optim._first_order import FirstOrder, Group, check_single, unscale
 from eagergrad.optim._fused import Entry, Update, unless_zero
-from eagergrad.optim._lists import step_lists, unscale
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
 __all__ = ["Adafactor", "adafactor"]

@@ -47,6 +47,19 @@ def check_options(options: Group) -> None:
         raise RuntimeError("`fused` and `foreach` cannot be `True` together.")
 
 
+def unscale(grads: Sequence[Any], grad_scale: Tensor | None, found_inf: Tensor | None, fused: bool | None) -> bool:
+    """Do a gradient scaler's part of a fused step, and say whether to take the step."""
+    if not fused and (grad_scale is not None or found_inf is not None):
+        raise AssertionError("Expected grad_scale and found_inf to be None, since only a fused step takes them")
+    if found_inf is not None and found_inf.item():
+        return False
+    if grad_scale is not None:
+        for grad in grads:
+            if grad is not None:
+                grad.detach().div_(grad_scale.reshape(()))
+    return True
+
+
 class FirstOrder(Optimizer):
     """`foreach`, `fused` and `capturable` are hints that change nothing here: every step is fused and traceable."""
 
@@ -76,7 +89,11 @@ class FirstOrder(Optimizer):
             with eagergrad.enable_grad():
                 loss = closure()
         for group in self.param_groups:
-            self._step_group(group, group["params"], self._gradients(group["params"]))
+            grads = self._gradients(group["params"])
+            # A gradient scaler may leave its part to a fused step, by setting these two attributes.
+            scale, found_inf = getattr(self, "grad_scale", None), getattr(self, "found_inf", None)
+            if not group.get("fused") or unscale(grads, scale, found_inf, fused=True):
+                self._step_group(group, group["params"], grads)
         queue.cut()
         return loss
 

@@ -11,18 +11,6 @@ from eagergrad.optim._first_order import FirstOrder
 from eagergrad.optim._fused import SCALARS
 
 
-def unscale(grads: Sequence[Tensor], grad_scale: Tensor | None, found_inf: Tensor | None, fused: bool | None) -> bool:
-    """Do a gradient scaler's part of a fused step, and say whether to take the step."""
-    if not fused and (grad_scale is not None or found_inf is not None):
-        raise AssertionError("Expected grad_scale and found_inf to be None, since only a fused step takes them")
-    if found_inf is not None and found_inf.item():
-        return False
-    if grad_scale is not None:
-        for grad in grads:
-            grad.div_(grad_scale.reshape(()))
-    return True
-
-
 def step_lists(
     kind: type[FirstOrder],
     params: Sequence[Tensor],

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._first_order import FirstOrder, Group, unscale
 from eagergrad.optim._fused import Entry, Update, unless_zero
-from eagergrad.optim._lists import step_lists, unscale
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
 __all__ = ["Adam", "adam"]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from eagergrad import Tensor
-from eagergrad.optim._lists import step_lists, unscale
+from eagergrad.optim._first_order import unscale
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.adam import Adam
 from eagergrad.optim.optimizer import ParamsT
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad.optim._first_order import FirstOrder, Group
+from eagergrad.optim._first_order import FirstOrder, Group, unscale
 from eagergrad.optim._fused import Entry, Update, is_zero, unless_zero
-from eagergrad.optim._lists import step_lists, unscale
+from eagergrad.optim._lists import step_lists
 from eagergrad.optim.optimizer import ParamsT
 
 __all__ = ["SGD", "sgd"]

@@ -82,3 +82,13 @@ def test_counts_must_be_tensors(torch):
     function, _, options = _function(torch, "adagrad")
     with pytest.raises(RuntimeError, match="singleton tensors"):
         function([torch.ones(2)], [torch.ones(2)], [torch.ones(2)], [0], **options)
+
+
+@matches_pytorch
+def test_a_fused_step_does_the_scalers_part(torch):
+    param = torch.ones(2)
+    optimizer = torch.optim.SGD([param], lr=0.5, fused=True)
+    for found in (1.0, 0.0):
+        param.grad, optimizer.grad_scale, optimizer.found_inf = torch.ones(2), torch.tensor(4.0), torch.tensor(found)
+        optimizer.step()
+        yield param, param.grad

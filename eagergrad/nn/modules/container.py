@@ -26,7 +26,8 @@ def _position(index: int, length: int) -> int:
 def _require_iterable(container: Module, method: str, values: object) -> None:
     if not isinstance(values, Iterable) or isinstance(values, Tensor):
         name = f"{type(container).__name__}.{method}"
-        raise TypeError(f"{name} should be called with an iterable, but got {type(values).__name__}")
+        wanted = "an iterable of key/value pairs" if method == "update" else "an iterable"
+        raise TypeError(f"{name} should be called with {wanted}, but got {type(values).__name__}")
 
 
 def _pairs(container: Module, entries: Any) -> Iterator[tuple[str, Any]]:
