@@ -216,9 +216,6 @@ ROWS = {
         """,
     "distributed.tensor.placement_types": "Partial Placement Replicate Shard",
     "futures": "Future collect_all wait_all",
-    "nn": "SyncBatchNorm",
-    "nn.modules": "SyncBatchNorm",
-    "nn.modules.batchnorm": "SyncBatchNorm",
     "nn.parallel": "DistributedDataParallel gather parallel_apply replicate scatter",
     "nn.parallel._functions": "Broadcast Gather ReduceAddCoalesced Scatter",
     "nn.parallel.scatter_gather": "gather scatter scatter_kwargs",
@@ -237,7 +234,8 @@ ROWS = {
         """,
     "utils.data._utils.collate": """
         default_collate=utils.data:default_collate default_convert=utils.data:default_convert
-        np_str_obj_array_pattern=NOT_NUMBERS
+        collate=utils.data._collate:collate collate_tensor_fn=utils.data._collate:collate_tensor_fn
+        default_collate_fn_map=utils.data._collate:default_collate_fn_map np_str_obj_array_pattern=NOT_NUMBERS
         """,
     "sparse": "DoubleTensor=SparseDouble FloatTensor=SparseFloat HalfTensor=SparseHalf LongTensor=SparseLong",
     "serialization": "MAP_LOCATION=ANY",

@@ -150,3 +150,11 @@ def test_a_hidden_error_is_explained_but_a_probe_is_not(monkeypatch):
     with pytest.raises(ImportError):
         from eagergrad.nn import Missing  # noqa: F401
     assert lacks.explain(KeyError()).endswith("what eagergrad lacks: torch.nn.Missing")
+
+
+@pytest.mark.parametrize("stop", ["_shutdown_workers", "__del__"])
+def test_libraries_can_stop_a_loaders_workers(stop):
+    batches = iter(eg.utils.data.DataLoader(range(4), num_workers=1))
+    assert isinstance(batches, eg.utils.data.dataloader._MultiProcessingDataLoaderIter) and batches.pool.is_open
+    getattr(batches, stop)()
+    assert not batches.pool.is_open
