@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 class Tools:
     def __init__(self, framework):
-        self.F, self.tensor = framework.nn.functional, framework.tensor
+        self.nn, self.F, self.tensor = framework.nn, framework.nn.functional, framework.tensor
         self.x, self.image, self.vector = framework.ones(2, 3), framework.ones(1, 2, 4, 4), framework.ones(3)
         self.filters, self.labels = framework.ones(2, 2, 3, 3), framework.tensor([0, 2])
 
@@ -106,6 +106,8 @@ def test_the_class_of_the_error(name):
 
 
 PHRASES = [
+    (lambda t: t.nn.GRUCell(3, 4)(t.x, t.x), "inconsistent hidden_size: got 3, expected 4"),
+    (lambda t: t.nn.GRUCell(3, 3)(t.x, t.x[:1]), "doesn't match hidden0 batch size 1"),
     (lambda t: t.F.max_pool1d(t.x, 2, 0), "stride must be greater than zero, but got 0"),
     (lambda t: t.F.max_pool1d(t.x, 2, padding=2), "padding should be at most half of kernel size"),
     (lambda t: t.F.max_pool1d(t.x, 5), "Invalid computed output size: 0"),
@@ -117,9 +119,6 @@ PHRASES = [
     (lambda t: t.F.fractional_max_pool2d(t.image, 2, 4), "pool height 2 too large relative to input height 4"),
     (lambda t: t.F.max_unpool3d(t.image, t.image.long(), 2, 0), "strides should be greater than zero"),
     (lambda t: t.F.conv2d(t.image, t.filters, groups=3), "expected weight to be at least 3 at dimension 0"),
-    (
-        lambda t: t.F.conv2d(t.image, t.filters[0], None, [1], [0], [1]),
-    ),
     (lambda t: t.F.conv2d(t.image, t.filters, padding=(1, 1, 1)), "expected padding to be a single integer value"),
     (lambda t: t.F.pad(t.image[:, :0], (1, 1, 1, 1), "reflect"), "possibly 0 batch size"),
     (lambda t: t.F.pad(t.image, (-3, -3, 0, 0), "circular"), "resulting in an empty dimension"),

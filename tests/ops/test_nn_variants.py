@@ -1,4 +1,6 @@
-"""Chunked and complex forms of the layers' functions."""
+"""Seldom used forms of the layers and their functions."""
+
+import importlib
 
 import pytest
 from side_by_side import matches_pytorch, outcome, sample
@@ -43,3 +45,20 @@ def test_chunks_save_no_logits():
 def test_bad_chunking_options(torch):
     for name, value in (("batch_chunk_size", 0), ("chunking_method", "aspect_ratio:0"), ("acc_policy", "fast")):
         yield outcome(torch.nn.LinearCrossEntropyOptions, **{name: value})
+
+
+@matches_pytorch
+def test_sync_batch_norm_in_one_process(torch):
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(3, bias=False), torch.nn.InstanceNorm1d(3)).double()
+    weight, x = model[0].weight, sample(torch, 2, 3, 4)
+    model = torch.nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    assert model[0].weight is weight
+    yield repr(model), model(x), model.state_dict(), model.eval()(x), outcome(model[0], x[0, 0])
+
+
+@matches_pytorch
+def test_legacy_reductions(torch):
+    reduction = importlib.import_module(f"{torch.__name__}.nn._reduction")
+    yield [reduction.legacy_get_enum(a, b, False) for a in (None, True, False) for b in (None, True, False)]
+    with pytest.warns(UserWarning, match="reduction='mean'"):
+        reduction.legacy_get_string(None, None)

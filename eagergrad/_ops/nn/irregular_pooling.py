@@ -179,12 +179,12 @@ def _unpool_of(rank: int) -> Callable[..., Tensor]:
         check_tensors(f"max_unpool{rank}d", input=input, indices=indices)
         check_image("max_unpool", input, rank)
         windows = pooling_windows(rank, kernel_size, stride, padding, 1, False)
-        if rank == 3 and min(windows.stride) <= 0:
-            raise RuntimeError(f"strides should be greater than zero, but got stride: {list(windows.stride)}")
         dims = zip(input.shape[-rank:], windows.stride, windows.size, windows.padding, strict=True)
         size = tuple((count - 1) * step + window - 2 * margin for count, step, window, margin in dims)
         if output_size is not None:
             size = _checked_size(output_size, size, windows.stride)
+        if rank == 3 and min(windows.stride) <= 0:
+            raise RuntimeError(f"strides should be greater than zero, but got stride: {list(windows.stride)}")
         if min(size) < 0:
             raise ValueError(f"max_unpooling: the output size must be non-negative, but it is {list(size)}")
         return MAX_UNPOOL(input, indices, size=size)

@@ -34,14 +34,14 @@ def _check(cell: Cell, x: Any, hidden: Any, memory: Any, w_ih: Any, w_hh: Any, b
     rows, size = len(w_ih), len(w_ih) // cell.gates
     width = size if w_hr is None else w_hh.shape[1]
     for number, (state, wanted) in enumerate(((hidden, width), (memory, size))):
-        if state is not None and state.shape[:1] != x.shape[1:2]:
-            raise RuntimeError(
-                f"Input batch size {x.shape[1]} doesn't match hidden{number} batch size: got {list(state.shape)}"
-            )
-        if state is not None and state.shape[1:] != (wanted,):
-            raise RuntimeError(
-                f"hidden{number} has inconsistent hidden_size: got {list(state.shape[1:])}, expected {wanted}"
-            )
+        if state is None:
+            continue
+        if state.ndim != 2:
+            raise RuntimeError(f"Expected hidden{number} to be a matrix, but got size {list(state.shape)}")
+        if len(state) != x.shape[1]:
+            raise RuntimeError(f"Input batch size {x.shape[1]} doesn't match hidden{number} batch size {len(state)}")
+        if state.shape[1] != wanted:
+            raise RuntimeError(f"hidden{number} has inconsistent hidden_size: got {state.shape[1]}, expected {wanted}")
     shapes = {"weight_hh": (rows, width), "bias_ih": (rows,), "bias_hh": (rows,), "weight_hr": (width, size)}
     for (name, shape), parameter in zip(shapes.items(), (w_hh, b_ih, b_hh, w_hr), strict=True):
         if parameter is not None and parameter.shape != shape:

@@ -11,7 +11,7 @@ from eagergrad.nn.modules._weights import add_parameter, reset_to_identity
 from eagergrad.nn.modules.module import Module
 from eagergrad.nn.modules.utils import _describe
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d"]
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
 
 
 class _NormBase(Module):
@@ -110,6 +110,46 @@ class BatchNorm3d(_BatchNorm):
     _ranks = (5,)
 
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, dict.fromkeys(["_LazyNormBase", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")
-)
+class SyncBatchNorm(_BatchNorm):
+    """Batch norm for any number of spatial dims. There is only one process, whose batch is the whole batch."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        if process_group is not None:
+            raise NotImplementedError("eagergrad lacks process groups, so SyncBatchNorm cannot take one")
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"expected at least 2D input (got {input.ndim}D input)")
+        if not input.shape[1]:
+            raise ValueError("SyncBatchNorm number of input channels should be non-zero")
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """Replace every batch norm in `module` with a `SyncBatchNorm` that shares its parameters and statistics."""
+        converted = module
+        if isinstance(module, _BatchNorm):
+            settings = (module.eps, module.momentum, module.affine, module.track_running_stats)
+            converted = SyncBatchNorm(module.num_features, *settings, process_group).train(module.training)
+            for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
+                setattr(converted, name, getattr(module, name))
+        for name, child in module.named_children():
+            converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return converted
+
+
+_LAZY = ("_LazyNormBase", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d")
+__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_LAZY, "eagergrad.nn.modules.lazy"))

@@ -155,7 +155,10 @@ class RNNBase(Module):
     def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
         dtype = getattr(self, self._flat_weights_names[0]).dtype
         if input.dtype is not dtype and not casting.regions():
-            raise ValueError(f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}).")
+            raise ValueError(
+                f"RNN input dtype ({input.dtype}) does not match weight dtype ({dtype}). "
+                f"Convert input: input.to({dtype}), or convert model: model.to({input.dtype})"
+            )
         ndim = 3 if batch_sizes is None else 2
         if input.ndim != ndim:
             raise RuntimeError(f"input must have {ndim} dimensions, got {input.ndim}")
@@ -280,13 +283,17 @@ class RNNCellBase(Module):
     def reset_parameters(self) -> None:
         _reset_uniformly(self, self.hidden_size)
 
-    def _check_rank(self, tensor: Tensor, name: str = "hidden") -> None:
+    def _check_rank(self, tensor: Tensor, name: str) -> None:
         if tensor.ndim not in (1, 2):
             raise ValueError(f"{self._get_name()}: Expected {name} to be 1D or 2D, got {tensor.ndim}D instead")
 
     def _step(self, function: Callable[..., Any], input: Tensor, hx: Any) -> Any:
         self._check_rank(input, "input")
-        _each(self._check_rank, hx)
+        if isinstance(hx, Tensor):
+            self._check_rank(hx, "hidden")
+        elif hx is not None:
+            for number, part in enumerate(hx):
+                self._check_rank(part, f"hx[{number}]")
         weights = self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh
         if input.ndim == 2:
             return function(input, hx, *weights)
