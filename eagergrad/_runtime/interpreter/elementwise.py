@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 Array = Any  # an ndarray, or the scalar that NumPy gives in place of a 0-dim one
@@ -169,15 +170,12 @@ def _erfc(x: Array) -> Array:
 
 
 def _erf_inv(x: Array) -> Array:
-    w = -np.log1p(-x * x)
+    # Older XLA rounds the square, which costs the tails two digits. Normal draws must agree between the tiers.
+    w = -np.log((1 - x) * (1 + x)) if jax.__version_info__ >= (0, 12) else -np.log1p(-x * x)
     factor, is_tail = _polynomial(_ERF_INV_CENTRE, w - 2.5), w >= 5
     far = w[is_tail]
     factor[is_tail] = np.where(far == np.inf, far, _polynomial(_ERF_INV_TAIL, np.sqrt(far) - 3))
     return factor * x
-
-
-def _digamma(x: Array) -> Array:
-    return np.where(x == 0, x.dtype.type(np.nan), _from_scipy("digamma")(x))
 
 
 def _lgamma(x: Array) -> Array:
@@ -213,7 +211,7 @@ ARITHMETIC: dict[str, Callable[..., Array]] = {
     "clamp": lambda low, x, high: np.minimum(np.maximum(x, low), high),
     "cos": np.cos,
     "cosh": np.cosh,
-    "digamma": _digamma,
+    "digamma": _from_scipy("digamma"),
     "div": _div,
     "eq": np.equal,
     "erf": _in_float32(_erf, _from_scipy("erf")),

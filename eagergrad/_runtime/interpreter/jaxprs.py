@@ -164,9 +164,11 @@ def _while(meter: Meter, equation: Any) -> Callable[..., Any]:
 
 def _scan(meter: Meter, equation: Any) -> Callable[..., Any]:
     params = equation.params
-    if "num_carry" not in params:
-        raise Unsupported("this JAX's scan")
-    length, fixed, carried = params["length"], params["num_consts"], params["num_carry"]
+    length = params["length"]
+    if "num_carry" in params:
+        fixed, carried = params["num_consts"], params["num_carry"]
+    else:  # JAX 0.12
+        fixed, carried, _ = map(len, params["ft_in"].unpack())
     advance, stacked = _body(meter, params["jaxpr"], length), [each.aval for each in equation.outvars[carried:]]
 
     def loop(*operands: Array) -> list[Array]:
