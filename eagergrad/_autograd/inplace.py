@@ -211,12 +211,12 @@ def overlapping_write() -> RuntimeError:
     )
 
 
-def _is_expanded(spec: Spec) -> bool:
+def is_expanded(spec: Spec) -> bool:
     return any(size > 1 and not step for size, step in zip(spec.shape, spec.strides, strict=True))
 
 
 def _check_distinct_elements(spec: Spec) -> None:
-    if 0 in spec.strides and spec.numel and _is_expanded(spec):
+    if 0 in spec.strides and spec.numel and is_expanded(spec):
         raise overlapping_write()
 
 
@@ -224,7 +224,7 @@ def _check_distinct_elements(spec: Spec) -> None:
 def overlaps_itself(spec: Spec) -> bool:
     if spec.sparse or not spec.numel or not geometry.may_overlap_itself(spec.shape, spec.strides):
         return False
-    if _is_expanded(spec):
+    if is_expanded(spec):
         return True
     return len(np.unique(positions_in_storage(spec))) < spec.numel
 

@@ -151,6 +151,24 @@ def draw(generator: Generator | None = None, device: devices.device | None = Non
     return generator._advance() if local.scope is None else local.scope.draw(generator)
 
 
+class UndoneIfRefused:
+    """A block that draws once and runs an op. If that raises, the generator goes back to where it was."""
+
+    __slots__ = ("_draws", "_generator", "_twister")
+
+    def __init__(self, generator: Generator | None) -> None:
+        self._generator = default_generator if generator is None else generator
+
+    def __enter__(self) -> None:
+        self._draws, self._twister = self._generator._draws, self._generator._twister
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        if kind is not None:
+            with _lock:
+                if self._generator._draws - self._draws in (0, 1):  # else another thread has the later keys
+                    self._generator._draws, self._generator._twister = self._draws, self._twister
+
+
 def _warn_of_other_numbers() -> None:
     global _has_warned
     warnings.warn(

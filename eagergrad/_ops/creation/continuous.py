@@ -15,7 +15,7 @@ from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw, follows_pytorch
+from eagergrad._core.random import Generator, UndoneIfRefused, draw, follows_pytorch
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation import noise
 from eagergrad._ops.creation.arguments import FactoryOptions, Request, shape_of
@@ -157,11 +157,12 @@ def normal(
         std = _standard_deviation(std)
     tensors = [each for each in (mean, std) if isinstance(each, TensorBase)]
     first = tensors[0]
-    if follows_pytorch(generator, first.device) and first.dtype._differentiable:
-        shape = geometry.broadcast_shapes(first.shape, tensors[-1].shape)
-        standard = twisted_tensor("normal", generator, first.device, shape, None, first.dtype, 0.0, 1.0)
-        return NORMAL_AROUND(mean, std, standard, drawn=True, out=options.get("out"))
-    return NORMAL_AROUND(mean, std, draw(generator, first.device), out=options.get("out"))
+    with UndoneIfRefused(generator):
+        if follows_pytorch(generator, first.device) and first.dtype._differentiable:
+            shape = geometry.broadcast_shapes(first.shape, tensors[-1].shape)
+            standard = twisted_tensor("normal", generator, first.device, shape, None, first.dtype, 0.0, 1.0)
+            return NORMAL_AROUND(mean, std, standard, drawn=True, out=options.get("out"))
+        return NORMAL_AROUND(mean, std, draw(generator, first.device), out=options.get("out"))
 
 
 def uniform_(input: Tensor, from_: float = 0, to: float = 1, *, generator: Generator | None = None) -> Tensor:

@@ -14,7 +14,7 @@ from eagergrad._backend.dtypes import BOOLEAN, COMPLEX, FLOATING, INTEGER
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw, follows_pytorch
+from eagergrad._core.random import Generator, UndoneIfRefused, draw, follows_pytorch
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation import counts, noise
 from eagergrad._ops.creation.arguments import Request
@@ -139,14 +139,16 @@ def bernoulli(
     """Ones with the probabilities in `input`, or else with probability `p`, and zeros otherwise."""
     check_tensors("bernoulli", input=input)
     if p is None:
-        return BERNOULLI(input, _trials_key(input, generator, tuple(input.shape)), out=out)
+        with UndoneIfRefused(generator):
+            return BERNOULLI(input, _trials_key(input, generator, tuple(input.shape)), out=out)
     return COIN.create(Request("bernoulli", {"out": out}, like=input), tuple(input.shape), generator, _probability(p))
 
 
 def bernoulli_(input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones with probability `p`, and with zeros otherwise."""
     if isinstance(p, TensorBase):
-        return TRIALS.fill_from(input, _trials_key(p, generator, tuple(input.shape), input.stride()), p)
+        with UndoneIfRefused(generator):
+            return TRIALS.fill_from(input, _trials_key(p, generator, tuple(input.shape), input.stride()), p)
     return COIN.fill(input, generator, _probability(p))
 
 
@@ -160,13 +162,15 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Poisson counts with the rates in `input`."""
     check_tensors("poisson", input=input)
-    return POISSON(input, draw(generator, input.device))
+    with UndoneIfRefused(generator):
+        return POISSON(input, draw(generator, input.device))
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The numbers of successes in `count` trials of probability `prob`."""
     check_tensors("binomial", count=count, prob=prob)
-    return BINOMIAL(count, prob, draw(generator, count.device))
+    with UndoneIfRefused(generator):
+        return BINOMIAL(count, prob, draw(generator, count.device))
 
 
 def multinomial(
@@ -182,8 +186,9 @@ def multinomial(
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"multinomial only supports floating-point dtypes for input, got: {input.dtype._label}")
     count, replacement = operator.index(num_samples), bool(replacement)
-    key = _multinomial_key(input, generator, count, replacement)
-    return MULTINOMIAL(input, key, count=count, replacement=replacement, out=out)
+    with UndoneIfRefused(generator):
+        key = _multinomial_key(input, generator, count, replacement)
+        return MULTINOMIAL(input, key, count=count, replacement=replacement, out=out)
 
 
 class Methods:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from array import ArrayType
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from eagergrad._autograd import leaves
 from eagergrad._backend import devices, dtypes, settings
+from eagergrad._backend.callers import caller_level
 from eagergrad._core import host, sharing
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops import copying
@@ -22,8 +24,22 @@ if TYPE_CHECKING:
 __all__ = ["as_tensor", "asarray", "from_jax", "from_numpy", "frombuffer", "tensor"]
 
 
+def _warn_of_copy(call: str) -> None:
+    warnings.warn(
+        "To copy construct from a tensor, it is recommended to use sourceTensor.detach().clone(), with "
+        f"requires_grad_(True) if need be, rather than {call}(sourceTensor).",
+        stacklevel=caller_level(),
+    )
+
+
 def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
     """A copy of numbers, nested sequences, an array or a tensor, without history."""
+    if isinstance(data, TensorBase):
+        _warn_of_copy("torch.tensor")
+    return _copy_of(data, options)
+
+
+def _copy_of(data: Any, options: FactoryOptions) -> Tensor:
     if isinstance(data, jax.Array):
         data = from_jax(data)
     if isinstance(data, TensorBase):
@@ -120,7 +136,9 @@ def from_jax(array: jax.Array) -> Tensor:
 def new_tensor(input: Tensor, data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
     """`tensor`, with this tensor's dtype and device."""
     request = Request("new_tensor", options, like=input)
-    return request.finish(tensor(data, dtype=request.dtype, device=request.device))
+    if isinstance(data, TensorBase):
+        _warn_of_copy("tensor.new_tensor")
+    return request.finish(_copy_of(data, {"dtype": request.dtype, "device": request.device}))
 
 
 class Methods:

@@ -16,7 +16,7 @@ from eagergrad._backend import devices, dtypes
 from eagergrad._backend.arrays import cast
 from eagergrad._core import host, layouts
 from eagergrad._core.geometry import Shape
-from eagergrad._core.random import Generator, draw, draw_on_host, follows_pytorch
+from eagergrad._core.random import Generator, UndoneIfRefused, draw, draw_on_host, follows_pytorch
 from eagergrad._ops.creation.arguments import Request
 
 if TYPE_CHECKING:
@@ -86,21 +86,23 @@ class Sampler:
         self._check(request.dtype)
         dtype, device, strides = request.dtype, request.device, request.strides(shape, like)
         options = {"shape": shape, "dtype": dtype, "device": device, "strides": strides}
-        if self._twisted and follows_pytorch(generator, device):
-            out = request._options.get("out")
-            strides = out.stride() if out is not None and out.shape == shape else strides
-            values = twisted_tensor(self._twisted, generator, device, shape, strides, dtype, *parameters)
-            return request.finish(self._create(values, drawn=True, **options))
-        return request.finish(self._create(draw(generator, device), *parameters, **options))
+        with UndoneIfRefused(generator):
+            if self._twisted and follows_pytorch(generator, device):
+                out = request._options.get("out")
+                strides = out.stride() if out is not None and out.shape == shape else strides
+                values = twisted_tensor(self._twisted, generator, device, shape, strides, dtype, *parameters)
+                return request.finish(self._create(values, drawn=True, **options))
+            return request.finish(self._create(draw(generator, device), *parameters, **options))
 
     def fill(self, target: Tensor, generator: Generator | None, *parameters: Any) -> Tensor:
         self._check(target.dtype)
         spec = target._spec
-        if self._twisted and follows_pytorch(generator, spec.device):
-            layout = spec.shape, spec.strides, spec.dtype
-            values = twisted_tensor(self._twisted, generator, spec.device, *layout, *parameters)
-            return self._fill(target, values, drawn=True, out=IN_PLACE)
-        return self._fill(target, draw(generator, spec.device), *parameters, out=IN_PLACE)
+        with UndoneIfRefused(generator):
+            if self._twisted and follows_pytorch(generator, spec.device):
+                layout = spec.shape, spec.strides, spec.dtype
+                values = twisted_tensor(self._twisted, generator, spec.device, *layout, *parameters)
+                return self._fill(target, values, drawn=True, out=IN_PLACE)
+            return self._fill(target, draw(generator, spec.device), *parameters, out=IN_PLACE)
 
     def fill_from(self, target: Tensor, key: Any, *parameters: Any) -> Tensor:
         self._check(target.dtype)

@@ -10,6 +10,7 @@ import string
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from eagergrad._backend import dtypes
 from eagergrad._core.geometry import Shape
 from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
@@ -37,6 +38,7 @@ class _Schedule(NamedTuple):
     steps: list[_Step]
     last: Labels  # of the one tensor that the steps leave
     result: Labels
+    sums_alone: bool  # some dim is summed within one operand, rather than in a product with another
 
 
 def _split(term: str, owner: str) -> tuple[str, str, str]:
@@ -135,13 +137,18 @@ def _schedule(equation: str, *shapes: Shape) -> _Schedule:
     operands = [_operand_labels(term, len(shapes[index]), index) for index, term in enumerate(terms)]
     result = _result_labels(output if arrow else None, operands)
     sizes = _label_sizes(operands, shapes)
+    spans = [
+        {label for label, size in zip(labels, shape, strict=True) if size != 1}
+        for labels, shape in zip(operands, shapes, strict=True)
+    ]
+    sums_alone = any(sum(label in span for span in spans) == 1 for label in sizes if label not in result)
     diagonals = _take_diagonals(operands)
     steps = []
     while len(operands) > 1:
         steps.append(step := _next_step(operands, result, sizes))
         del operands[step.second], operands[step.first]
         operands.append(step.labels["result"])
-    return _Schedule(diagonals, steps, operands[0], result)
+    return _Schedule(diagonals, steps, operands[0], result, sums_alone)
 
 
 def _term(sublist: Sequence[Any]) -> str:
@@ -169,7 +176,9 @@ def einsum(*args: Any) -> Tensor:
     equation, tensors = _equation_and_operands(args)
     for tensor in tensors:
         check_tensors("einsum", operands=tensor)
-    diagonals, steps, last, result = _schedule(equation, *[tensor.shape for tensor in tensors])
+    diagonals, steps, last, result, sums_alone = _schedule(equation, *[tensor.shape for tensor in tensors])
+    if sums_alone and steps and not any(tensor.dtype._differentiable for tensor in tensors):
+        tensors = [tensor.to(dtypes.int64) for tensor in tensors]  # as `sum` does
     for index, dim1, dim2 in diagonals:
         tensors[index] = tensors[index].diagonal(0, dim1, dim2)
     for first, second, labels in steps:

@@ -16,7 +16,7 @@ from eagergrad._backend.arrays import times_mask
 from eagergrad._backend.callers import caller_level
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import layouts
-from eagergrad._core.random import draw
+from eagergrad._core.random import UndoneIfRefused, draw
 from eagergrad._ops.creation import noise
 from eagergrad._ops.creation.samplers import dropout_key
 from eagergrad._ops.forms import check_tensors
@@ -112,8 +112,11 @@ def drop(op: Op, input: Tensor, p: float, training: bool, inplace: bool, indepen
     if independent is not None and input.ndim < independent:
         raise RuntimeError("Feature dropout requires at least 2 dimensions in the input")
     spec = input._spec
-    key = dropout_key(p, spec.device, spec.shape[:independent], spec.strides if independent is None else None)
-    return op(input, key, p, independent=independent, out=IN_PLACE if inplace else None)
+    layout = spec.device, spec.shape[:independent], spec.strides if independent is None else None
+    if not inplace and spec.dtype.is_floating_point and not spec.sparse:  # nothing to refuse, so spare the block's cost
+        return op(input, dropout_key(p, *layout), p, independent=independent)
+    with UndoneIfRefused(None):
+        return op(input, dropout_key(p, *layout), p, independent=independent, out=IN_PLACE if inplace else None)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
@@ -172,7 +175,8 @@ def rrelu(
     if not training:
         return leaky_relu(input, (lower + upper) / 2, inplace)
     check_tensors("rrelu", input=input)
-    return RRELU(input, draw(None, input.device), lower, upper, out=IN_PLACE if inplace else None)
+    with UndoneIfRefused(None):
+        return RRELU(input, draw(None, input.device), lower, upper, out=IN_PLACE if inplace else None)
 
 
 def rrelu_(input: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Tensor:

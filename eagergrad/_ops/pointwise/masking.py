@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import TYPE_CHECKING, Any, overload
 
 import jax
 
-from eagergrad._autograd.inplace import IN_PLACE
+from eagergrad._autograd.inplace import IN_PLACE, is_expanded
+from eagergrad._autograd.meta import requires_grad
+from eagergrad._autograd.modes import is_recording
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes, promotion
 from eagergrad._backend.callers import caller_level
@@ -102,6 +105,28 @@ def _filled(input: Tensor, mask: Tensor, value: Tensor | Number, out: Any) -> Te
     return MASKED_FILL(input, mask, value, out=out)
 
 
+def fills_copies(target: Tensor, value: Tensor | Number) -> bool:
+    """Whether the target is expanded, and the write is off the tape, where no gradient could be right."""
+    spec = target._spec
+    if spec.sparse or not spec.numel or not is_expanded(spec):
+        return False
+    return not (is_recording() and (requires_grad(target) or requires_grad(value)))
+
+
+def fill_copies(name: str, target: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
+    """Fill each element of an expanded tensor if the mask picks any of its copies."""
+    warnings.warn(
+        f"Use of {name} on expanded tensors is deprecated. Please clone() the tensor before performing this operation.",
+        stacklevel=caller_level(),
+    )
+    dims = [dim for dim, stride in enumerate(target.stride()) if not stride]
+    originals = target
+    for dim in dims:
+        originals = originals.narrow(dim, 0, 1)
+    _filled(originals, mask.expand(target.shape).any(dims, keepdim=True), value, IN_PLACE)
+    return target
+
+
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
     """`input`, with `value` wherever the mask is true."""
     return _filled(input, mask, value, None)
@@ -112,6 +137,8 @@ class Methods:
 
     def masked_fill_(self: Any, mask: Tensor, value: Tensor | Number) -> Tensor:
         """`masked_fill`, in place."""
+        if 0 in self._spec.strides and fills_copies(self, value) and getattr(mask, "dtype", None) is dtypes.bool_:
+            return fill_copies("masked_fill_", self, mask, value)
         return _filled(self, mask, value, IN_PLACE)
 
     def where(self: Any, condition: Tensor, other: Tensor | Number) -> Tensor:

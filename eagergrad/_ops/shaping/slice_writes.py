@@ -8,6 +8,7 @@ import jax
 
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.op import Op
+from eagergrad._backend import dtypes
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp
 from eagergrad._backend.numbers import Number
@@ -15,6 +16,7 @@ from eagergrad._core.geometry import wrap_dim
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
 from eagergrad._ops.forms import check_tensors, in_place
+from eagergrad._ops.pointwise.masking import fill_copies, fills_copies
 from eagergrad._ops.shaping import places, writes
 
 if TYPE_CHECKING:
@@ -110,6 +112,12 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
     """`index_fill`, in place."""
     check_tensors("index_fill_", index=index)
+    if 0 in input._spec.strides and fills_copies(input, value):
+        axis = wrap_dim(dim, input.ndim)
+        blank = input.new_zeros(
+            [size if each == axis else 1 for each, size in enumerate(input.shape)], dtype=dtypes.bool_
+        )
+        return fill_copies("index_fill_", input, INDEX_FILL(blank, index, True, dim=dim), value)
     return INDEX_FILL(input, index, value, dim=dim, out=IN_PLACE)
 
 
