@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +19,11 @@ from eagergrad._core.tensor import TensorBase
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
+
+
+@functools.cache
+def _show_saved_arguments() -> None:
+    importlib.import_module("eagergrad._tensor.saved_arguments")
 
 
 class AutogradMethods(TensorBase):
@@ -98,7 +105,10 @@ class AutogradMethods(TensorBase):
     @property
     def grad_fn(self) -> Node | None:
         """The node that made this tensor, or None for a leaf."""
-        return history.grad_fn(self)
+        node = history.grad_fn(self)
+        if node is not None:
+            _show_saved_arguments()  # only a program that looks at nodes pays for them
+        return node
 
     @property
     def is_leaf(self) -> bool:

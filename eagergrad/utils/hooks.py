@@ -8,8 +8,9 @@ from typing import Any
 from eagergrad import _lazy
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._autograd.modes import F
+from eagergrad.nn.modules._backward_hooks import BackwardHook
 
-__all__ = ["RemovableHandle", "unserializable_hook", "warn_if_has_hooks"]
+__all__ = ["BackwardHook", "RemovableHandle", "unserializable_hook", "warn_if_has_hooks"]
 
 
 def unserializable_hook(f: F) -> F:

@@ -52,18 +52,18 @@ class _Boundary:
         return tuple(values[position] for position in self.positions)
 
 
-class BackwardHooks:
+class BackwardHook:
     """The full backward hooks and pre-hooks of one call."""
 
-    def __init__(self, module: Any, hooks: Sequence[Any], pre_hooks: Sequence[Any]) -> None:
-        self.module, self.hooks, self.pre_hooks = module, hooks, pre_hooks
+    def __init__(self, module: Any, user_hooks: Sequence[Any], user_pre_hooks: Sequence[Any]) -> None:
+        self.module, self.hooks, self.pre_hooks = module, user_hooks, user_pre_hooks
         self.grad_outputs: Grads | None = None
 
-    def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    def setup_input_hook(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
         self.inputs = _Boundary(args)
         return self.inputs.mark(args, self._at_inputs)
 
-    def watch_outputs(self, result: Any) -> Any:
+    def setup_output_hook(self, result: Any) -> Any:
         if not isinstance(result, Tensor | tuple):
             warnings.warn(
                 "For backward hooks to be called, module output should be a Tensor or a tuple of Tensors "

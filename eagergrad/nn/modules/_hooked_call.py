@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from eagergrad.nn.modules import _global_hooks
-from eagergrad.nn.modules._backward_hooks import BackwardHooks, hook_last_node
+from eagergrad.nn.modules._backward_hooks import BackwardHook, hook_last_node
 
 if TYPE_CHECKING:
     from eagergrad.nn.modules.module import Module
@@ -30,17 +30,17 @@ class HookedCall:
     def _run(self) -> Any:
         module = self.module
         (full, legacy), pre_hooks = module._get_backward_hooks(), module._get_backward_pre_hooks()
-        backward = BackwardHooks(module, full, pre_hooks) if full or pre_hooks else None
+        backward = BackwardHook(module, full, pre_hooks) if full or pre_hooks else None
 
         for id, hook in [*_global_hooks.forward_pre.items(), *module._forward_pre_hooks.items()]:
             self._call_pre_hook(id, hook)
         if backward:
-            self.args = backward.watch_inputs(self.args)
+            self.args = backward.setup_input_hook(self.args)
         self.result = module.forward(*self.args, **self.kwargs)
         for id, hook in self._forward_hooks():
             self._call_forward_hook(id, hook)
         if backward:
-            self.result = backward.watch_outputs(self.result)
+            self.result = backward.setup_output_hook(self.result)
         if legacy:
             hook_last_node(module, legacy, self.args, self.result)
         return self.result
