@@ -69,11 +69,22 @@ def with_bits(array: Array, spec: Spec) -> Array:
 def snapshot(tensor: TensorBase) -> Any:
     """A tensor with the values that one on shared memory has now."""
     spec = tensor._spec
+    if not spec.plain and spec.numel and geometry.may_overlap_itself(spec.shape, spec.strides):
+        return _snapshot_with_strides(tensor)
     window = with_bits(window_on(tensor._storage.value.array, spec, tensor._offset), spec)
     if not spec.plain:
         spec = fresh_spec(spec.type, layouts.preserved_strides(spec))
         window = window if spec.contiguous else window.transpose(geometry.memory_order(spec.strides))
     return make(Storage(Value(np.array(window, order="C"))), spec, 0, None)
+
+
+def _snapshot_with_strides(tensor: TensorBase) -> Any:
+    """No dense strides stand for those of an expanded or unfolded tensor, and they decide the layout of results."""
+    spec = tensor._spec
+    span = Window((geometry.extent(spec.shape, spec.strides),), (1,), tensor._offset, spec.dtype)
+    memory = window_on(tensor._storage.value.array, spec_of(spec.stored, span), tensor._offset).copy()
+    stored = tensor_type(memory.shape, spec.dtype, devices.CPU)
+    return make(Storage(Value(memory)), spec_of(stored, spec.window(0)), 0, None)
 
 
 def for_reading(operand: Any) -> Any:
@@ -93,7 +104,7 @@ def write_back(target: TensorBase, written: TensorBase, before: Array | None) ->
     """Copy a snapshot's values into the tensor that it was taken from; given its old array, only the changed ones."""
 
     def as_stored(array: Any) -> Array:
-        return with_bits(window_on(np.asarray(array), written._spec, 0), target._spec)
+        return with_bits(with_bits(window_on(np.asarray(array), written._spec, 0), written._spec), target._spec)
 
     memory = window_on(target._storage.value.array, target._spec, target._offset)
     store(memory, as_stored(queue.resolve(written._storage.value)), None if before is None else as_stored(before))

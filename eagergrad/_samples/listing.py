@@ -25,6 +25,11 @@ def _find(path: str) -> Any:
     return functools.reduce(getattr, filter(None, path.split(".")), importlib.import_module("eagergrad"))
 
 
+def _identity(function: Any) -> int:
+    """Each spelling has its own wrapper, which looks for overrides."""
+    return id(getattr(function, "__wrapped__", function))
+
+
 def _spellings() -> dict[int, set[str]]:
     """The public paths of each function, by its identity."""
     paths: dict[int, set[str]] = {}
@@ -32,13 +37,13 @@ def _spellings() -> dict[int, set[str]]:
         for name, member in list(vars(_find(prefix)).items()):
             # The functions that work in place load on first use, so they may or may not be there.
             if callable(member) and not name.startswith("_") and not name.endswith("_"):
-                paths.setdefault(id(member), set()).add(prefix + name)
+                paths.setdefault(_identity(member), set()).add(prefix + name)
     return paths
 
 
 def _line(name: str, spellings: dict[int, set[str]]) -> str:
     function, tensor = _find(name), _find("Tensor")
-    others = sorted(spellings.get(id(function), set()) - {name})
+    others = sorted(spellings.get(_identity(function), set()) - {name})
     top_level = [each for each in (name, *others) if "." not in each]
     methods = [each + suffix for each in top_level[:1] for suffix in ("", "_") if hasattr(tensor, each + suffix)]
     summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split()).replace("|", "\\|")
@@ -63,7 +68,7 @@ def page() -> str:
         lines = []
         for name in sorted({row.name for row in rows}):
             if name not in listed:
-                listed |= {name, *spellings.get(id(_find(name)), ())}
+                listed |= {name, *spellings.get(_identity(_find(name)), ())}
                 lines.append(_line(name, spellings))
         if lines:
             title = _title(family)

@@ -88,6 +88,17 @@ def test_training_reaches_an_array_on_the_weights(torch):
     yield array.tolist(), weight
 
 
+@matches_pytorch
+def test_an_overlapping_view_of_shared_memory_gives_results_their_usual_layout(torch):
+    array = np.arange(9.0).reshape(3, 3) * (1 + 1j)
+    x = torch.from_numpy(array)
+    for view in (x[1].expand(3, 3), x[:, 1].conj().expand(3, 3), x.view(-1)[2:7].unfold(0, 3, 1)):
+        product = view * x.T
+        yield product, product.stride()
+    x[:, 1].expand(2, 3).fill_(2j)
+    yield array.tolist()
+
+
 def test_a_compiled_step_reads_and_writes_shared_memory():
     source, total = np.ones(3, np.float32), np.zeros(3, np.float32)
     step = eg.compile(lambda x, into: into.add_(x).sum(), fullgraph=True)
