@@ -35,13 +35,13 @@ class AccumulateGrad(Node):
 
     def _cast(self, grad: Any) -> tuple[Any, TensorType] | None:
         """If the leaf has a `grad_dtype`: the gradient in that dtype, and the type that it must then have."""
-        if self.variable._meta.grad_dtype is FOLLOWS_TENSOR:
+        if self.variable._autograd_meta.grad_dtype is FOLLOWS_TENSOR:
             return None
         wanted = grad_type(self.variable, grad.dtype)
         return tape_ops.convert(grad, wanted.dtype, grad.device), wanted
 
     def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
-        variable, meta = self.variable, self.variable._meta
+        variable, meta = self.variable, self.variable._autograd_meta
         if not meta.requires_grad:
             return []
         if grads[0] is not None:
@@ -56,7 +56,7 @@ class AccumulateGrad(Node):
 
 def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
     """The type of `tensor.grad`. The `offered` dtype counts if the tensor's `grad_dtype` allows any."""
-    wanted = tensor._meta.grad_dtype
+    wanted = tensor._autograd_meta.grad_dtype
     if wanted is FOLLOWS_TENSOR:
         return tensor._spec.type
     return tensor_type(tensor.shape, wanted or offered or tensor.dtype, tensor.device)
@@ -64,7 +64,7 @@ def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
 
 def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
     """The one accumulator that all live graphs share, unless the leaf has changed its type since."""
-    meta = leaf._meta
+    meta = leaf._autograd_meta
     node = meta.accumulator and meta.accumulator()
     if node is not None and node._leaf_type is leaf._spec.type:
         return node
@@ -78,7 +78,7 @@ def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
 
 def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
     """Add to `tensor.grad`, which never shares a storage with the gradient that it was given."""
-    meta, spec = tensor._meta, tensor._spec
+    meta, spec = tensor._autograd_meta, tensor._spec
     wanted = spec.type if meta.grad_dtype is FOLLOWS_TENSOR else grad_type(tensor, grad.dtype)
     if grad._spec.type is not wanted:
         grad = _fit_changed_tensor(tensor, grad, wanted)

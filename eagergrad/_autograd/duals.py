@@ -112,5 +112,5 @@ class Tangents:
 
 
 def _root(tensor: TensorBase) -> TensorBase:
-    base = None if tensor._meta is None else tensor._meta.base
+    base = None if tensor._autograd_meta is None else tensor._autograd_meta.base
     return base if base is not None and base._storage is tensor._storage else tensor

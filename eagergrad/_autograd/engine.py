@@ -148,7 +148,7 @@ class GraphTask:
             buffer.send(node, edges, outputs)
 
     def _evaluate(self, node: Node, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
-        if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._meta.hooks):
+        if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._autograd_meta.hooks):
             grads = _call_tensor_hooks(node, grads)
             if node._hooks is not None:
                 grads = hooks.call_node_hooks(node._hooks.pre, grads)
@@ -222,8 +222,8 @@ def _ancestors(nodes: dict[Node, int], targets: dict[Node, Any]) -> set[Node]:
 
 
 def _call_tensor_hooks(node: Node, grads: list[Any]) -> list[Any]:
-    if isinstance(node, AccumulateGrad) and node.variable._meta.hooks:
-        grads[0] = hooks.call_tensor_hooks(node.variable._meta.hooks, grads[0])
+    if isinstance(node, AccumulateGrad) and node.variable._autograd_meta.hooks:
+        grads[0] = hooks.call_tensor_hooks(node.variable._autograd_meta.hooks, grads[0])
     if node._hooks is not None:
         for output_nr, table in list(node._hooks.tensor.items()):
             grads[output_nr] = hooks.call_tensor_hooks(table, grads[output_nr])

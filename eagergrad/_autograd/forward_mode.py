@@ -215,7 +215,7 @@ class DualLevel:
             return
         if viewed:
             self._tangents.separate(output).start_at(result)
-        elif output._meta is not None and output._meta.base is not None:
+        elif output._autograd_meta is not None and output._autograd_meta.base is not None:
             self._tangents.overwrite(output, result)
         else:  # a write to this output must not reach the tangent of an input
             self._tangents.start(output, primitives.clone(result) if aliases(tangents) else result)
@@ -236,7 +236,7 @@ class DualLevel:
 
 def _saved_old_value(op: Op, target: TensorBase) -> Any:
     """The copy of its first operand that an in-place op has just saved, if it has."""
-    base = target._meta and target._meta.base
+    base = target._autograd_meta and target._autograd_meta.base
     node = history.grad_fn(target if base is None else base)
     node = node._inner if isinstance(node, CopySlices) else node
     if is_recording() and isinstance(node, OpNode) and node._recipe.backward.op is op:

@@ -41,16 +41,16 @@ def adopt(ctx: Any, inputs: Sequence[TensorBase], outputs: Sequence[Any], record
             continue
         else:
             # An input, or a tensor from elsewhere, keeps the history that it has.
-            meta = output._meta
+            meta = output._autograd_meta
             is_taken = is_input or (meta is not None and (meta.flagged or meta.grad_fn not in (None, ctx)))
             adopted[number] = output = _alias(output) if is_taken else output
             history.set_history(output, ctx, number)
             attached.append(output)
         if _is_view(adopted[number]) and not is_dirty:
-            adopted[number]._meta.creation = Creation.IN_FUNCTION
+            adopted[number]._autograd_meta.creation = Creation.IN_FUNCTION
     if len(attached) > 1:
         for output in filter(_is_view, attached):
-            output._meta.creation = Creation.MULTI_OUTPUT
+            output._autograd_meta.creation = Creation.MULTI_OUTPUT
     return tuple(adopted)
 
 
@@ -62,7 +62,7 @@ def _identities(tensors: Sequence[Any], marked: str) -> set[int]:
 
 
 def _is_view(tensor: TensorBase) -> bool:
-    return tensor._meta is not None and tensor._meta.base is not None
+    return tensor._autograd_meta is not None and tensor._autograd_meta.base is not None
 
 
 def _alias(tensor: TensorBase) -> Any:
@@ -83,7 +83,7 @@ def _without_history(output: TensorBase, is_input: bool, is_dirty: bool, recorde
 
 
 def _rebase(ctx: Any, output: TensorBase, number: int, position: int, output_count: int) -> None:
-    if output._meta is not None and output._meta.flagged and output._meta.grad_fn is None:
+    if output._autograd_meta is not None and output._autograd_meta.flagged and output._autograd_meta.grad_fn is None:
         raise RuntimeError("a leaf Variable that requires grad has been used in an in-place operation.")
     if _is_view(output) and output_count > 1:
         raise RuntimeError(

@@ -15,7 +15,7 @@ from eagergrad._core.tensor import TensorBase
 
 def gradient_edge(tensor: TensorBase) -> Edge | None:
     """Where the tensor's gradient must go, or None if nothing wants it."""
-    meta = tensor._meta
+    meta = tensor._autograd_meta
     if meta is None:
         return None
     if meta.base is not None and meta.version != tensor._counter.value:  # type: ignore[union-attr]
@@ -27,7 +27,7 @@ def gradient_edge(tensor: TensorBase) -> Edge | None:
 
 def grad_fn(tensor: TensorBase) -> Node | None:
     """The node that made the tensor. Asking changes no gradient."""
-    meta = tensor._meta
+    meta = tensor._autograd_meta
     if meta is None:
         return None
     if meta.base is not None and meta.version != tensor._counter.value:  # type: ignore[union-attr]
@@ -38,7 +38,7 @@ def grad_fn(tensor: TensorBase) -> Node | None:
 
 def set_history(tensor: TensorBase, node: Node | None, output_nr: int = 0) -> None:
     """Give the tensor a new `grad_fn`. `retain_grad` follows the tensor, while hooks stay with its old value."""
-    meta, scope = tensor._meta or ensure_meta(tensor), trace.local.scope
+    meta, scope = tensor._autograd_meta or ensure_meta(tensor), trace.local.scope
     if scope is not None:
         scope.before_change(tensor, meta, "grad_fn", "output_nr")
     if meta.retains_grad and meta.grad_fn is not None:
@@ -58,7 +58,7 @@ def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position:
     A write through a view changes the base, so it is the base that gets the history. Its other
     views notice by the version and rebuild theirs when they are next used.
     """
-    base = tensor._meta and tensor._meta.base
+    base = tensor._autograd_meta and tensor._autograd_meta.base
     if base is None:
         set_history(tensor, node, output_nr)
         return
@@ -70,7 +70,7 @@ def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position:
 
 def leave_base(tensor: TensorBase) -> None:
     """A view that `set_` has moved to another storage is no longer tied to its base, in values or in history."""
-    meta = tensor._meta
+    meta = tensor._autograd_meta
     if meta is not None and meta.base is not None and meta.base._storage is not tensor._storage:
         trace.before_change(tensor, meta, "base")
         meta.base = None
@@ -129,7 +129,7 @@ _ADVICE = {
 def attach(tensor: Any, edge: Edge | None) -> Any:
     """Give a tensor that has no meta yet the history that `edge` stands for."""
     if edge is not None:
-        meta = tensor._meta = AutogradMeta()
+        meta = tensor._autograd_meta = AutogradMeta()
         if not isinstance(edge[0], AccumulateGrad):
             meta.grad_fn, meta.output_nr = edge
         else:

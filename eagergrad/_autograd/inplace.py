@@ -161,7 +161,7 @@ def check_writable(target: TensorBase, tracked: bool) -> None:
             "Inplace update to inference tensor outside InferenceMode is not allowed. "
             "Make a clone to get a normal tensor."
         )
-    meta = target._meta
+    meta = target._autograd_meta
     if not tracked or meta is None:
         return
     if meta.base is not None:
@@ -243,7 +243,7 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
             raise SparseOperandError(f"Could not run '{op.name}_' on a sparse tensor. Use Tensor.to_dense() first.")
     if not op.fills:
         _check_distinct_elements(spec)
-    base = target._meta and target._meta.base
+    base = target._autograd_meta and target._autograd_meta.base
     # Which of several writes to one element wins is unspecified, so no gradient would be right.
     if tracked and (overlaps_itself(spec) or (base is not None and overlaps_itself(base._spec))):
         raise overlapping_write()

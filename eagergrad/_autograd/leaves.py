@@ -33,7 +33,7 @@ def set_requires_grad(tensor: TensorBase, flag: bool) -> None:
         raise RuntimeError("only Tensors of floating point and complex dtype can require gradients")
     if flag and tensor._counter is None and not trace.local.inference:
         raise RuntimeError("Setting requires_grad=True on inference tensor outside InferenceMode is not allowed.")
-    if flag or tensor._meta is not None:
+    if flag or tensor._autograd_meta is not None:
         ensure_meta(tensor).flagged = flag
 
 
@@ -60,7 +60,7 @@ def set_grad(tensor: TensorBase, grad: Any) -> None:
 
 def grad_dtype(tensor: TensorBase) -> Any:
     """The dtype that `.grad` must have, or None for any."""
-    chosen = FOLLOWS_TENSOR if tensor._meta is None else tensor._meta.grad_dtype
+    chosen = FOLLOWS_TENSOR if tensor._autograd_meta is None else tensor._autograd_meta.grad_dtype
     return tensor.dtype if chosen is FOLLOWS_TENSOR else chosen
 
 
@@ -97,7 +97,7 @@ DETACH = Detach()
 
 
 def detach_(tensor: TensorBase) -> None:
-    meta = tensor._meta
+    meta = tensor._autograd_meta
     if meta is not None and meta.base is not None:
         raise RuntimeError("Can't detach views in-place. Use detach() instead.")
     if state.dual_level is not None:
@@ -126,7 +126,7 @@ def retain_grad(tensor: TensorBase) -> None:
     if history.grad_fn(tensor) is not None:
         node, output_nr = history.gradient_edge(tensor)  # type: ignore[misc]
         node._ensure_hooks().retained[output_nr] = weakref.ref(tensor)
-        tensor._meta.retains_grad = True
+        tensor._autograd_meta.retains_grad = True
 
 
 def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHandle:
@@ -134,17 +134,17 @@ def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHa
     if history.grad_fn(tensor) is not None:
         node, output_nr = history.gradient_edge(tensor)  # type: ignore[misc]
         return add_hook(node._ensure_hooks().tensor.setdefault(output_nr, collections.OrderedDict()), hook)
-    if tensor._meta.hooks is None:
-        tensor._meta.hooks = collections.OrderedDict()
-    return add_hook(tensor._meta.hooks, hook)
+    if tensor._autograd_meta.hooks is None:
+        tensor._autograd_meta.hooks = collections.OrderedDict()
+    return add_hook(tensor._autograd_meta.hooks, hook)
 
 
 def tensor_hooks(tensor: TensorBase) -> Any:
     """The table of the hooks that `register_hook` added, or None."""
     node = history.grad_fn(tensor)
     if node is None:
-        return tensor._meta and tensor._meta.hooks
-    return node._hooks and node._hooks.tensor.get(tensor._meta.output_nr)
+        return tensor._autograd_meta and tensor._autograd_meta.hooks
+    return node._hooks and node._hooks.tensor.get(tensor._autograd_meta.output_nr)
 
 
 def set_tensor_hooks(tensor: TensorBase, table: Any) -> None:
@@ -159,9 +159,9 @@ def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Any],
     check_hookable(tensor)
     if history.grad_fn(tensor) is not None:
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
-    if tensor._meta.post_accumulate_hooks is None:
-        tensor._meta.post_accumulate_hooks = collections.OrderedDict()
-    return add_hook(tensor._meta.post_accumulate_hooks, hook)
+    if tensor._autograd_meta.post_accumulate_hooks is None:
+        tensor._autograd_meta.post_accumulate_hooks = collections.OrderedDict()
+    return add_hook(tensor._autograd_meta.post_accumulate_hooks, hook)
 
 
 def check_hookable(tensor: TensorBase) -> None:

@@ -58,10 +58,10 @@ class ViewMeta(AutogradMeta):
 
 
 def requires_grad(value: object) -> bool:
-    return isinstance(value, TensorBase) and value._meta is not None and value._meta.requires_grad
+    return isinstance(value, TensorBase) and value._autograd_meta is not None and value._autograd_meta.requires_grad
 
 
 def ensure_meta(tensor: TensorBase) -> AutogradMeta:
-    if tensor._meta is None:
-        tensor._meta = AutogradMeta()
-    return tensor._meta
+    if tensor._autograd_meta is None:
+        tensor._autograd_meta = AutogradMeta()
+    return tensor._autograd_meta

@@ -34,7 +34,7 @@ def _node_finder(tensor: TensorBase) -> Callable[[], Node | None]:
     node = history.grad_fn(tensor)
     if node is not None:
         return weakref.ref(node)
-    meta = weakref.ref(tensor._meta)
+    meta = weakref.ref(tensor._autograd_meta)
 
     def accumulator() -> Node | None:
         reference = getattr(meta(), "accumulator", None)
@@ -54,7 +54,9 @@ def register_multi_grad_hook(
     if mode not in ("all", "any"):
         raise ValueError(f"Expects mode to be one of ('all', 'any') but got {mode}")
     if mode == "any":
-        tensors = [tensor for tensor in tensors if tensor._meta is not None and tensor._meta.requires_grad]
+        tensors = [
+            tensor for tensor in tensors if tensor._autograd_meta is not None and tensor._autograd_meta.requires_grad
+        ]
     for tensor in tensors:
         leaves.check_hookable(tensor)
     finders = [_node_finder(tensor) for tensor in tensors]

@@ -178,7 +178,7 @@ def collect_edges(op: Op, operands: Sequence[Any]) -> list[Edge | None] | None:
     edges: list[Edge | None] | None = None
     for position in op.differentiable_positions(len(operands)):
         operand = operands[position]
-        if isinstance(operand, TensorBase) and (meta := operand._meta) is not None:
+        if isinstance(operand, TensorBase) and (meta := operand._autograd_meta) is not None:
             node = meta.grad_fn  # only leaves and views need the slower call
             edge = history.gradient_edge(operand) if node is None or meta.base is not None else (node, meta.output_nr)
             # A view made under no_grad has no edge, yet passes requires_grad on, as in PyTorch.
@@ -223,6 +223,6 @@ def record(op: Op, plan: Plan, operands: Sequence[Any], edges: list[Edge | None]
         positions = recipe.saved_operands
         node = make_node(recipe, edges, save_operands(positions, operands, edges) if positions else [], results)
         for number in recipe.attached:
-            meta = results[number]._meta = AutogradMeta()
+            meta = results[number]._autograd_meta = AutogradMeta()
             meta.grad_fn = node
             meta.output_nr = number

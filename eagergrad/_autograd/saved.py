@@ -68,11 +68,11 @@ class SavedTensor(TensorBase):
         self._spec = tensor._spec
         self._offset = tensor._offset
         self._counter = counter
-        self._meta = None
+        self._autograd_meta = None
         self._version = counter.value
         self._edge = edge
         self._output_nr = output_nr
-        meta = tensor._meta
+        meta = tensor._autograd_meta
         if output_nr is None and (keep or (meta is not None and meta.flagged)):
             self._original = tensor
         if state.dual_level is not None:

@@ -46,8 +46,8 @@ class View:
         except AttributeError:
             raise not_a_tensor(self.name, source) from None
         view = _alias(source, spec, offset, ORDINARY)
-        if source._meta is not None and _is_recorded(source):
-            view._meta.grad_fn = self.make_node(node_type, source, view, arguments)
+        if source._autograd_meta is not None and _is_recorded(source):
+            view._autograd_meta.grad_fn = self.make_node(node_type, source, view, arguments)
         return view
 
     def make_node(self, node_type: Any, source: TensorBase, view: TensorBase, arguments: tuple[Any, ...]) -> Node:
@@ -86,12 +86,12 @@ class MultiView:
             raise not_a_tensor(self.name, source)
         places = _locate_all(self, source._spec, source._offset, *arguments)
         views = tuple(_alias(source, spec, offset, Creation.MULTI_OUTPUT) for spec, offset in places)
-        if views and source._meta is not None and _is_recorded(source):
+        if views and source._autograd_meta is not None and _is_recorded(source):
             types = [view._spec.type for view in views]
             node = node_class(self.node, MultiViewNode)((history.gradient_edge(source),), types)
             node._call = self, source._spec.type, arguments
             for number, view in enumerate(views):
-                view._meta.grad_fn, view._meta.output_nr = node, number
+                view._autograd_meta.grad_fn, view._autograd_meta.output_nr = node, number
         return views
 
 
@@ -100,7 +100,12 @@ def not_a_tensor(name: str, value: object) -> TypeError:
 
 
 def _is_recorded(source: TensorBase) -> bool:
-    return state.grad_enabled and source._meta.requires_grad and not local.inference and source._counter is not None
+    return (
+        state.grad_enabled
+        and source._autograd_meta.requires_grad
+        and not local.inference
+        and source._counter is not None
+    )
 
 
 def source_window(name: str, spec: Spec, offset: int) -> Window:
@@ -130,8 +135,8 @@ def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> A
         creation = Creation.INFERENCE
     elif not state.grad_enabled:
         creation = Creation.NO_GRAD
-    meta = view._meta = ViewMeta()
-    inherited = source._meta
+    meta = view._autograd_meta = ViewMeta()
+    inherited = source._autograd_meta
     if inherited is None or inherited.base is None:
         meta.base = source
     else:

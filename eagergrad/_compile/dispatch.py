@@ -198,7 +198,9 @@ def _is_plain_tensor(value: Any) -> bool:
         return False
     if type(value) not in protocol.plain_types and protocol.overrides(type(value)):
         return False
-    return value._meta is None or not (value._meta.hooks or value._meta.post_accumulate_hooks)
+    return value._autograd_meta is None or not (
+        value._autograd_meta.hooks or value._autograd_meta.post_accumulate_hooks
+    )
 
 
 def _without_offset(value: Any) -> Any:

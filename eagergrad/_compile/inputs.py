@@ -34,13 +34,15 @@ class Inputs:
                 layout.append(type(value) is tuple and len(value))
         tensors += arguments
         for tensor in tensors:  # the list grows while it is read
-            meta = tensor._meta
+            meta = tensor._autograd_meta
             if meta is None:
                 layout.append(None)
                 continue
             is_leaf = meta.grad_fn is None and meta.base is None
             layout.append((meta.flagged if is_leaf else meta.requires_grad, is_leaf, meta.flagged, meta.grad is None))
-            if meta.grad is not None and not (meta.grad._meta is not None and any(meta.grad is t for t in tensors)):
+            if meta.grad is not None and not (
+                meta.grad._autograd_meta is not None and any(meta.grad is t for t in tensors)
+            ):
                 tensors.append(meta.grad)
         self.tensors = tensors
         self.storages, self.counters = list(map(_storage, tensors)), list(map(_counter, tensors))

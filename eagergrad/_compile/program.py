@@ -156,8 +156,8 @@ class Program:
 
 def _tie(view: Any, base: Any, creation: Creation) -> None:
     """Make a result a view of another, keeping the compiled node as its history until one of them is written."""
-    before, view._meta = view._meta, ViewMeta()
-    view._meta.base, view._meta.creation = base, creation
+    before, view._autograd_meta = view._autograd_meta, ViewMeta()
+    view._autograd_meta.base, view._autograd_meta.creation = base, creation
     history.set_history(view, before.grad_fn, before.output_nr)
 
 

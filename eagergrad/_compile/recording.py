@@ -103,7 +103,7 @@ class Recording:
         self.new_flags: list[tuple[int, bool]] = []
         self.rebound: list[tuple[int, int]] = []
         for position, (tensor, before) in enumerate(zip(scope.inputs.tensors, scope.stand_ins, strict=True)):
-            meta = tensor._meta
+            meta = tensor._autograd_meta
             grad = meta and meta.grad
             if grad is not (before and before.grad):
                 self.new_grads.append((position, None if grad is None else catalogue.number(grad)))
@@ -149,10 +149,12 @@ class Recording:
         self.outputs = [catalogue.number(output) for output in outputs]
         distinct = sorted(first_positions(list(map(id, inputs.tensors))).values())
         self.sources = [
-            p for p in distinct if inputs.tensors[p]._meta and inputs.tensors[p]._meta.accumulator is not None
+            p
+            for p in distinct
+            if inputs.tensors[p]._autograd_meta and inputs.tensors[p]._autograd_meta.accumulator is not None
         ]
         for position in self.sources:
-            meta = inputs.tensors[position]._meta
+            meta = inputs.tensors[position]._autograd_meta
             if not meta.flagged:
                 raise Uncompilable("it freezes a tensor that its result depends on")
             meta.hooks = None  # they will run when the real backward pass reaches the real leaf
@@ -178,9 +180,11 @@ def _tied_views(catalogue: Catalogue) -> list[tuple[int, int, Creation]]:
         sharing[tensor._storage].append(tensor)
     views = []
     for aliases in (each for each in sharing.values() if len(each) > 1):
-        bases = [tensor if tensor._meta.base is None else tensor._meta.base for tensor in aliases]
+        bases = [tensor if tensor._autograd_meta.base is None else tensor._autograd_meta.base for tensor in aliases]
         if any(base is not bases[0] for base in bases):
             raise Uncompilable("it returns tensors that share memory but not their history")
         base = catalogue.number(bases[0])
-        views += [(catalogue.number(each), base, each._meta.creation) for each in aliases if each is not bases[0]]
+        views += [
+            (catalogue.number(each), base, each._autograd_meta.creation) for each in aliases if each is not bases[0]
+        ]
     return views

@@ -49,12 +49,12 @@ class StepScope(TraceScope):
             inputs.storages[position].value = values.of_any(array)
         for position in first_positions(list(map(id, inputs.tensors))).values():
             tensor = inputs.tensors[position]
-            for attribute in ("_storage", "_spec", "_offset", "_meta"):
+            for attribute in ("_storage", "_spec", "_offset", "_autograd_meta"):
                 self.remember(tensor, attribute)
             if tensor._counter is not None:
                 self.remember(tensor._counter, "value")
-            tensor._meta = self._stand_in(tensor._meta)
-        self.stand_ins = [copy.copy(tensor._meta) for tensor in inputs.tensors]
+            tensor._autograd_meta = self._stand_in(tensor._autograd_meta)
+        self.stand_ins = [copy.copy(tensor._autograd_meta) for tensor in inputs.tensors]
         for generator, position in first_positions(inputs.generators).items():
             self.remember(generator, "_draws")
             generator._draws = TRACED_DRAWS

@@ -41,9 +41,9 @@ class ObjectWalk(Walk):
 
     def _tensor(self, tensor: Any) -> Iterator[Any]:
         self.tensors.append(tensor)
-        self.places.attributes.append((tensor, "_meta"))
-        if tensor._meta is not None:
-            yield from self._attributes(tensor._meta, "hooks", "post_accumulate_hooks")
+        self.places.attributes.append((tensor, "_autograd_meta"))
+        if tensor._autograd_meta is not None:
+            yield from self._attributes(tensor._autograd_meta, "hooks", "post_accumulate_hooks")
         yield from self._entries(tensor, vars(tensor), self._mentioned(vars(tensor)))
         if not code.is_settled(type(tensor).__module__):
             yield type(tensor)

@@ -20,13 +20,23 @@ class TensorBase:
     """The part of `Tensor` that the layers below it need."""
 
     # The dict is the user's alone: libraries copy it, as in `Parameter(data, **vars(parameter))`.
-    __slots__ = ("__dict__", "__weakref__", "_counter", "_is_alias", "_meta", "_offset", "_shadow", "_spec", "_storage")
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_autograd_meta",
+        "_counter",
+        "_is_alias",
+        "_offset",
+        "_shadow",
+        "_spec",
+        "_storage",
+    )
 
     _storage: Storage
     _spec: Spec
     _offset: int
     _counter: VersionCounter | None  # None marks an inference tensor
-    _meta: Any  # belongs to autograd
+    _autograd_meta: Any  # belongs to autograd
     _is_alias: bool  # made by `.data` or `.detach()`, so strict mode freezes its geometry
     _shadow: Any  # belongs to forward mode, and is unset outside it
 
@@ -96,7 +106,7 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
     tensor._spec = spec
     tensor._offset = offset
     tensor._counter = counter
-    tensor._meta = None
+    tensor._autograd_meta = None
     tensor._is_alias = False
     return tensor
 
@@ -112,7 +122,7 @@ def fresh_tensors(results: Sequence[Value], specs: Sequence[Spec]) -> list[Any]:
         tensor._spec = spec
         tensor._offset = 0
         tensor._counter = None if local.inference else VersionCounter()
-        tensor._meta = None
+        tensor._autograd_meta = None
         tensor._is_alias = False
         tensors.append(tensor)
     return tensors

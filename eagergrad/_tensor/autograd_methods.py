@@ -30,7 +30,7 @@ class AutogradMethods(TensorBase):
     @property
     def requires_grad(self) -> bool:
         """Whether the tape records ops on this tensor."""
-        return self._meta is not None and self._meta.requires_grad
+        return self._autograd_meta is not None and self._autograd_meta.requires_grad
 
     @requires_grad.setter
     def requires_grad(self, flag: bool) -> None:
@@ -51,7 +51,7 @@ class AutogradMethods(TensorBase):
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has accumulated for this tensor."""
-        meta = self._meta
+        meta = self._autograd_meta
         if meta is None:
             return None
         if meta.grad is None and meta.grad_fn is not None and not meta.retains_grad:
@@ -100,7 +100,7 @@ class AutogradMethods(TensorBase):
 
     @property
     def _post_accumulate_grad_hooks(self) -> Any:
-        return self._meta and self._meta.post_accumulate_hooks
+        return self._autograd_meta and self._autograd_meta.post_accumulate_hooks
 
     @property
     def grad_fn(self) -> Node | None:
@@ -117,11 +117,11 @@ class AutogradMethods(TensorBase):
     @property
     def output_nr(self) -> int:
         """Which output of `grad_fn` this tensor is."""
-        return 0 if history.grad_fn(self) is None else self._meta.output_nr
+        return 0 if history.grad_fn(self) is None else self._autograd_meta.output_nr
 
     @property
     def retains_grad(self) -> bool:
-        return self._meta is not None and self._meta.retains_grad
+        return self._autograd_meta is not None and self._autograd_meta.retains_grad
 
     @property
     def data(self) -> Tensor:
@@ -139,7 +139,7 @@ class AutogradMethods(TensorBase):
 
     @property
     def _base(self) -> Tensor | None:
-        return self._meta and self._meta.base
+        return self._autograd_meta and self._autograd_meta.base
 
     @property
     def _version(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 from eagergrad._core import trace
 from eagergrad._core.tensor import TensorBase
 
-_STATE = ("__class__", "__dict__", "_counter", "_is_alias", "_meta", "_offset", "_spec", "_storage")
+_STATE = ("__class__", "__dict__", "_counter", "_is_alias", "_autograd_meta", "_offset", "_spec", "_storage")
 
 
 def swap_tensors(t1: TensorBase, t2: TensorBase) -> None:
@@ -22,7 +22,7 @@ def swap_tensors(t1: TensorBase, t2: TensorBase) -> None:
         raise RuntimeError("Cannot swap t1 and t2 if they have different slots")
     for tensor in (t1, t2):
         trace.before_change(tensor, tensor, *_STATE)
-        _retire_accumulator(tensor._meta)
+        _retire_accumulator(tensor._autograd_meta)
     names = (*_STATE, *slots.difference(_STATE))
     states = [{name: getattr(tensor, name) for name in names if hasattr(tensor, name)} for tensor in (t2, t1)]
     for tensor, state in zip((t1, t2), states, strict=True):

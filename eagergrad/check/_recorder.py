@@ -121,7 +121,7 @@ class _Arrival:
 def has_user_hooks(node: Node) -> bool:
     """Whether the user's code may replace a gradient on its way into or out of the node."""
     variable = getattr(node, "variable", None)
-    if isinstance(variable, TensorBase) and variable._meta.hooks:
+    if isinstance(variable, TensorBase) and variable._autograd_meta.hooks:
         return True
     hooks = node._hooks
     if hooks is None:
@@ -141,8 +141,14 @@ def unwrapped(node: Node) -> Node:
 
 def _new_nodes(results: Sequence[TensorBase], first_new: int) -> Iterator[Node]:
     """The nodes that one call made. Reads the metas directly, so that no view rebuilds its history for it."""
-    holders = [holder for each in results if each._meta for holder in (each, each._meta.base) if holder is not None]
-    pending = [holder._meta.grad_fn for holder in holders if holder._meta is not None]
+    holders = [
+        holder
+        for each in results
+        if each._autograd_meta
+        for holder in (each, each._autograd_meta.base)
+        if holder is not None
+    ]
+    pending = [holder._autograd_meta.grad_fn for holder in holders if holder._autograd_meta is not None]
     seen = set()
     while pending:
         node = pending.pop()

@@ -110,7 +110,7 @@ class _Scope(TraceScope):
         return super().read(tensor)
 
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
-        if "grad_fn" in attributes and self._is_users_doing(tensor) and tensor._meta.base is None:
+        if "grad_fn" in attributes and self._is_users_doing(tensor) and tensor._autograd_meta.base is None:
             self.run.recorder.note_cut("detach_")
         super().before_change(tensor, holder, *attributes)
 

@@ -82,7 +82,7 @@ class _StandIns:
     def find(self, value: Any) -> Any:
         if not requires_grad(value) or not self._scope.is_outside(value._storage):
             return value
-        if any(value._meta.base is leaf for leaf in self.leaves):
+        if any(value._autograd_meta.base is leaf for leaf in self.leaves):
             return value
         if id(value) not in self._known:
             self.add(value, self._known.setdefault(id(value), shallow_copy(value)))

@@ -122,7 +122,7 @@ class Segment:
         types: list[TensorType] = []
 
         def collect(tensor: TensorBase) -> TensorBase:
-            is_weight = tensor._meta is not None and tensor._meta.flagged
+            is_weight = tensor._autograd_meta is not None and tensor._autograd_meta.flagged
             # The function may go on to overwrite an activation. A weight's snapshot would cost its update a copy.
             kept = shallow_copy(tensor) if is_weight else snapshot(tensor, tensor._counter)
             dropped = self._dropped[len(types)]() if len(types) < len(self._dropped) else None

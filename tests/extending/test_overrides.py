@@ -220,3 +220,14 @@ assert [torch.mean(y), x.add(y), y.shape] == taken
 @pytest.mark.parametrize("first", ["torch.mean(Wrapper()) is taken[0]", "x + Wrapper() is taken[1]"])
 def test_the_first_override_of_a_process(first):
     subprocess.run([sys.executable, "-c", FIRST_OVERRIDE.format(first=first)], check=True)
+
+
+@matches_pytorch
+def test_a_subclass_may_keep_metadata_under_the_usual_private_name(torch):
+    class Image(torch.Tensor):
+        pass
+
+    image = torch.ones(2).as_subclass(Image).requires_grad_()
+    image._meta = {"spacing": 2}
+    (image * 3).sum().backward()
+    yield image.grad.tolist(), image._meta

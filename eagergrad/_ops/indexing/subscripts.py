@@ -84,7 +84,7 @@ def _skip_self_assignment(part: Tensor, value: Tensor) -> bool:
     """`x[a:b] += v` ends by copying the view onto itself, which needs no kernel in either pass."""
     if value._storage is not part._storage or value._spec is not part._spec or value._offset != part._offset:
         return False
-    meta, base = value._meta, part._meta and part._meta.base
+    meta, base = value._autograd_meta, part._autograd_meta and part._autograd_meta.base
     if meta is None or base is None or meta.base is not base or state.interceptors:
         return False
     tracked = is_recording() and (requires_grad(part) or requires_grad(value))

@@ -161,7 +161,7 @@ def _normalize(
         if mean is not variance:
             raise ValueError("running_mean and running_var must either both be None or neither be None")
         return BATCH_NORM(input, weight, bias, across_batch=across_batch, eps=eps, by_rows=by_rows)[0]
-    if mean._meta is not None or variance._meta is not None:
+    if mean._autograd_meta is not None or variance._autograd_meta is not None:
         check_constant("batch_norm", running_mean=mean, running_var=variance)
     if not training:
         return RUNNING_BATCH_NORM(input, weight, bias, mean, variance, eps=eps)

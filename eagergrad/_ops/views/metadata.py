@@ -40,7 +40,7 @@ def _become_view(op: View, input: Tensor, *arguments: Any) -> Tensor:
     rebinding.rebind(input, input._storage, view._spec, view._offset)
     inplace.bump_version(input, op.name)
     if tracked:
-        history.set_history(input, view._meta.grad_fn)
+        history.set_history(input, view._autograd_meta.grad_fn)
     return input
 
 

@@ -92,8 +92,8 @@ def chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) 
 
 def _untied(pieces: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     for piece in pieces:
-        if piece._meta is not None:
-            piece._meta.base = None
+        if piece._autograd_meta is not None:
+            piece._autograd_meta.base = None
         if piece._counter is not None:
             piece._counter = new_counter()
     return pieces
