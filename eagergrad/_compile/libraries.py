@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import glob
 import os
 import sys
@@ -116,10 +117,14 @@ def _runs_only_once(frame: FrameType | None, filling: set[FrameType]) -> bool:
 @contextlib.contextmanager
 def _profiled(function: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
     outer: Any = sys.getprofile()
+    collects = gc.isenabled()
+    gc.disable()  # a collection runs callbacks and finalisers, which would pass for code of the step
     sys.setprofile(function)
     try:
         yield
     finally:
         sys.setprofile(outer if callable(outer) else None)
+        if collects:
+            gc.enable()
         if outer is not None and not callable(outer):  # cProfile's
             outer.enable()

@@ -1,6 +1,7 @@
 """Of an installed library, the code that a step runs is watched, and the rest does not stop it compiling."""
 
 import functools
+import gc
 import importlib
 import sys
 import textwrap
@@ -179,3 +180,15 @@ def test_results_may_be_views_of_each_other(written, returns_base):
         yield views, x.grad
 
     assert_as_eager(scenario)
+
+
+def test_what_a_garbage_collection_calls_is_no_part_of_the_step(library):
+    @eg.compile(fullgraph=True)
+    def step(x):
+        return x * len([[] for _ in range(5000)])
+
+    gc.callbacks.append(lambda phase, info: library.timed(0))
+    try:
+        assert step(eg.ones(2)).tolist() == step(eg.ones(2)).tolist() == [5000] * 2
+    finally:
+        gc.callbacks.pop()

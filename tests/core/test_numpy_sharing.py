@@ -92,9 +92,9 @@ def test_training_reaches_an_array_on_the_weights(torch):
 def test_an_overlapping_view_of_shared_memory_gives_results_their_usual_layout(torch):
     array = np.arange(9.0).reshape(3, 3) * (1 + 1j)
     x = torch.from_numpy(array)
-    for view in (x[1].expand(3, 3), x[:, 1].conj().expand(3, 3), x.view(-1)[2:7].unfold(0, 3, 1)):
+    for view in (x[1].expand(3, 3), x[:, 1].expand(3, 3), x.view(-1)[2:7].unfold(0, 3, 1)):
         product = view * x.T
-        yield product, product.stride()
+        yield product, product.stride(), (view.conj() * x).tolist()
     x[:, 1].expand(2, 3).fill_(2j)
     yield array.tolist()
 

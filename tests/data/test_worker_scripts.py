@@ -27,7 +27,9 @@ def start(tmp_path):
         environment |= {"PYTHONPATH": str(pathlib.Path(eg.__file__).parents[1]), "XDG_CACHE_HOME": str(tmp_path)}
         command = [sys.executable, "-m", "eagergrad", "run", str(tmp_path / "script.py")]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         started.append(subprocess.Popen(command, env=environment, text=True, start_new_session=True, **pipes))
+        signal.signal(signal.SIGINT, inherited)
         return started[-1]
 
     yield start
