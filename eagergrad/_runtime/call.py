@@ -122,8 +122,8 @@ class Call(Promoted):
 
     def _learn(self, results: list[ArrayType], checks_values: bool) -> None:
         sizes, limits = [each.nbytes for each in (*self.arrays, *results)], policy.limits(self.device.type)
-        if self.device.type == "cpu" and max(sizes, default=0) >= policy.LARGE_BYTES:
-            heap.retain_freed_memory()
+        if self.device.type == "cpu":
+            heap.expect(max(sizes, default=0))
         self.results, self.checks_values, self.load = results, checks_values, 1 + sum(sizes) / limits.bytes_of_a_launch
         self.is_light = self.load <= policy.MOST_LOAD_OF_A_WAITING_CALL and not self._runs_alone
         self.can_wait = self.is_light and not checks_values

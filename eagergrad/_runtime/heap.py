@@ -35,9 +35,15 @@ def retain_freed_memory() -> bool:
         mallopt(_M_MMAP_THRESHOLD, 32 * _MB)  # the limit before glibc 2.35
     mallopt(_M_TOP_PAD, 64 * _MB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MB)
-    mallopt(_M_ARENA_MAX, 1)  # so that XLA's threads can reuse what NumPy, or another of them, has freed
     _traffic_until_trim = 0
     return True
+
+
+def expect(nbytes: int) -> None:
+    """Prepare for an array of this size."""
+    if nbytes >= policy.LARGE_BYTES and retain_freed_memory() and nbytes >= policy.HUGE_BYTES:
+        # Threads that have no heap yet will share one, and so reuse what NumPy, or another of them, has freed.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def bound_retained_memory(traffic: int) -> None:

@@ -69,6 +69,7 @@ MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable
 MOST_SNAPSHOT_BYTES = 4 * _MB
 COPIED_BYTE = 0.1
 LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc` is tuned
+HUGE_BYTES = 8 * _MB  # from which all threads share one heap. That saves 100 to 200 MB, but costs a small model 6%.
 # When free pages go back to the system. For a transformer that uses 360 MB, these cut the peak from 1,100 MB to under
 # 550, and add 5% to its CPU time.
 MOST_RESIDENT_OVER_USED, TRAFFIC_PER_TRIMMED_BYTE = 1.2, 8
