@@ -161,3 +161,13 @@ def test_viewing_bytes_as_another_dtype(torch):
     yield geometry(halves), halves, outcome(x.t().view, torch.int32)
     halves[0].zero_()
     yield x, x._version
+
+
+@matches_pytorch
+def test_a_tensor_that_may_not_be_written_is_refused_before_its_new_geometry(torch):
+    base = sample(torch, 1).clone()
+    with torch.no_grad():
+        view = base.view(-1)
+    with pytest.raises(RuntimeError, match="created in no_grad mode"):
+        view[-1].as_strided_((2,), (1,), 0)
+    yield geometry(view)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, inplace, primitives, rebinding
@@ -31,12 +31,15 @@ UNSQUEEZE_ = View("unsqueeze_", reshaping.unsqueezed, "UnsqueezeBackward1")
 AS_STRIDED_ = StorageView("as_strided_", slicing.placed, "AsStridedBackward1")
 
 
-def _become_view(op: View, input: Tensor, *arguments: Any) -> Tensor:
-    """Give the tensor the geometry and the history of one of its views."""
+def _become_view(op: View, input: Tensor, *arguments: Any, parse: Callable[..., Sequence[Any]] | None = None) -> Tensor:
+    """Give the tensor the geometry and the history of one of its views.
+
+    As in PyTorch, a tensor that may not be written is refused before `parse` looks at the arguments.
+    """
     rebinding.check_rebindable(input, "set_sizes_and_strides", f"{op.name}()")
     tracked = is_recording() and requires_grad(input)
     inplace.check_writable(input, tracked)
-    view = op(input, *arguments)
+    view = op(input, *(arguments if parse is None else parse(input, *arguments)))
     rebinding.rebind(input, input._storage, view._spec, view._offset)
     inplace.bump_version(input, op.name)
     if tracked:
@@ -77,7 +80,7 @@ def unsqueeze_(input: Tensor, dim: int) -> Tensor:
 
 def as_strided_(input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None) -> Tensor:
     """`as_strided`, in place."""
-    return _become_view(AS_STRIDED_, input, *slicing.storage_geometry(input, size, stride, storage_offset))
+    return _become_view(AS_STRIDED_, input, size, stride, storage_offset, parse=slicing.storage_geometry)
 
 
 def _resize(input: Tensor, shape: Shape, strides: Shape | None, name: str) -> Tensor:
