@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import eagergrad as eg
-from eagergrad._ops.nn import attention
+from eagergrad._ops.nn import attention, unrolled
 from eagergrad._runtime import heap
 
 
@@ -31,10 +31,27 @@ def assert_as_pytorch(function, shapes, compiled=False, **options):
         np.testing.assert_allclose(found, wanted, rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("channels", [2, 8], ids=["by_patches", "by_xla"])
-def test_convolution(channels):
-    shapes = (2, channels, 8, 9), (3, channels, 3, 2)
-    assert_as_pytorch(lambda F, x, w: F.conv2d(x, w, stride=(2, 3), padding=(2, 0), dilation=(1, 2)), shapes)
+ODD = {"stride": (2, 3), "padding": (2, 0), "dilation": (1, 2)}
+CONVOLUTIONS = {
+    "odd": ("conv2d", (2, 3, 8, 9), (4, 3, 3, 2), ODD),
+    "heavy weights": ("conv2d", (1, 16, 3, 2), (12, 16, 3, 3), {"padding": 1, "stride": 2}),
+    "pointwise": ("conv2d", (2, 3, 5, 4), (4, 3, 1, 1), {"stride": 2}),
+    "grouped": ("conv2d", (2, 4, 8, 9), (6, 2, 3, 2), {"groups": 2, **ODD}),
+    "grouped heavy weights": ("conv1d", (1, 16, 4), (24, 8, 3), {"groups": 2}),
+    "depthwise": ("conv2d", (2, 3, 8, 9), (3, 1, 3, 2), {"groups": 3, **ODD}),
+    "multiplied": ("conv1d", (3, 7), (6, 1, 3), {"groups": 3, "padding": "same", "dilation": 2}),
+    "volume": ("conv3d", (2, 2, 4, 3, 5), (3, 2, 2, 1, 2), {"stride": (1, 2, 3), "padding": 1}),
+    "transposed": ("conv_transpose2d", (2, 4, 5, 3), (4, 3, 3, 2), {"groups": 2, "output_padding": 1, **ODD}),
+    "transposed depthwise": ("conv_transpose1d", (2, 3, 4), (3, 1, 2), {"groups": 3, "stride": 3}),
+}
+
+
+@pytest.mark.parametrize("is_unrolled", [True, False], ids=["unrolled", "by_xla"])
+@pytest.mark.parametrize("name, image, filters, options", CONVOLUTIONS.values(), ids=CONVOLUTIONS)
+def test_convolution(name, image, filters, options, is_unrolled, monkeypatch, start_afresh):
+    monkeypatch.setattr(unrolled.Unrolled, "pays", is_unrolled)
+    start_afresh()
+    assert_as_pytorch(lambda F, x, w: getattr(F, name)(x, w, **options), [image, filters])
 
 
 BLOCKS = {

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
-import numpy as np
 
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import widened
@@ -16,6 +14,8 @@ from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import Sizes, along, label, like_image_or_filter, named, per_dim
+from eagergrad._ops.nn.unrolled import Unrolled
+from eagergrad._ops.nn.windows import Windows, pad_last
 from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 if TYPE_CHECKING:
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 
-# With few input channels, as in a first layer, XLA's convolution is up to four times slower than a matrix product.
-_SMALL_PATCH = 32
+Margins = list[tuple[int, int]]
 
 
 class Slide(NamedTuple):
@@ -34,6 +33,7 @@ class Slide(NamedTuple):
     padding: Shape | str
     dilation: Shape
     groups: int
+    is_on_cpu: bool
 
     def spans(self, filter: Shape) -> list[int]:
         return [(size - 1) * step + 1 for size, step in zip(filter, self.dilation, strict=True)]
@@ -41,7 +41,7 @@ class Slide(NamedTuple):
     def before(self, filter: Shape) -> list[int]:
         return [(span - 1) // 2 for span in self.spans(filter)] if self.padding == "same" else list(self.padding)  # type: ignore[arg-type]
 
-    def margins(self, wide: Shape, narrow: Shape, filter: Shape) -> list[tuple[int, int]]:
+    def margins(self, wide: Shape, narrow: Shape, filter: Shape) -> Margins:
         """The padding with which the last window ends at the very end. It is negative where elements go unused."""
         sizes = zip(wide, narrow, self.stride, self.spans(filter), self.before(filter), strict=True)
         return [(low, (count - 1) * stride + span - size - low) for size, count, stride, span, low in sizes]
@@ -56,26 +56,26 @@ def _convolve(image: jax.Array, filters: jax.Array, *arguments: Any, **options: 
     return jnp.moveaxis(lax.conv_general_dilated(image, filters, *arguments, **options), -1, 1)
 
 
-def _by_patches(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide, margins: Any) -> jax.Array:
-    """A convolution as a matrix product, with a column for each window."""
-    padded = lax.pad(wide, jnp.zeros((), wide.dtype), [(0, 0, 0)] * 2 + [(low, high, 0) for low, high in margins])
-    extents = [(count - 1) * stride + 1 for count, stride in zip(narrow, slide.stride, strict=True)]
-    taps = []
-    for place in np.ndindex(weight.shape[2:]):
-        start = np.multiply(place, slide.dilation)
-        limit = (*wide.shape[:2], *(start + extents).tolist())
-        taps.append(lax.slice(padded, (0, 0, *start.tolist()), limit, (1, 1, *slide.stride)))
-    # One wide product beats a batch of them, even with the transposes.
-    patches = jnp.stack([tap.swapaxes(0, 1) for tap in taps], 1).reshape(-1, len(wide) * math.prod(narrow))
-    return (weight.reshape(len(weight), -1) @ patches).reshape(len(weight), len(wide), *narrow).swapaxes(0, 1)
+def _unrolled(wide: Shape, weight: Shape, margins: Margins, slide: Slide) -> Unrolled | None:
+    """The faster form of this convolution, if it has one."""
+    if not slide.is_on_cpu:
+        return None
+    padded = (*wide[:2], *(size + low + high for size, (low, high) in zip(wide[2:], margins, strict=True)))
+    windows = Windows(weight[2:], slide.stride, (0,) * len(margins), slide.dilation)
+    unrolled = Unrolled(windows, slide.groups, padded, weight)
+    return unrolled if unrolled.pays else None
+
+
+def _padded(image: jax.Array, margins: Margins, sign: int = 1) -> jax.Array:
+    return pad_last(image, 0, [(sign * low, sign * high, 0) for low, high in margins])
 
 
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:
     if not wide.size:
         return jnp.zeros((wide.shape[0], weight.shape[0], *narrow), wide.dtype)
     margins = slide.margins(wide.shape[2:], narrow, weight.shape[2:])
-    if slide.groups == 1 and 0 < math.prod(weight.shape[1:]) <= _SMALL_PATCH:
-        return _by_patches(wide, weight, narrow, slide, margins)
+    if unrolled := _unrolled(wide.shape, weight.shape, margins, slide):
+        return unrolled.output(_padded(wide, margins), weight)
     return _convolve(wide, weight, slide.stride, margins, rhs_dilation=slide.dilation, feature_group_count=slide.groups)
 
 
@@ -84,9 +84,12 @@ def _spread(narrow: jax.Array, weight: jax.Array, wide: Shape, slide: Slide) -> 
     filter, groups = tuple(sizes), slide.groups
     if not narrow.size:
         return jnp.zeros((narrow.shape[0], inputs * groups, *wide), narrow.dtype)
+    margins = slide.margins(wide, narrow.shape[2:], filter)
+    if unrolled := _unrolled((len(narrow), inputs * groups, *wide), weight.shape, margins, slide):
+        return _padded(unrolled.input_grad(narrow, weight), margins, -1)
     swapped = weight.reshape(groups, outputs // groups, inputs, *filter).swapaxes(1, 2)
     flipped = jnp.flip(swapped.reshape(groups * inputs, outputs // groups, *filter), range(2, weight.ndim))
-    pairs = zip(slide.spans(filter), slide.margins(wide, narrow.shape[2:], filter), strict=True)
+    pairs = zip(slide.spans(filter), margins, strict=True)
     margins = [(span - 1 - low, span - 1 - high) for span, (low, high) in pairs]
     ones = (1,) * len(filter)
     return _convolve(narrow, flipped, ones, margins, slide.stride, slide.dilation, feature_group_count=groups)
@@ -96,6 +99,8 @@ def _weight_grad(wide: jax.Array, narrow: jax.Array, weight_like: Any, slide: Sl
     if not wide.size or not narrow.size:
         return jnp.zeros(weight_like.shape, wide.dtype)
     margins = slide.margins(wide.shape[2:], narrow.shape[2:], weight_like.shape[2:])
+    if unrolled := _unrolled(wide.shape, weight_like.shape, margins, slide):
+        return unrolled.weight_grad(_padded(wide, margins), narrow)
     # With the batch as the channels, the narrow side is a filter whose taps are a stride apart.
     image, filters = wide.swapaxes(0, 1), narrow.swapaxes(0, 1)
     options = {"rhs_dilation": slide.stride, "batch_group_count": slide.groups}
@@ -187,10 +192,13 @@ def _convolution(x: jax.Array, weight: jax.Array, bias: jax.Array | None, *, sli
     return _finished(_gathered(image, weight, narrow, slide), bias, x)
 
 
-def _convolution_grads(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> tuple[jax.Array, ...]:
-    grad, image = _batched(grad, slide), _batched(x, slide)
-    x_grad = _spread(grad, weight.conj(), image.shape[2:], slide)
-    return x_grad.reshape(x.shape), _weight_grad(image.conj(), grad, weight, slide)
+# Each rule names both operands, so that both are saved, and a write to either is refused as in PyTorch.
+def _convolution_input_grad(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> jax.Array:
+    return _spread(_batched(grad, slide), weight.conj(), x.shape[-len(slide.stride) :], slide).reshape(x.shape)
+
+
+def _convolution_weight_grad(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> jax.Array:
+    return _weight_grad(_batched(x, slide).conj(), _batched(grad, slide), weight, slide)
 
 
 def _transposed(x: jax.Array, weight: jax.Array, bias: jax.Array | None, *, slide: Slide, extra: Shape) -> jax.Array:
@@ -210,10 +218,12 @@ def _transposed(x: jax.Array, weight: jax.Array, bias: jax.Array | None, *, slid
     return _finished(_spread(image, weight, wide, slide), bias, x)
 
 
-def _transposed_grads(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> tuple[jax.Array, ...]:
-    grad, image = _batched(grad, slide), _batched(x, slide)
-    x_grad = _gathered(grad, weight.conj(), image.shape[2:], slide)
-    return x_grad.reshape(x.shape), _weight_grad(grad, image.conj(), weight, slide)
+def _transposed_input_grad(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> jax.Array:
+    return _gathered(_batched(grad, slide), weight.conj(), x.shape[-len(slide.stride) :], slide).reshape(x.shape)
+
+
+def _transposed_weight_grad(grad: jax.Array, x: jax.Array, weight: jax.Array, slide: Slide) -> jax.Array:
+    return _weight_grad(_batched(grad, slide), _batched(x, slide).conj(), weight, slide)
 
 
 def _bias_grad(grad: jax.Array, bias_like: Any, slide: Slide) -> jax.Array:
@@ -225,7 +235,7 @@ def _bias_grad(grad: jax.Array, bias_like: Any, slide: Slide) -> jax.Array:
 CONVOLUTION = Op(
     "convolution",
     _convolution,
-    grads={("x", "weight"): _convolution_grads, "bias": _bias_grad},
+    grads={"x": _convolution_input_grad, "weight": _convolution_weight_grad, "bias": _bias_grad},
     layout=like_image_or_filter,
     widen=False,
     cpu_options=FOR_CONVOLUTIONS,
@@ -233,7 +243,7 @@ CONVOLUTION = Op(
 TRANSPOSED_CONVOLUTION = Op(
     "conv_transpose",
     _transposed,
-    grads={("x", "weight"): _transposed_grads, "bias": _bias_grad},
+    grads={"x": _transposed_input_grad, "weight": _transposed_weight_grad, "bias": _bias_grad},
     layout=like_image_or_filter,
     widen=False,
     cpu_options=FOR_CONVOLUTIONS,
@@ -241,11 +251,12 @@ TRANSPOSED_CONVOLUTION = Op(
 )
 
 
-def _slide(rank: int, stride: Sizes, padding: Sizes | str, dilation: Sizes, groups: int) -> Slide:
+def _slide(input: Tensor, rank: int, stride: Sizes, padding: Sizes | str, dilation: Sizes, groups: int) -> Slide:
     if isinstance(padding, str) and padding not in ("same", "valid"):
         raise RuntimeError(f"Invalid padding string: '{padding}'")
     margins = "same" if padding == "same" else per_dim(0 if padding == "valid" else padding, rank, "padding")
-    return Slide(per_dim(stride, rank, "stride"), margins, per_dim(dilation, rank, "dilation"), groups)
+    is_on_cpu = input._spec.device.type == "cpu"
+    return Slide(per_dim(stride, rank, "stride"), margins, per_dim(dilation, rank, "dilation"), groups, is_on_cpu)
 
 
 def _convolution_of(rank: int) -> Callable[..., Tensor]:
@@ -261,7 +272,7 @@ def _convolution_of(rank: int) -> Callable[..., Tensor]:
         """Correlate (N, C, ...) or (C, ...) with filters (O, C / groups, ...). Padding may be "same" or "valid"."""
         if not (isinstance(input, TensorBase) and isinstance(weight, TensorBase)):
             check_tensors(f"conv{rank}d", input=input, weight=weight)
-        return CONVOLUTION(input, weight, bias, slide=_slide(rank, stride, padding, dilation, groups))
+        return CONVOLUTION(input, weight, bias, slide=_slide(input, rank, stride, padding, dilation, groups))
 
     return named(convolve, f"conv{rank}d")
 
@@ -279,7 +290,7 @@ def _transpose_of(rank: int) -> Callable[..., Tensor]:
     ) -> Tensor:
         """The transpose of a convolution, with filters (C, O / groups, ...)."""
         check_tensors(f"conv_transpose{rank}d", input=input, weight=weight)
-        slide = _slide(rank, stride, per_dim(padding, rank, "padding"), dilation, groups)
+        slide = _slide(input, rank, stride, per_dim(padding, rank, "padding"), dilation, groups)
         extra = per_dim(output_padding, rank, "output_padding")
         return TRANSPOSED_CONVOLUTION(input, weight, bias, slide=slide, extra=extra)
 

@@ -80,17 +80,32 @@ class Windows(NamedTuple):
 
     def add_taps(self, taps: list[jax.Array], shape: Shape) -> jax.Array:
         """The transpose of `taps`: add each element back where it was read from an array of this shape."""
-        margins, total = self.margins(shape), None
+        # Taps that are whole strides apart land on the same elements. Summing each such phase and then interleaving
+        # the phases is several times faster than spreading out each tap with zeros.
+        counts = self.counts(shape)
+        spare = [(span - 1) // stride for span, stride in zip(self.spans, self.stride, strict=True)]
+        phases: dict[Shape, jax.Array] = {}
         for tap, offset in zip(taps, self._offsets(), strict=True):
-            dims = zip(offset, self.spans, self.stride, strict=True)
-            placed = pad_last(tap, 0, [(start, span - 1 - start, stride - 1) for start, span, stride in dims])
-            total = placed if total is None else total + placed
-        assert total is not None
-        return pad_last(total, 0, [(-low, -high, 0) for low, high in margins])
+            shifts, phase = zip(*map(divmod, offset, self.stride), strict=True)
+            placed = pad_last(tap, 0, [(shift, room - shift, 0) for shift, room in zip(shifts, spare, strict=True)])
+            phases[phase] = phases[phase] + placed if phase in phases else placed
+        dims = zip(shape[-self.rank :], self.padding, counts, spare, self.stride, strict=True)
+        crop = [(-low, size + low - (count + room) * stride, 0) for size, low, count, room, stride in dims]
+        return pad_last(self._interleaved(phases, ()), 0, crop)
+
+    def _interleaved(self, phases: dict[Shape, jax.Array], chosen: Shape) -> jax.Array:
+        """Those of the phases that begin with `chosen`, as one array. A missing one is zeros."""
+        if len(chosen) == self.rank:
+            return phases[chosen] if chosen in phases else jnp.zeros_like(phases[(0,) * self.rank])
+        first, *others = (self._interleaved(phases, (*chosen, each)) for each in range(self.stride[len(chosen)]))
+        axis = first.ndim - self.rank + len(chosen)
+        return lax.collapse(jnp.stack([first, *others], axis + 1), axis, axis + 2) if others else first
 
 
 def pad_last(x: jax.Array, fill: Any, widths: list[tuple[int, int, int]]) -> jax.Array:
     """Pad the last dims before, after and between their elements. A negative width crops."""
+    if not any(map(any, widths)):
+        return x
     return lax.pad(x, jnp.asarray(fill, x.dtype), [(0, 0, 0)] * (x.ndim - len(widths)) + widths)
 
 
