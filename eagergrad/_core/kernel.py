@@ -170,8 +170,7 @@ class Kernel:
         whole = (self, settings.current, targets, is_traced, *key, *written_slots, *options.items())
         plan = _plans.get(whole)
         if plan is None:
-            is_large = any(spec.stored.nbytes > policy.MOST_COPIED_BYTES for spec in key[:targets])
-            donates = is_large and not is_traced and not (self.overwrites and key[0].whole)
+            donates = not is_traced and self._gains_by_donating(key[:targets])
             plan = self._plan(whole, key, options, targets=targets, written_slots=written_slots, donates=donates)
         plan.used = True
         if is_traced:
@@ -180,6 +179,15 @@ class Kernel:
         else:
             results = queue.write(plan, list(written), values, scalars, flags)
         return plan, fresh_tensors(results, plan.outputs) if results else []
+
+    def _gains_by_donating(self, targets: Sequence[Spec]) -> bool:
+        """A write that donates runs at once. One that replaces a whole storage copies nothing, so it may wait."""
+        first = targets[0]
+        if first.whole and self.overwrites:
+            return False
+        if first.whole and len(targets) == 1:
+            return first.stored.nbytes > policy.limits(first.device.type).most_bytes_of_a_waiting_write
+        return any(spec.stored.nbytes > policy.MOST_COPIED_BYTES for spec in targets)
 
     def _run_into_shared(
         self, targets: int, operands: Sequence[Any], options: dict[str, Any]

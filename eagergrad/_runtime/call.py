@@ -13,7 +13,7 @@ import numpy as np
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.value_checks import Failure
-from eagergrad._runtime import executable, forks, heap, host_checks, options, policy, values
+from eagergrad._runtime import executable, forks, heap, host_checks, options, policy, promotion, values
 from eagergrad._runtime.executable import Executable
 from eagergrad._runtime.interpreter import direct, jaxprs
 from eagergrad._runtime.interpreter.meter import Meter, Unsupported
@@ -58,6 +58,7 @@ class Call(Promoted):
         self.serial = next(_serial_numbers)  # stands for the call in keys, which so keep no evicted call alive
         self.name, self.device, self.arrays, self.number_kinds = name, device, arrays, number_kinds
         self.written, self.donates, self.moved, self.cpu_options = written, donates, moved, cpu_options
+        self.touched_bytes = sum([each.nbytes for each in arrays])  # with its results', once those are known
         self._runs_alone = donates or bool(moved) or is_whole_program
         if device is not devices.CPU or is_whole_program:
             self._route = None
@@ -124,7 +125,8 @@ class Call(Promoted):
         sizes, limits = [each.nbytes for each in (*self.arrays, *results)], policy.limits(self.device.type)
         if self.device.type == "cpu":
             heap.expect(max(sizes, default=0))
-        self.results, self.checks_values, self.load = results, checks_values, 1 + sum(sizes) / limits.bytes_of_a_launch
+        self.results, self.checks_values, self.touched_bytes = results, checks_values, sum(sizes)
+        self.load = 1 + self.touched_bytes / limits.bytes_of_a_launch
         self.is_light = self.load <= policy.MOST_LOAD_OF_A_WAITING_CALL and not self._runs_alone
         self.can_wait = self.is_light and not checks_values
 
@@ -153,6 +155,7 @@ class Call(Promoted):
         """
         if flags & IRREGULAR and not self._fits(operands):
             return self.through_jit([_snapshot(value) for value in operands], numbers)
+        promotion.count_bytes(self.touched_bytes)
         for_good = bool(flags & SHARED) and self._is_cheaper_than_a_copy(operands)
         if for_good or not self.is_compiled:
             arrays = [np.asarray(values.present(value)) for value in operands]

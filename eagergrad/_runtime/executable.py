@@ -75,7 +75,7 @@ class Executable:
         lowered = _lower(unpacking, [*arrays, *(pack.type for pack in self._packs)], device, donated)
         self._job = workers.Job(functools.partial(_compile, lowered, options.accepted(cpu_options, device)))
         self._compiled: Any = None
-        self._device, self._donates = device, bool(donated)
+        self._device = device
         self._in_flight = _in_flight[device]
         self._most_in_flight = policy.limits(device.type).most_bytes_in_flight
         self._touched_bytes = self._allocated_bytes = 0
@@ -86,8 +86,8 @@ class Executable:
             self._take_result()
         for pack in self._packs:
             arrays.append(pack.of(numbers))
-        if self._donates and self._allocated_bytes >= self._most_in_flight and self._device.type == "cpu":
-            np.empty(self._allocated_bytes, np.uint8)  # XLA would run out only after it has deleted the donated arrays
+        if self._allocated_bytes >= policy.HUGE_BYTES and self._device.type == "cpu":
+            heap.reserve(self._allocated_bytes)  # XLA would run out only after it has deleted the donated arrays
         with x64(True):
             results = self._compiled(*arrays)
         # Waiting bounds what queued launches keep alive. It also makes a large launch, which may run out of memory,

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import collections
 import itertools
+import math
 import operator
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from eagergrad._runtime import cache, executable, forks, options, policy
 from eagergrad._runtime.call import Call
@@ -104,6 +107,20 @@ class Segment:
             raise errors[0]
 
 
+def _rounded(result: jax.Array, zero: jax.Array) -> jax.Array:
+    """The same bits, in a way that lets XLA merge the loops of two ops but not their arithmetic.
+
+    It would otherwise skip a narrowing cast, or round a product and a sum only once, so that `a * b - a * b` is not
+    zero. It cannot see through an integer op whose operand arrives at run time.
+    """
+    if not jnp.issubdtype(result.dtype, jnp.inexact):
+        return result
+    if jnp.iscomplexobj(result):
+        return jax.lax.complex(_rounded(result.real, zero), _rounded(result.imag, zero))
+    bits = jax.lax.bitcast_convert_type(result, np.dtype(f"u{result.dtype.itemsize}"))
+    return jax.lax.bitcast_convert_type(bits ^ zero.astype(bits.dtype), result.dtype)
+
+
 class Fused(Promoted):
     """The program of the segments that have the same calls, on the same slots, and keep the same results."""
 
@@ -118,16 +135,18 @@ class Fused(Promoted):
             self.give_up()  # it reads a value that has failed, or runs on several devices
 
     def give_up(self) -> None:
-        self.price = float("inf")
+        self.price = math.inf
 
     def run(self, segment: Segment) -> bool:
         """Returns whether it has: if not, it has only counted what that would have saved."""
+        if self.price == math.inf:
+            return False
         if self.work < self.price:
             self._spend(self._saving * self._weight(), segment)
             return False
         values = segment.values
         arrays = executable.arguments([values[slot] for slot in self._inputs])
-        results = self.executable(segment)(arrays, list(_flatten(segment.numbers)))
+        results = self.executable(segment)(arrays, [*_flatten(segment.numbers), 0])
         for slot, array in zip(segment.wanted, results, strict=True):
             values[slot].array = array
         return True
@@ -136,20 +155,22 @@ class Fused(Promoted):
         (segment,) = context
         calls, slots, wanted, inputs = segment.calls, segment.slots, segment.wanted, self._inputs
 
+        merges = policy.limits(calls[0].device.type).merges_loops
+
         def fused(*arguments: Any) -> list[jax.Array]:
             arrays = dict(zip(inputs, arguments, strict=False))
-            numbers, mentions = iter(arguments[len(inputs) :]), iter(slots)
+            *given, zero = arguments[len(inputs) :]
+            numbers, mentions = iter(given), iter(slots)
             for call in calls:
                 operands = [arrays[next(mentions)] for _ in call.arrays]
                 results = call.evaluate(*operands, *(next(numbers) for _ in call.number_kinds))
-                # Left to merge two ops, XLA would compute a value twice and round it differently each time.
                 for result in results[: len(call.results)]:
-                    arrays[next(mentions)] = jax.lax.optimization_barrier(result)
+                    arrays[next(mentions)] = _rounded(result, zero) if merges else jax.lax.optimization_barrier(result)
             return [arrays[slot] for slot in wanted]
 
         for call in calls:
             call.trace()
         types = dict(zip(slots, _flatten((*call.arrays, *call.results) for call in calls), strict=True))
-        kinds = list(_flatten(call.number_kinds for call in calls))
+        kinds = [*_flatten(call.number_kinds for call in calls), int]
         cpu_options = tuple(dict.fromkeys([*_flatten(call.cpu_options for call in calls), *options.KEEP_BARRIERS]))
         return Executable("fused", fused, [types[slot] for slot in inputs], kinds, calls[0].device, cpu_options)

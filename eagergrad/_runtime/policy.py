@@ -43,6 +43,9 @@ HEAD_START = 0.6
 # Such a loop seldom stops soon, so from then on its work counts many times over. Small models then reach their full
 # speed in 25 to 40 steps. Without that, a small transformer takes 200.
 STEPS_OF_A_STEADY_LOOP, SHARE_OF_A_STEADY_LOOP, STEADY_WEIGHT = 16, 0.25, 24
+# After this many training steps in a row that each touch so many bytes, whatever they share is compiled at once.
+# Interpreted, a step of ResNet-50 takes three times as long, and ends up paying for its layers both alone and fused.
+STEPS_OF_A_HEAVY_LOOP, BYTES_OF_A_HEAVY_STEP = 3, 384 * _MB
 # One pass over this many elements is a twentieth of a compilation. With more, a call is traced, and priced, first.
 MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
 
@@ -86,10 +89,18 @@ class Limits(NamedTuple):
 
     bytes_of_a_launch: int  # that a kernel reads and writes in the time that launching it takes
     most_bytes_in_flight: int  # of the launches that nothing has waited for
+    # Whether a fused program may compute several ops in one loop. If not, they share only its launch, its threads
+    # and its buffers. Merged, ResNet-50's step on a CPU takes 9% longer.
+    merges_loops: bool
+
+    @property
+    def most_bytes_of_a_waiting_write(self) -> int:
+        """It reads the storage, and perhaps another as large, and writes a third."""
+        return (MOST_LOAD_OF_A_WAITING_CALL - 1) * self.bytes_of_a_launch // 3
 
 
-_CPU = Limits(_MB // 2, 64 * _MB)
-_ACCELERATOR = Limits(32 * _MB, 4096 * _MB)  # not measured: from a bandwidth of 1 TB/s, and a memory of 16 GB
+_CPU = Limits(_MB // 2, 64 * _MB, False)
+_ACCELERATOR = Limits(32 * _MB, 4096 * _MB, True)  # not measured: from a bandwidth of 1 TB/s, and a memory of 16 GB
 
 
 def limits(device_type: str) -> Limits:

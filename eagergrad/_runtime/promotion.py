@@ -9,11 +9,19 @@ from eagergrad._runtime import cache, forks, policy
 from eagergrad._runtime.executable import Executable
 
 _training_step = 0
+_heavy_steps = 0  # in a row, up to the last one
+_bytes_of_step = 0  # that the present one has touched outside fused programs
+
+
+def count_bytes(nbytes: int) -> None:
+    global _bytes_of_step
+    _bytes_of_step += nbytes
 
 
 def count_training_step() -> None:
-    global _training_step
-    _training_step += 1
+    global _training_step, _heavy_steps, _bytes_of_step
+    _heavy_steps = _heavy_steps + 1 if _bytes_of_step >= policy.BYTES_OF_A_HEAVY_STEP else 0
+    _training_step, _bytes_of_step = _training_step + 1, 0
 
 
 class Promoted(cache.Entry):
@@ -45,7 +53,10 @@ class Promoted(cache.Entry):
             self._first_step = self._first_step if self.training_steps else _training_step
             self._last_step = _training_step
             self.training_steps += 1
-        least = max(policy.STEPS_OF_A_STEADY_LOOP, (_training_step - self._first_step) * policy.SHARE_OF_A_STEADY_LOOP)
+        elapsed = _training_step - self._first_step
+        if min(_heavy_steps, self.training_steps) >= policy.STEPS_OF_A_HEAVY_LOOP and self.training_steps > elapsed:
+            return math.inf
+        least = max(policy.STEPS_OF_A_STEADY_LOOP, elapsed * policy.SHARE_OF_A_STEADY_LOOP)
         return policy.STEADY_WEIGHT if self.training_steps > least else 1
 
     def _spend(self, work: float, *context: Any) -> None:
