@@ -12,9 +12,17 @@ from typing import Any
 
 from eagergrad._compat import lacks, lookup
 
+homes_by_namespace: dict[str, Mapping[str, str]] = {}  # `_stubs` declares these names to type checkers
+
+
+def attach(names: dict[str, Any], homes: Mapping[str, str] | None = None) -> None:
+    """Give the module with these globals its `__getattr__`. A type checker that saw one would accept any name."""
+    names["__getattr__"] = attribute_loader(names["__name__"], homes)
+
 
 def attribute_loader(namespace: str, homes: Mapping[str, str] | None = None) -> Callable[[str], Any]:
     """A module's `__getattr__`. It finds the names in `homes` in theirs, its row of the table, and its submodules."""
+    homes_by_namespace[namespace] = homes or {}
 
     def load(name: str) -> Any:
         names = vars(sys.modules[namespace])

@@ -20,4 +20,4 @@ def current_accelerator(check_available: bool = False) -> _devices.device | None
     return None if name is None else _devices.device(name)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -6,4 +6,4 @@ from eagergrad._compile.scope import is_compiling
 
 __all__ = ["compile", "is_compiling"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -34,4 +34,4 @@ __all__ = [
     "stft", "svd_lowrank", "tensordot", "unique", "unique_consecutive", "unravel_index",
 ]  # fmt: skip
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

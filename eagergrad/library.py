@@ -283,4 +283,4 @@ def _as_sequence(value: Any) -> Sequence[Any]:
     return () if value is None else tuple(value) if isinstance(value, list | tuple | set) else (value,)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -75,4 +75,4 @@ __all__ = [
 ]
 
 _publish(globals())
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

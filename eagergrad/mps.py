@@ -8,4 +8,4 @@ device_count, is_available, synchronize = _platform.device_count, _platform.is_a
 empty_cache, manual_seed = _platform.empty_cache, _platform.manual_seed
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -185,4 +185,4 @@ def _get_current_function_mode() -> Any:
 
 _is_torch_function_mode_enabled = protocol.is_mode_enabled
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -24,4 +24,4 @@ def fork_rng(devices: object = None, enabled: bool = True, *, device_type: str |
             set_rng_state(state)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

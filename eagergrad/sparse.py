@@ -28,4 +28,4 @@ def sum(input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtype | No
     return _arithmetic.total(input, dim=dim, keepdim=False, dtype=dtype)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -31,4 +31,4 @@ def from_file(
     return request.finish(raw_bytes.from_file(filename, bool(shared), size or 0, request.dtype))
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -6,4 +6,4 @@ from eagergrad._backend.devices import device as _device
 Number = int | float | bool
 Device = _device | str | int | None
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -11,4 +11,4 @@ current_device, set_device = _platform.current_device, _platform.set_device
 memory_allocated, max_memory_allocated = _platform.memory_allocated, _platform.max_memory_allocated
 memory_reserved, reset_peak_memory_stats = _platform.memory_reserved, _platform.reset_peak_memory_stats
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -4,7 +4,7 @@
     name=answer         the true answer for this framework, from `answers.py` or `helpers.py`
     name=module:other   something that eagergrad has elsewhere
 
-A module that has no file is made from its row. One that has a file needs `_lazy.attribute_loader` as its `__getattr__`.
+A module that has no file is made from its row. One that has a file must call `_lazy.attach`.
 
 Add a name only if libraries need it to import, or to find that they are not in some special mode. Any other missing
 name raises as it is, and adding it would mislead code that asks `hasattr` before it chooses a path.

@@ -7,6 +7,4 @@ called `Methods`. The family's `functions` and `methods` modules gather those.
 from eagergrad import _lazy
 
 # Libraries import the classes of operators from `torch._ops`, which is this package's name too.
-__getattr__ = _lazy.attribute_loader(
-    __name__, dict.fromkeys(("OpOverload", "OpOverloadPacket"), "eagergrad._library.operators")
-)
+_lazy.attach(globals(), dict.fromkeys(("OpOverload", "OpOverloadPacket"), "eagergrad._library.operators"))

@@ -5,4 +5,4 @@ from eagergrad.amp.autocast_mode import autocast, custom_bwd, custom_fwd, is_aut
 from eagergrad.amp.grad_scaler import GradScaler
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

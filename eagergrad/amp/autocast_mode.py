@@ -119,4 +119,4 @@ def custom_bwd(bwd: Callable[..., Any] | None = None, *, device_type: str) -> Ca
     return backward
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

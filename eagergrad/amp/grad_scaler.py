@@ -208,4 +208,4 @@ class GradScaler:
         return self.__dict__
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

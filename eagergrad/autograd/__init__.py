@@ -46,7 +46,7 @@ _publish(globals(), ["backward", "grad"])
 
 _PROFILING = ["DeviceType", "ProfilerActivity", "_profiler_enabled", "kineto_available"]
 _OVERRIDES = ["handle_torch_function", "has_torch_function", "is_tensor_like"]
-__getattr__ = _lazy.attribute_loader(
-    __name__,
+_lazy.attach(
+    globals(),
     dict.fromkeys(_PROFILING, "eagergrad.autograd.profiler") | dict.fromkeys(_OVERRIDES, "eagergrad.overrides"),
 )

@@ -5,4 +5,4 @@ from eagergrad._autograd.anomaly import detect_anomaly, set_detect_anomaly
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -81,4 +81,4 @@ def _check_level(level: int | None) -> None:
         raise RuntimeError(f"Trying to access a forward AD level with an invalid index: {level}. The only level is 0.")
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

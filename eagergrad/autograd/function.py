@@ -12,4 +12,4 @@ from eagergrad._autograd.function import (
 
 __all__ = ["BackwardCFunction", "Function", "FunctionCtx", "FunctionMeta", "InplaceFunction", "once_differentiable"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -285,4 +285,4 @@ def _joined(parts: Sequence[Tensor], dim: int, like: Tensor, shape: tuple[int, .
     return primitives.STACK(*map(tape_ops.dense, parts), dim=dim).reshape(shape)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -20,4 +20,4 @@ __all__ = [
     "set_multithreading_enabled",
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

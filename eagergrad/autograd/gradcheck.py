@@ -341,4 +341,4 @@ def _part(tensor: Any, unit: complex, role: str) -> str:
 
 
 _OLD_NAMES = ["get_analytical_jacobian", "get_numerical_jacobian"]
-__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_OLD_NAMES, "eagergrad.autograd._old_jacobians"))
+_lazy.attach(globals(), dict.fromkeys(_OLD_NAMES, "eagergrad.autograd._old_jacobians"))

@@ -102,4 +102,4 @@ def allow_mutation_on_saved_tensors() -> Iterator[None]:
         is_open = False
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

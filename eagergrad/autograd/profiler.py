@@ -177,4 +177,4 @@ class emit_itt(emit_nvtx):
     """Marks for Intel's profiler, which eagergrad lacks. It can only be entered with `enabled=False`."""
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -214,4 +214,4 @@ class EventList(list[Any]):
                     print(";".join(frames), time, file=file)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

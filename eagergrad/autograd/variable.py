@@ -56,4 +56,4 @@ def _tensor(data: Any, requires_grad: bool) -> Any:
     return tensor(data, requires_grad=requires_grad)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -59,4 +59,4 @@ enable_flash_sdp, flash_sdp_enabled = _hint()
 enable_math_sdp, math_sdp_enabled = _hint()
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _hint()
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -34,5 +34,5 @@ def flags(
     return _flags.overridden(_sys.modules[__name__], **locals())
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())
 _flags.guard(__name__, deterministic=lambda: _runtime.require_determinism(warn_only=True))

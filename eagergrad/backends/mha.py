@@ -16,4 +16,4 @@ def set_fastpath_enabled(value: bool) -> None:
     _enabled = bool(value)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -19,5 +19,5 @@ def flags(enabled: bool = False, deterministic: bool = False) -> _contextlib.Abs
     return _flags.overridden(_sys.modules[__name__], **locals())
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())
 _flags.guard(__name__)

@@ -5,4 +5,4 @@ from eagergrad.mps import is_available
 
 is_built = is_available
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

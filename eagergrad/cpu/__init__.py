@@ -12,4 +12,4 @@ def current_device() -> str:
     return "cpu"
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

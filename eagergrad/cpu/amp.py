@@ -27,4 +27,4 @@ class GradScaler(amp.GradScaler):
         super().__init__("cpu", *args, **kwargs)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -22,4 +22,4 @@ BoolTensor, ByteTensor = _class_of(_dtypes.bool_, True), _class_of(_dtypes.uint8
 CharTensor, ShortTensor = _class_of(_dtypes.int8, True), _class_of(_dtypes.int16, True)
 IntTensor, LongTensor = _class_of(_dtypes.int32, True), _class_of(_dtypes.int64, True)
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -39,4 +39,4 @@ def custom_bwd(bwd: Any) -> Any:
     return amp.custom_bwd(bwd, device_type="cuda")
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

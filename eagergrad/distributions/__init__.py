@@ -49,4 +49,4 @@ from eagergrad.distributions.weibull import *
 from eagergrad.distributions.wishart import *
 
 __all__ = [name for name, value in dict(globals()).items() if callable(value) and not name.startswith("_")]
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -306,4 +306,4 @@ __all__ = [
     name for name, value in dict(globals()).items() if name[0] != "_" and getattr(value, "__module__", "") == __name__
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -27,4 +27,4 @@ __all__ = [
     "vmap",
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

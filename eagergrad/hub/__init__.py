@@ -22,4 +22,4 @@ from eagergrad.hub._entry_points import help, load
 
 __all__ = ["download_url_to_file", "get_dir", "help", "list", "load", "load_state_dict_from_url", "set_dir"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -42,4 +42,4 @@ def set_sharing_strategy(new_strategy: str) -> None:
     _strategy = new_strategy
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -43,6 +43,4 @@ def factory_kwargs(kwargs: dict[str, _Any] | None) -> dict[str, _Any]:
     return nested | direct
 
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, {"LinearCrossEntropyOptions": "eagergrad.nn.modules.linear_cross_entropy_options"}
-)
+_lazy.attach(globals(), {"LinearCrossEntropyOptions": "eagergrad.nn.modules.linear_cross_entropy_options"})

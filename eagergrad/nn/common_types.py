@@ -8,4 +8,4 @@ _size_2_t = int | tuple[int, int]
 _size_3_t = int | tuple[int, int, int]
 _size_4_t = int | tuple[int, int, int, int]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

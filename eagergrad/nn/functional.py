@@ -46,6 +46,4 @@ _ELSEWHERE = {
     "eagergrad.overrides": """handle_torch_function has_torch_function has_torch_function_unary
         has_torch_function_variadic""",
 }
-__getattr__ = _lazy.attribute_loader(
-    __name__, {name: home for home, names in _ELSEWHERE.items() for name in names.split()}
-)
+_lazy.attach(globals(), {name: home for home, names in _ELSEWHERE.items() for name in names.split()})

@@ -73,4 +73,4 @@ def _of_weight(rank: int) -> Callable[..., Tensor]:
 conv1d_input, conv2d_input, conv3d_input = map(_of_input, (1, 2, 3))
 conv1d_weight, conv2d_weight, conv3d_weight = map(_of_weight, (1, 2, 3))
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

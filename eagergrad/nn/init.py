@@ -236,4 +236,4 @@ _publish(globals(), ["constant_", "kaiming_uniform_", "normal_", "uniform_"], by
 _OLD_NAMES = [name[:-1] for name in __all__ if name.endswith("_") and name not in ("ones_", "zeros_", "trunc_normal_")]
 globals().update({name: globals()[f"{name}_"] for name in _OLD_NAMES})
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

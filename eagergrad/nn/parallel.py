@@ -40,4 +40,4 @@ class DataParallel(Module):
         return output if self.output_device is None else _moved(output, eagergrad.device(self.output_device))
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

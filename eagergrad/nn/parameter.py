@@ -133,4 +133,4 @@ def is_lazy(param: object) -> bool:
     return isinstance(param, _Uninitialized)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

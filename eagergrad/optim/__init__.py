@@ -26,4 +26,4 @@ __all__ = [
 # Pickles name a class by its module, and these two have no public one of their own.
 Adafactor.__module__ = Muon.__module__ = __name__
 
-__getattr__ = _lazy.attribute_loader(__name__, {"swap_in_optimizer_params_and_state": "eagergrad.optim._stateless"})
+_lazy.attach(globals(), {"swap_in_optimizer_params_and_state": "eagergrad.optim._stateless"})

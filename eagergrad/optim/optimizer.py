@@ -265,4 +265,4 @@ def _placed_like(param: Tensor, state: Any) -> Any:
         return _pytree.tree_map_with_path(placed, state)
 
 
-__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_internals.NAMES, _internals.__name__))
+_lazy.attach(globals(), dict.fromkeys(_internals.NAMES, _internals.__name__))

@@ -146,4 +146,4 @@ class SWALR(LRScheduler):
         return [group["lr"] * shrink + group["swa_lr"] * (1 - shrink) for group in self.optimizer.param_groups]
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

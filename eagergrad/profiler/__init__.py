@@ -22,4 +22,4 @@ __all__ = [
     "tensorboard_trace_handler",
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -189,4 +189,4 @@ class profile:
     preset_metadata_json = add_metadata_json
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -5,4 +5,4 @@ from eagergrad.serialization._loading import get_unsafe_globals_in_checkpoint, l
 from eagergrad.serialization._restricted import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from eagergrad.serialization._saving import DEFAULT_PROTOCOL, save
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -6,4 +6,4 @@ from eagergrad.testing._making import make_tensor
 
 __all__ = ["assert_allclose", "assert_close", "make_tensor"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -12,4 +12,4 @@ def set_module(obj: _typing.Any, mod: str) -> None:
     obj.__module__ = mod
 
 
-__getattr__ = _lazy.attribute_loader(__name__, {"swap_tensors": "eagergrad._tensor.swapping"})
+_lazy.attach(globals(), {"swap_tensors": "eagergrad._tensor.swapping"})

@@ -191,4 +191,4 @@ def _table(label: str, results: list[Measurement]) -> str:
     return "\n".join([label, *("  |  ".join(map(str.rjust, line, widths)) for line in lines), f"Times are in {unit}."])
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -229,4 +229,4 @@ class GraphExecGroup:
         overrides.group = None
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

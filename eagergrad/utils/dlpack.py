@@ -5,4 +5,4 @@ from eagergrad._bridge.dlpack import from_dlpack, to_dlpack
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

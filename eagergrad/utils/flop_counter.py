@@ -126,4 +126,4 @@ class FlopCounterMode:
         return "\n".join([f"{'Module':<{width}}  {'FLOP':>19}  % Total", *lines])
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

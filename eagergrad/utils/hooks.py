@@ -30,4 +30,4 @@ def warn_if_has_hooks(tensor: Any) -> None:
             )
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

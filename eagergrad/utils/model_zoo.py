@@ -6,4 +6,4 @@ from eagergrad.hub import tqdm
 
 __all__ = ["load_url", "tqdm"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

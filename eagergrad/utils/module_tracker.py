@@ -65,4 +65,4 @@ class ModuleTracker:
             self._handles.append(register_multi_grad_hook(tensors, lambda grads: action()))
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -79,4 +79,4 @@ class TensorWeakRef:
         return self.ref()
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -52,4 +52,4 @@ __all__ = [
     "identity_transform",
 ]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

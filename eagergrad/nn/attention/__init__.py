@@ -23,4 +23,4 @@ def sdpa_kernel(
     return _contextlib.nullcontext()
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -26,6 +26,4 @@ from eagergrad.nn.modules.sparse import *
 from eagergrad.nn.modules.transformer import *
 from eagergrad.nn.modules.upsampling import *
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, {"LinearCrossEntropyOptions": f"{__name__}.linear_cross_entropy_options"}
-)
+_lazy.attach(globals(), {"LinearCrossEntropyOptions": f"{__name__}.linear_cross_entropy_options"})

@@ -152,4 +152,4 @@ class SyncBatchNorm(_BatchNorm):
 
 
 _LAZY = ("_LazyNormBase", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d")
-__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(_LAZY, "eagergrad.nn.modules.lazy"))
+_lazy.attach(globals(), dict.fromkeys(_LAZY, "eagergrad.nn.modules.lazy"))

@@ -219,6 +219,6 @@ class ConvTranspose3d(_ConvTranspose):
     _dims = 3
 
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, dict.fromkeys(["_LazyConvXdMixin", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")
+_lazy.attach(
+    globals(), dict.fromkeys(["_LazyConvXdMixin", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")
 )

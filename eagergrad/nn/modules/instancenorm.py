@@ -83,6 +83,4 @@ class InstanceNorm3d(_InstanceNorm):
     _ranks = (4, 5)
 
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, dict.fromkeys([f"Lazy{name}" for name in __all__], "eagergrad.nn.modules.lazy")
-)
+_lazy.attach(globals(), dict.fromkeys([f"Lazy{name}" for name in __all__], "eagergrad.nn.modules.lazy"))

@@ -83,4 +83,4 @@ class Bilinear(Module):
         return f"{_describe(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"
 
 
-__getattr__ = _lazy.attribute_loader(__name__, dict.fromkeys(["LazyLinear"], "eagergrad.nn.modules.lazy"))
+_lazy.attach(globals(), dict.fromkeys(["LazyLinear"], "eagergrad.nn.modules.lazy"))

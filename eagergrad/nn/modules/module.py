@@ -324,4 +324,4 @@ class Module(MemberMethods, StateDictMethods):
         return f"{self._get_name()}(\n  {_addindent(body, 2)}\n)"
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -12,6 +12,4 @@ _ON_FIRST_USE = {
     "memory_format": ("convert_conv2d_weight_memory_format", "convert_conv3d_weight_memory_format"),
 }
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, {name: f"{__name__}.{home}" for home, names in _ON_FIRST_USE.items() for name in names}
-)
+_lazy.attach(globals(), {name: f"{__name__}.{home}" for home, names in _ON_FIRST_USE.items() for name in names})

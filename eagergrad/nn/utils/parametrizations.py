@@ -103,4 +103,4 @@ def spectral_norm(
     )
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

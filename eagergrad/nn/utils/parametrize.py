@@ -250,4 +250,4 @@ def transfer_parametrizations_and_params(
     return to_module
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -103,4 +103,4 @@ def is_pruned(module: Any) -> bool:
     return any(isinstance(hook, BasePruningMethod) for hook in hooks)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

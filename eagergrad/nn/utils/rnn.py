@@ -185,4 +185,4 @@ def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
     return unpad_sequence(*pad_packed_sequence(packed_sequences, batch_first=True), batch_first=True)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -25,4 +25,4 @@ def functional_call(
     return func.functional_call(module, parameters_and_buffers, args, kwargs, tie_weights=tie_weights, strict=strict)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -35,4 +35,4 @@ __all__ = [
     "ReduceLROnPlateau", "SequentialLR", "StepLR",
 ]  # fmt: skip
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -82,4 +82,4 @@ from eagergrad.utils._pytree._walks import (
 
 PyTreeSpec, _is_leaf = TreeSpec, tree_is_leaf
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

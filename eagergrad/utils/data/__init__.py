@@ -6,4 +6,4 @@ from eagergrad.utils.data.dataset import *
 from eagergrad.utils.data.distributed import *
 from eagergrad.utils.data.sampler import *
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -186,4 +186,4 @@ def _check_order(
         raise ValueError("batch_size=None option disables auto-batching and is mutually exclusive with drop_last")
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

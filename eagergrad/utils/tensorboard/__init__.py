@@ -11,4 +11,4 @@ from eagergrad.utils.tensorboard.writer import FileWriter, SummaryWriter
 
 __all__ = ["FileWriter", "RecordWriter", "SummaryWriter"]
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

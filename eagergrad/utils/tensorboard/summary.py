@@ -211,4 +211,4 @@ def hparams(
     )
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -291,4 +291,4 @@ class SummaryWriter:
         raise NotImplementedError("eagergrad lacks SummaryWriter.add_onnx_graph")
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())
