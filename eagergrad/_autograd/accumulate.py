@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING
 
 from eagergrad._autograd import tape_ops
 from eagergrad._autograd.meta import FOLLOWS_TENSOR
@@ -14,6 +14,11 @@ from eagergrad._autograd.sharding import shard_like
 from eagergrad._core import geometry, trace
 from eagergrad._core.spec import Spec, TensorType, tensor_type
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._backend.dtypes import dtype
+    from eagergrad._tensor import Tensor
 
 # Backward passes in several threads may share leaves.
 _lock = threading.RLock()
@@ -33,14 +38,14 @@ class AccumulateGrad(Node):
     def name(self) -> str:
         return "torch::autograd::AccumulateGrad"
 
-    def _cast(self, grad: Any) -> tuple[Any, TensorType] | None:
+    def _cast(self, grad: Tensor) -> tuple[Tensor, TensorType] | None:
         """If the leaf has a `grad_dtype`: the gradient in that dtype, and the type that it must then have."""
         if self.variable._autograd_meta.grad_dtype is FOLLOWS_TENSOR:
             return None
         wanted = grad_type(self.variable, grad.dtype)
         return tape_ops.convert(grad, wanted.dtype, grad.device), wanted
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         variable, meta = self.variable, self.variable._autograd_meta
         if not meta.requires_grad:
             return []
@@ -54,7 +59,7 @@ class AccumulateGrad(Node):
         return []
 
 
-def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
+def grad_type(tensor: TensorBase, offered: dtype | None = None) -> TensorType:
     """The type of `tensor.grad`. The `offered` dtype counts if the tensor's `grad_dtype` allows any."""
     wanted = tensor._autograd_meta.grad_dtype
     if wanted is FOLLOWS_TENSOR:
@@ -65,18 +70,18 @@ def grad_type(tensor: TensorBase, offered: Any = None) -> TensorType:
 def accumulator_of(leaf: TensorBase) -> AccumulateGrad:
     """The one accumulator that all live graphs share, unless the leaf has changed its type since."""
     meta = leaf._autograd_meta
-    node = meta.accumulator and meta.accumulator()
+    node = None if meta.accumulator is None else meta.accumulator()
     if node is not None and node._leaf_type is leaf._spec.type:
         return node
     with _lock:
-        node = meta.accumulator and meta.accumulator()
+        node = None if meta.accumulator is None else meta.accumulator()
         if node is None or node._leaf_type is not leaf._spec.type:
             node = AccumulateGrad(leaf)
             meta.accumulator = weakref.ref(node)
         return node
 
 
-def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
+def accumulate(tensor: TensorBase, grad: Tensor, *, in_place: bool = True) -> None:
     """Add to `tensor.grad`, which never shares a storage with the gradient that it was given."""
     meta, spec = tensor._autograd_meta, tensor._spec
     wanted = spec.type if meta.grad_dtype is FOLLOWS_TENSOR else grad_type(tensor, grad.dtype)
@@ -97,7 +102,7 @@ def accumulate(tensor: TensorBase, grad: Any, *, in_place: bool = True) -> None:
         else:
             meta.grad = tape_ops.add(current, grad)
         if tensor._storage.value.flags:
-            shard_like(meta.grad, tensor)
+            shard_like(meta.grad, tensor)  # type: ignore[arg-type]
 
 
 def _grad_strides(spec: Spec, grad: TensorBase) -> geometry.Shape | None:
@@ -113,7 +118,7 @@ def _describe(tensor: TensorBase) -> str:
     return f"{tensor.dtype} {list(tensor.shape)} on {tensor.device}"
 
 
-def _fit_changed_tensor(tensor: TensorBase, grad: Any, wanted: TensorType) -> Any:
+def _fit_changed_tensor(tensor: TensorBase, grad: Tensor, wanted: TensorType) -> Tensor:
     """The graph was recorded before `.data` or `set_` gave the tensor another type."""
     same_shape = grad.shape == tensor.shape
     if same_shape and not is_strict():

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import traceback
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from eagergrad._autograd.modes import Mode
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.node import Node
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
@@ -24,13 +27,13 @@ def user_line() -> str:
     return "".join(traceback.format_list(user_frames()[-1:]))
 
 
-def annotate(node: Any, running: Any) -> None:
+def annotate(node: Node, running: Node | None) -> None:
     node.metadata["traceback_"] = traceback.format_list(user_frames())
     if running is not None:
         node.metadata["parent_"] = running
 
 
-def warn_about(node: Any) -> None:
+def warn_about(node: Node) -> None:
     """Show where the forward call of a failing node was made."""
     stack = node.metadata.get("traceback_")
     if stack is None:
@@ -38,7 +41,8 @@ def warn_about(node: Any) -> None:
     else:
         text = "Traceback of forward call that caused the error:\n" + "".join(stack)
     warnings.warn(f"Error detected in {node.name()}. {text}", stacklevel=2)
-    while (node := node.metadata.get("parent_")) is not None:
+    while "parent_" in node.metadata:
+        node = node.metadata["parent_"]
         warnings.warn(
             f"\n\nPrevious calculation was induced by {node.name()}. Traceback of forward call that induced the "
             f"previous calculation:\n{''.join(node.metadata.get('traceback_', ()))}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from eagergrad._core.trace import local
 from eagergrad._runtime import queue
 
 if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
     from eagergrad._tensor import Tensor
 
 
@@ -33,13 +34,18 @@ class GradientEdge(NamedTuple):
     ownership_token: Any = None  # unused: `node` itself keeps the graph alive
 
 
+Place: TypeAlias = "Tensor | GradientEdge"
+Places: TypeAlias = "Place | Sequence[Place]"
+Seeds: TypeAlias = "Tensor | Sequence[Gradient] | None"
+
+
 def backward(
-    tensors: Tensor | GradientEdge | Sequence[Tensor | GradientEdge],
-    grad_tensors: Tensor | Sequence[Tensor | None] | None = None,
+    tensors: Places,
+    grad_tensors: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    grad_variables: Tensor | Sequence[Tensor | None] | None = None,
-    inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor] | None = None,
+    grad_variables: Seeds = None,
+    inputs: Places | Mapping[str, Tensor] | None = None,
 ) -> None:
     """Add the gradients of `tensors` to the `.grad` of every leaf that they depend on, or only of `inputs`."""
     if state.transforms:
@@ -74,10 +80,34 @@ def backward(
     queue.end_of_step()
 
 
+@overload
 def grad(
-    outputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge],
-    inputs: Tensor | GradientEdge | Sequence[Tensor | GradientEdge] | Mapping[str, Tensor],
-    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    outputs: Places,
+    inputs: Places,
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Tensor, ...]: ...
+@overload
+def grad(
+    outputs: Places,
+    inputs: Mapping[str, Tensor],
+    grad_outputs: Seeds = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> dict[str, Tensor]: ...
+def grad(
+    outputs: Places,
+    inputs: Places | Mapping[str, Tensor],
+    grad_outputs: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     only_inputs: bool = True,
@@ -110,7 +140,9 @@ def grad(
     return dict(zip(inputs, results, strict=True)) if isinstance(inputs, Mapping) else tuple(results)
 
 
-def _gradients(outputs: Any, inputs: Sequence[Any], seeds: Any, keep_graph: bool, create_graph: bool) -> list[Any]:
+def _gradients(
+    outputs: Places, inputs: Sequence[Place], seeds: Seeds, keep_graph: bool, create_graph: bool
+) -> list[Gradient]:
     roots, grads = _roots(outputs, seeds)
     # A view made under no_grad requires grad but has no edge: a node that nothing reaches stands in.
     targets = [_input_edge(each) or (Node((), ()), 0) for each in inputs]
@@ -119,7 +151,9 @@ def _gradients(outputs: Any, inputs: Sequence[Any], seeds: Any, keep_graph: bool
     return task.captured
 
 
-def _batched_gradients(outputs: Any, inputs: Any, seeds: Any, keep_graph: bool, create_graph: bool) -> list[Any]:
+def _batched_gradients(
+    outputs: Places, inputs: Sequence[Place], seeds: Seeds, keep_graph: bool, create_graph: bool
+) -> list[Gradient]:
     """One pass per row of the seeds, so that hooks and custom Functions see ordinary tensors."""
     batches = () if seeds is None else _as_tuple(seeds)
     sizes = {len(batch) if batch is not None and batch.ndim else 0 for batch in batches}
@@ -157,7 +191,7 @@ def _checked_edge(edge: GradientEdge) -> Edge:
     return edge.node, edge.output_nr
 
 
-def _input_edge(value: Any) -> Edge | None:
+def _input_edge(value: object) -> Edge | None:
     if isinstance(value, GradientEdge):
         return _checked_edge(value)
     if not isinstance(value, TensorBase):
@@ -167,7 +201,7 @@ def _input_edge(value: Any) -> Edge | None:
     return history.gradient_edge(value)
 
 
-def _roots(outputs: Any, seeds: Any) -> tuple[list[Edge], list[Any]]:
+def _roots(outputs: Places, seeds: Seeds) -> tuple[list[Edge], list[Gradient]]:
     outputs = _as_tuple(outputs)
     seeds = (None,) * len(outputs) if seeds is None else _as_tuple(seeds)
     if len(seeds) != len(outputs):
@@ -190,7 +224,7 @@ def _roots(outputs: Any, seeds: Any) -> tuple[list[Edge], list[Any]]:
     return edges, grads
 
 
-def _implicit_seed(type: TensorType) -> Any:
+def _implicit_seed(type: TensorType) -> Tensor:
     if type.shape.numel() != 1:
         raise RuntimeError("grad can be implicitly created only for scalar outputs")
     if type.dtype.is_complex:
@@ -202,12 +236,12 @@ def _implicit_seed(type: TensorType) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
-def _one(type: TensorType) -> Any:
+def _one(type: TensorType) -> Tensor:
     """Kept, so that starting a pass needs no kernel."""
     return host.upload(np.ones(type.shape, type.dtype._numpy), type.device)
 
 
-def _check_seed(index: int, seed: Any, expected: TensorType) -> None:
+def _check_seed(index: int, seed: object, expected: TensorType) -> None:
     if not isinstance(seed, TensorBase):
         raise TypeError(f"gradients can be either Tensors or None, but got {type(seed).__name__}")
     if seed.shape != expected.shape:

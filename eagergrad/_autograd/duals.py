@@ -7,13 +7,16 @@ The tangent of a view is the same window on the shadow, so writes reach all tang
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import primitives
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.views import StorageView
 from eagergrad._core.spec import fresh_spec
-from eagergrad._core.tensor import TensorBase, make
+from eagergrad._core.tensor import MaybeNone, TensorBase, make
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 _WINDOW = StorageView("as_strided", lambda source, window: window)
 
@@ -23,12 +26,12 @@ class Shadow:
 
     def __init__(self, root: TensorBase) -> None:
         self.spec, self.offset, self.storage_number = root._spec, root._offset, root._storage.born
-        self.tangent: Any = None
+        self.tangent: Tensor | MaybeNone = None
 
     def covers(self, tensor: TensorBase) -> bool:
         return tensor._storage.born == self.storage_number and tensor._spec.stored is self.spec.stored
 
-    def window_of(self, tensor: TensorBase) -> Any:
+    def window_of(self, tensor: TensorBase) -> Tensor | None:
         if self.tangent is None or not tensor.dtype._differentiable:
             return None
         return self.tangent if tensor._window == self.tangent._window else _WINDOW(self.tangent, tensor._window)
@@ -37,7 +40,7 @@ class Shadow:
         zeros = primitives.full(self.spec.stored, 0)
         self.tangent = make(zeros._storage, self.spec, self.offset, zeros._counter)
 
-    def start_at(self, tangent: Any) -> None:
+    def start_at(self, tangent: Tensor) -> None:
         """Take the tangent itself if it is laid out like the tensor, and else a copy that is."""
         spec, stored = self.spec, tangent._spec.stored
         is_alike = stored.dtype is spec.stored.dtype and stored.shape.numel() == spec.stored.shape.numel()
@@ -55,7 +58,7 @@ class Tangents:
 
     def __init__(self) -> None:
         self._shadows: weakref.WeakSet[Shadow] = weakref.WeakSet()
-        self._holders: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._holders: weakref.WeakValueDictionary[int, TensorBase] = weakref.WeakValueDictionary()
 
     def clear(self) -> None:
         """A tangent's graph can save the tensor that it belongs to, so this also breaks reference cycles."""
@@ -64,16 +67,16 @@ class Tangents:
         for holder in list(self._holders.values()):
             holder._shadow = None
 
-    def get(self, value: Any) -> Any:
+    def get(self, value: Any) -> Tensor | None:
         """The tangent, or None."""
         shadow = self.find(value) if isinstance(value, TensorBase) else None
         return None if shadow is None else shadow.window_of(value)
 
-    def start(self, tensor: TensorBase, tangent: Any) -> None:
+    def start(self, tensor: TensorBase, tangent: Tensor) -> None:
         """Give its first tangent to a tensor that is not a view, or is its own root."""
         self.shadow_of(tensor).start_at(tangent)
 
-    def overwrite(self, tensor: TensorBase, tangent: Any) -> None:
+    def overwrite(self, tensor: TensorBase, tangent: Tensor | None) -> None:
         """Follow a write to the tensor. None stands for zeros."""
         shadow = self.shadow_of(tensor)
         if shadow.tangent is None:

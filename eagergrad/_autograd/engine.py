@@ -5,8 +5,8 @@ from __future__ import annotations
 import heapq
 import itertools
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +18,14 @@ from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.validation import validate
 from eagergrad._core import host, trace
 
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+
 _task_ids = itertools.count()
 _PASSES_PER_STACK = 30  # nested backward passes take ten or more Python frames each
 
 # Called as `observer(node, grad_outputs, grad_inputs)` after each node, before its saved tensors are freed.
-observers: list[Callable[[Node, list[Any], list[Any]], None]] = []
+observers: list[Callable[[Node, list[Gradient], list[Gradient]], None]] = []
 
 
 class GraphTask:
@@ -38,8 +41,8 @@ class GraphTask:
         self.running: Node | None = None
         self.depth: int = 1 if state.task is None else state.task.depth + 1
         self.is_complete: bool = inputs is None and runs_every_node()
-        self.callbacks: list[Callable[[], Any]] = []
-        self.captured: list[Any] = [None] * len(inputs or ())
+        self.callbacks: list[Callable[[], object]] = []
+        self.captured: list[Gradient] = [None] * len(inputs or ())
         self._dependencies = _count_dependencies(roots)
         self._captures: dict[Node, list[tuple[int, int]]] = {}
         self._executed: set[Node] | None = None
@@ -56,14 +59,14 @@ class GraphTask:
         is_wanted = self._executed is None or node in self._executed or node in self._captures
         return is_wanted and node in self._dependencies
 
-    def run(self, grads: list[Any], create_graph: bool) -> None:
+    def run(self, grads: list[Gradient], create_graph: bool) -> None:
         # A JAX trace belongs to its thread, so traced code has to make do with one stack.
         if self.depth % _PASSES_PER_STACK or trace.local.scope is not None:
             self._run(grads, create_graph)
         else:
             _on_fresh_stack(lambda: self._run(grads, create_graph))
 
-    def _run(self, grads: list[Any], create_graph: bool) -> None:
+    def _run(self, grads: list[Gradient], create_graph: bool) -> None:
         outer = state.task, state.grad_enabled, state.saved_tensor_hooks  # a hook may enter some and never leave
         state.task, state.grad_enabled = self, create_graph
         try:
@@ -78,7 +81,7 @@ class GraphTask:
         finally:
             state.task, state.grad_enabled, state.saved_tensor_hooks = outer
 
-    def _walk(self, seeds: list[Any]) -> None:
+    def _walk(self, seeds: list[Gradient]) -> None:
         buffer = InputBuffer()
         buffer.send(None, self._wanted(self.roots), seeds)
         executed, captures, is_watched = self._executed, self._captures, bool(observers or anomaly.enabled)
@@ -147,7 +150,7 @@ class GraphTask:
             del grads  # gradients are freed as soon as they are spent
             buffer.send(node, edges, outputs)
 
-    def _evaluate(self, node: Node, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _evaluate(self, node: Node, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         if node._hooks is not None or (type(node) is AccumulateGrad and node.variable._autograd_meta.hooks):
             grads = _call_tensor_hooks(node, grads)
             if node._hooks is not None:
@@ -204,7 +207,7 @@ def _count_dependencies(roots: Sequence[Edge]) -> dict[Node, int]:
     return counts
 
 
-def _ancestors(nodes: dict[Node, int], targets: dict[Node, Any]) -> set[Node]:
+def _ancestors(nodes: dict[Node, int], targets: Iterable[Node]) -> set[Node]:
     """The nodes with a path to a target."""
     senders: dict[Node, list[Node]] = {}
     for node in nodes:
@@ -221,20 +224,20 @@ def _ancestors(nodes: dict[Node, int], targets: dict[Node, Any]) -> set[Node]:
     return found
 
 
-def _call_tensor_hooks(node: Node, grads: list[Any]) -> list[Any]:
+def _call_tensor_hooks(node: Node, grads: list[Gradient]) -> list[Gradient]:
     if isinstance(node, AccumulateGrad) and node.variable._autograd_meta.hooks:
         grads[0] = hooks.call_tensor_hooks(node.variable._autograd_meta.hooks, grads[0])
     if node._hooks is not None:
         for output_nr, table in list(node._hooks.tensor.items()):
             grads[output_nr] = hooks.call_tensor_hooks(table, grads[output_nr])
         for output_nr, reference in list(node._hooks.retained.items()):
-            tensor = reference()
-            if tensor is not None and grads[output_nr] is not None:
-                accumulate(tensor, grads[output_nr], in_place=False)
+            tensor, grad = reference(), grads[output_nr]
+            if tensor is not None and grad is not None:
+                accumulate(tensor, grad, in_place=False)
     return grads
 
 
-def _check_for_nan(node: Node, outputs: list[Any]) -> None:
+def _check_for_nan(node: Node, outputs: list[Gradient]) -> None:
     for index, position in enumerate(node._shown):
         output = outputs[position]
         if output is not None and np.isnan(host.download(output._values() if output.is_sparse else output)).any():
@@ -246,7 +249,7 @@ def runs_every_node() -> bool:
     return state.task is None or state.task.is_complete
 
 
-def queue_callback(callback: Callable[[], Any]) -> None:
+def queue_callback(callback: Callable[[], object]) -> None:
     """Call `callback` when the running backward pass has finished."""
     if state.task is None:
         raise RuntimeError("Final callbacks can only be installed during backward pass.")

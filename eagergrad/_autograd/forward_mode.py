@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from eagergrad._autograd import history, primitives
 from eagergrad._autograd.duals import Shadow, Tangents
@@ -12,7 +12,7 @@ from eagergrad._autograd.function import FunctionCall
 from eagergrad._autograd.function_outputs import ALIAS
 from eagergrad._autograd.inplace import IN_PLACE
 from eagergrad._autograd.leaves import DETACH
-from eagergrad._autograd.modes import is_recording, state
+from eagergrad._autograd.modes import Interceptor, is_recording, state
 from eagergrad._autograd.op import Op
 from eagergrad._autograd.op_node import OpNode
 from eagergrad._autograd.tangent_ops import push_forward
@@ -20,6 +20,9 @@ from eagergrad._autograd.view_nodes import CopySlices
 from eagergrad._autograd.views import MultiView, View
 from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 
 class DualLevel:
@@ -41,7 +44,7 @@ class DualLevel:
         """False inside a Function's `forward` and `jvp`, and in inference mode."""
         return self in state.interceptors and not local.inference
 
-    def make_dual(self, primal: TensorBase, tangent: TensorBase) -> Any:
+    def make_dual(self, primal: TensorBase, tangent: Tensor) -> Tensor:
         with self._suspended():
             if self._tangents.get(tangent) is not None:
                 raise RuntimeError(
@@ -57,18 +60,19 @@ class DualLevel:
             self._tangents.separate(dual).start_at(tangent)
             return dual
 
-    def unpack_dual(self, dual: TensorBase) -> tuple[Any, Any]:
+    def unpack_dual(self, dual: TensorBase) -> tuple[Tensor, Tensor | None]:
         with self._suspended():
             primal = ALIAS(dual)
             self._tangents.separate(primal)
             return primal, self._tangents.get(dual)
 
-    def peek(self, tensor: TensorBase) -> Any:
+    def peek(self, tensor: TensorBase) -> Tensor | None:
         """The tangent or None. Asking never raises."""
         if not self.is_active:
             return None
         with self._suspended(), contextlib.suppress(NotImplementedError):
             return self._tangents.get(tensor)
+        return None
 
     def drop_tangent(self, tensor: TensorBase) -> None:
         self._tangents.separate(tensor)
@@ -106,7 +110,7 @@ class DualLevel:
         options = {name: value for name, value in options.items() if name != "out"}
         return (self._call_op if out is None else self._call_in_place)(op, operands, options, tangents)
 
-    def _call_view(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    def _call_view(self, op: View | MultiView, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         returned = op(*operands, **options)
         # The tape's base of a dual is its primal, which has no tangent, so views must be told their shadow.
         shadow = self._tangents.find(operands[0])
@@ -115,7 +119,7 @@ class DualLevel:
                 self._tangents.share(shadow, view)
         return returned
 
-    def _call_op(self, op: Op, operands: Sequence[Any], options: dict[str, Any], tangents: list[Any]) -> Any:
+    def _call_op(self, op: Op, operands: Sequence[Any], options: dict[str, Any], tangents: list[Tensor | None]) -> Any:
         returned = op(*operands, **options)
         outputs = _as_sequence(returned)
         with self._suspended():
@@ -124,7 +128,9 @@ class DualLevel:
                     self._tangents.start(output, tangent)
         return returned
 
-    def _call_in_place(self, op: Op, operands: Sequence[Any], options: dict[str, Any], tangents: list[Any]) -> Any:
+    def _call_in_place(
+        self, op: Op, operands: Sequence[Any], options: dict[str, Any], tangents: list[Tensor | None]
+    ) -> Any:
         target = operands[0]
         if not target.dtype._differentiable:
             return op(*operands, out=IN_PLACE, **options)
@@ -157,7 +163,9 @@ class DualLevel:
         call.ctx.saved_for_forward = ()  # an output among them would be a reference cycle
         return returned
 
-    def _call_jvp(self, call: FunctionCall, args: Sequence[Any], tangents: list[Any], outputs: Sequence[Any]) -> None:
+    def _call_jvp(
+        self, call: FunctionCall, args: Sequence[Any], tangents: list[Tensor | None], outputs: Sequence[Any]
+    ) -> None:
         ctx, given = call.ctx, list(tangents)
         for position, arg in enumerate(args):
             if given[position] is None and isinstance(arg, TensorBase) and ctx.materialize_grads:
@@ -186,12 +194,15 @@ class DualLevel:
                 _check_size(output, result)
             sharing = [p for p, arg in enumerate(args) if getattr(arg, "_storage", None) is output._storage]
             dirty = next((p for p in sharing if args[p] is output), None)
+            tangent = cast("Tensor | None", result)
             if dirty is not None:
-                self._follow_dirty(output, result, tangents[dirty], versions[dirty])
+                self._follow_dirty(output, tangent, tangents[dirty], versions[dirty])
             else:
-                self._adopt(output, result, [tangents[p] for p in sharing], tangents)
+                self._adopt(output, tangent, [tangents[p] for p in sharing], tangents)
 
-    def _follow_dirty(self, output: TensorBase, result: Any, tangent: Any, version: int | None) -> None:
+    def _follow_dirty(
+        self, output: TensorBase, result: Tensor | None, tangent: Tensor | None, version: int | None
+    ) -> None:
         if tangent is None:
             self._tangents.overwrite(output, result)
         elif result is not tangent or tangent._version == version:
@@ -200,10 +211,12 @@ class DualLevel:
                 "to an input, jvp must write to its tangent, and return that tangent as-is."
             )
 
-    def _adopt(self, output: TensorBase, result: Any, viewed: list[Any], tangents: list[Any]) -> None:
+    def _adopt(
+        self, output: TensorBase, result: Tensor | None, viewed: list[Tensor | None], tangents: list[Tensor | None]
+    ) -> None:
         """`viewed` are the tangents of the inputs that the output is a view of."""
 
-        def aliases(others: list[Any]) -> bool:
+        def aliases(others: list[Tensor | None]) -> bool:
             return result is not None and any(each is not None and each._storage is result._storage for each in others)
 
         if any(tangent is not None for tangent in viewed) and not aliases(viewed):
@@ -220,7 +233,7 @@ class DualLevel:
         else:  # a write to this output must not reach the tangent of an input
             self._tangents.start(output, primitives.clone(result) if aliases(tangents) else result)
 
-    def _others(self, interceptors: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _others(self, interceptors: tuple[Interceptor, ...]) -> tuple[Interceptor, ...]:
         return tuple(each for each in interceptors if each is not self)
 
     @contextlib.contextmanager
@@ -236,7 +249,7 @@ class DualLevel:
 
 def _saved_old_value(op: Op, target: TensorBase) -> Any:
     """The copy of its first operand that an in-place op has just saved, if it has."""
-    base = target._autograd_meta and target._autograd_meta.base
+    base = None if target._autograd_meta is None else target._autograd_meta.base
     node = history.grad_fn(target if base is None else base)
     node = node._inner if isinstance(node, CopySlices) else node
     if is_recording() and isinstance(node, OpNode) and node._recipe.backward.op is op:

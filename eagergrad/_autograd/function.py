@@ -6,40 +6,44 @@ import functools
 import inspect
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from eagergrad._autograd import function_outputs, history, primitives, validation
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import Interceptor, intercept, is_recording, no_grad, state
 from eagergrad._autograd.node import Node, node_class
 from eagergrad._autograd.saved import SavedTensor
-from eagergrad._core.tensor import TensorBase, shallow_copy
+from eagergrad._core.tensor import MaybeNone, TensorBase, shallow_copy
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._tensor import Tensor
 
 
 class FunctionCtx:
     """What a Function's `forward` can tell its `backward`, and the tape."""
 
-    to_save: Sequence[Any] = ()
-    saved_for_forward: Sequence[Any] = ()
-    dirty_tensors: Sequence[Any] = ()
-    non_differentiable: Sequence[Any] = ()
+    to_save: Sequence[Tensor | None] = ()
+    saved_for_forward: Sequence[Tensor | None] = ()
+    dirty_tensors: Sequence[Tensor] = ()
+    non_differentiable: Sequence[Tensor] = ()
     materialize_grads = True
 
-    def save_for_backward(self, *tensors: Any) -> None:
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `backward`, where they are `saved_tensors`. Writing to one before then is an error."""
         self.to_save = tensors
 
-    def save_for_forward(self, *tensors: Any) -> None:
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `jvp`, where they are `saved_tensors`."""
         if not all(each is None or isinstance(each, TensorBase) for each in tensors):
             raise AssertionError("save_for_forward expects all arguments to be tensors. Set others as attributes.")
         self.saved_for_forward = tensors
 
-    def mark_dirty(self, *args: Any) -> None:
+    def mark_dirty(self, *args: Tensor) -> None:
         """Declare the inputs that `forward` wrote to. It must also return them."""
         self.dirty_tensors = args
 
-    def mark_non_differentiable(self, *args: Any) -> None:
+    def mark_non_differentiable(self, *args: Tensor) -> None:
         """Declare outputs that get no gradient."""
         self.non_differentiable = args
 
@@ -54,7 +58,7 @@ class FunctionCtx:
         self.materialize_grads = value
 
 
-def _check_saveable(values: Sequence[Any]) -> None:
+def _check_saveable(values: Sequence[object]) -> None:
     for index, value in enumerate(values):
         if value is not None and not isinstance(value, TensorBase):
             kind = type(value).__name__
@@ -73,7 +77,7 @@ class BackwardCFunction(Node, FunctionCtx):
     needs_input_grad: tuple[bool, ...] = ()
 
     @property
-    def saved_tensors(self) -> tuple[Any, ...]:
+    def saved_tensors(self) -> tuple[Tensor | MaybeNone, ...]:
         if self._in_jvp or (self._saved is None and not self._freed):
             return tuple(self.saved_for_forward)
         if self._freed and self._forward_cls.clear_saved_tensors_on_access:
@@ -84,7 +88,7 @@ class BackwardCFunction(Node, FunctionCtx):
         return tensors
 
     @property
-    def saved_variables(self) -> tuple[Any, ...]:
+    def saved_variables(self) -> tuple[Tensor | MaybeNone, ...]:
         warnings.warn("'saved_variables' is deprecated; use 'saved_tensors'", DeprecationWarning, stacklevel=2)
         return self.saved_tensors
 
@@ -106,7 +110,7 @@ class BackwardCFunction(Node, FunctionCtx):
             edge = None if tensor is None else history.gradient_edge(tensor)
             writer = self._enclosing and self._enclosing()
             if edge is not None and (edge[0] is self or (writer and any(tensor is t for t in self.dirty_tensors))):
-                self._saved.append(SavedTensor(tensor, None, edge[1]))
+                self._saved.append(SavedTensor(tensor, None, edge[1]))  # type: ignore[arg-type]
             else:
                 self._saved.append(None if tensor is None else SavedTensor(tensor, edge, keep=True))
 
@@ -121,7 +125,7 @@ class BackwardCFunction(Node, FunctionCtx):
             raise RuntimeError("Implementing both 'backward' and 'vjp' for a custom Function is not allowed.")
         return (cls.backward if cls.vjp is Function.vjp else cls.vjp)(self, *grads)
 
-    def apply_jvp(self, *tangents: Any) -> Any:
+    def apply_jvp(self, *tangents: Tensor | None) -> Any:
         """Call the user's `jvp`, in which `saved_tensors` are those saved for forward."""
         try:
             self._in_jvp = True
@@ -129,7 +133,7 @@ class BackwardCFunction(Node, FunctionCtx):
         finally:
             self._in_jvp = False
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         if self.materialize_grads:
             grads = [
                 primitives.full(type, 0) if grad is None and type is not None else grad
@@ -164,7 +168,7 @@ class FunctionCall:
     def __init__(self, function: type[Function], interceptors: tuple[Interceptor, ...]) -> None:
         self.function, self.name, self.interceptors = function, function.__name__, interceptors
         self.forward = function.forward
-        self.ctx: Any = None
+        self.ctx: BackwardCFunction | MaybeNone = None
         self.constant_outputs: list[int] = []  # not tensors, or marked as not differentiable
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -298,7 +302,7 @@ class _Refusal(Node):
 
     __slots__ = ()
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, inplace, leaves
 from eagergrad._autograd.meta import Creation, requires_grad
@@ -12,10 +12,16 @@ from eagergrad._autograd.modes import no_grad
 from eagergrad._autograd.views import View
 from eagergrad._core.tensor import TensorBase
 
+if TYPE_CHECKING:
+    from eagergrad._autograd.function import BackwardCFunction
+    from eagergrad._tensor import Tensor
+
 ALIAS = View("alias", lambda window: window)
 
 
-def adopt(ctx: Any, inputs: Sequence[TensorBase], outputs: Sequence[Any], recorded: bool) -> tuple[Any, ...]:
+def adopt(
+    ctx: BackwardCFunction, inputs: Sequence[TensorBase], outputs: Sequence[Any], recorded: bool
+) -> tuple[Any, ...]:
     dirty, constant = _identities(ctx.dirty_tensors, "dirty"), _identities(ctx.non_differentiable, "non-differentiable")
     positions = {id(tensor): position for position, tensor in reversed(list(enumerate(inputs)))}
     if not dirty <= positions.keys():
@@ -54,7 +60,7 @@ def adopt(ctx: Any, inputs: Sequence[TensorBase], outputs: Sequence[Any], record
     return tuple(adopted)
 
 
-def _identities(tensors: Sequence[Any], marked: str) -> set[int]:
+def _identities(tensors: Sequence[object], marked: str) -> set[int]:
     for index, tensor in enumerate(tensors):
         if not isinstance(tensor, TensorBase):
             raise RuntimeError(f"only tensors can be marked {marked}, but argument {index} is {type(tensor).__name__}")
@@ -65,14 +71,14 @@ def _is_view(tensor: TensorBase) -> bool:
     return tensor._autograd_meta is not None and tensor._autograd_meta.base is not None
 
 
-def _alias(tensor: TensorBase) -> Any:
+def _alias(tensor: TensorBase) -> Tensor:
     if tensor.is_sparse:
         return leaves.DETACH(tensor, shares_version=True)
     with no_grad():
         return ALIAS(tensor)
 
 
-def _without_history(output: TensorBase, is_input: bool, is_dirty: bool, recorded: bool) -> Any:
+def _without_history(output: TensorBase, is_input: bool, is_dirty: bool, recorded: bool) -> TensorBase:
     if is_dirty and not recorded:
         return output
     if not requires_grad(output):
@@ -82,7 +88,7 @@ def _without_history(output: TensorBase, is_input: bool, is_dirty: bool, recorde
     return output if _is_view(output) and not is_input else leaves.DETACH(output, shares_version=True)
 
 
-def _rebase(ctx: Any, output: TensorBase, number: int, position: int, output_count: int) -> None:
+def _rebase(ctx: BackwardCFunction, output: TensorBase, number: int, position: int, output_count: int) -> None:
     if output._autograd_meta is not None and output._autograd_meta.flagged and output._autograd_meta.grad_fn is None:
         raise RuntimeError("a leaf Variable that requires grad has been used in an in-place operation.")
     if _is_view(output) and output_count > 1:

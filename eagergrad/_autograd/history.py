@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any
+from typing import TypeVar
 
 from eagergrad._autograd.accumulate import AccumulateGrad, accumulator_of
 from eagergrad._autograd.meta import ORDINARY, AutogradMeta, Creation, ViewMeta, ensure_meta, requires_grad
@@ -11,6 +11,8 @@ from eagergrad._autograd.node import Edge, Node
 from eagergrad._autograd.view_nodes import AsStridedBackward0, CopySlices, Placement
 from eagergrad._core import trace
 from eagergrad._core.tensor import TensorBase
+
+T = TypeVar("T", bound=TensorBase)
 
 
 def gradient_edge(tensor: TensorBase) -> Edge | None:
@@ -58,7 +60,7 @@ def rebase_history(tensor: TensorBase, node: Node, output_nr: int = 0, position:
     A write through a view changes the base, so it is the base that gets the history. Its other
     views notice by the version and rebuild theirs when they are next used.
     """
-    base = tensor._autograd_meta and tensor._autograd_meta.base
+    base = None if tensor._autograd_meta is None else tensor._autograd_meta.base
     if base is None:
         set_history(tensor, node, output_nr)
         return
@@ -76,19 +78,19 @@ def leave_base(tensor: TensorBase) -> None:
         meta.base = None
 
 
-def _refresh_view(view: TensorBase, meta: ViewMeta) -> None:
+def _refresh_view(view: TensorBase, meta: AutogradMeta) -> None:
     node = _rebuilt_node(view, meta)
     if node is not None:
         set_history(view, node)
 
 
-def _rebuilt_node(view: TensorBase, meta: ViewMeta) -> Node | None:
+def _rebuilt_node(view: TensorBase, meta: AutogradMeta) -> Node | None:
     """The history of a view whose values may have been written since it last got one."""
     if meta.grad_fn is None and not requires_grad(meta.base):
         return None
     check_rebuildable(meta, written="its base or another view of its base has been")
     node = AsStridedBackward0(gradient_edge(meta.base), Placement.of(view, meta.base))
-    seen = getattr(meta, "preview", None)
+    seen = meta.preview
     if isinstance(seen, AsStridedBackward0) and (seen._edges, seen._placement) == (node._edges, node._placement):
         # Whoever looked may hold that node, or have hooked it. It takes the new one's turn in the backward pass.
         seen._sequence = node._sequence
@@ -96,7 +98,7 @@ def _rebuilt_node(view: TensorBase, meta: ViewMeta) -> Node | None:
     return node
 
 
-def check_rebuildable(meta: ViewMeta, written: str) -> None:
+def check_rebuildable(meta: AutogradMeta, written: str) -> None:
     """Refuse a write that would make a view's history wrong. `written` says what was written."""
     creation = meta.creation
     if creation is ORDINARY:
@@ -126,7 +128,7 @@ _ADVICE = {
 }
 
 
-def attach(tensor: Any, edge: Edge | None) -> Any:
+def attach(tensor: T, edge: Edge | None) -> T:
     """Give a tensor that has no meta yet the history that `edge` stands for."""
     if edge is not None:
         meta = tensor._autograd_meta = AutogradMeta()

@@ -6,9 +6,12 @@ import collections
 import itertools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
 
 HookTable = collections.OrderedDict[int, Callable[..., Any]]  # a plain dict takes no weak references
 
@@ -56,12 +59,12 @@ class NodeHooks:
 
     def __init__(self) -> None:
         self.tensor: dict[int, HookTable] = {}  # by output number
-        self.retained: dict[int, weakref.ref[Any]] = {}  # the outputs that keep their gradient
+        self.retained: dict[int, weakref.ref[TensorBase]] = {}  # the outputs that keep their gradient
         self.pre: HookTable = collections.OrderedDict()
         self.post: HookTable = collections.OrderedDict()
 
 
-def call_tensor_hooks(table: HookTable, grad: Any) -> Any:
+def call_tensor_hooks(table: HookTable, grad: Gradient) -> Gradient:
     for hook in list(table.values()):  # a hook may remove itself
         result = hook(grad)
         if result is not None:
@@ -70,7 +73,7 @@ def call_tensor_hooks(table: HookTable, grad: Any) -> Any:
     return grad
 
 
-def call_node_hooks(table: HookTable, grads: Sequence[Any], *context: Any) -> list[Any]:
+def call_node_hooks(table: HookTable, grads: Sequence[Gradient], *context: Sequence[Gradient]) -> list[Gradient]:
     """Each hook receives the gradients and the context, and may return a tuple to replace the gradients."""
     for hook in list(table.values()):
         results = hook(tuple(grads), *context)
@@ -94,7 +97,7 @@ def _name(hook: Callable[..., Any]) -> str:
     return getattr(hook, "__name__", "<unknown>")
 
 
-def _check_replacement(hook: Callable[..., Any], grad: Any, result: Any) -> None:
+def _check_replacement(hook: Callable[..., Any], grad: Gradient, result: object) -> None:
     if grad is None:
         raise RuntimeError(f"hook '{_name(hook)}' can't replace a None gradient with a non-None value")
     if not isinstance(result, TensorBase):

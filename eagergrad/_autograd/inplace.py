@@ -23,6 +23,7 @@ from eagergrad._core.trace import local
 
 if TYPE_CHECKING:
     from eagergrad._autograd.op import Op
+    from eagergrad._tensor import Tensor
 
 
 class _InPlace:
@@ -99,7 +100,7 @@ def _out_is_not_differentiable(name: str) -> RuntimeError:
     )
 
 
-def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Any:
+def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Tensor:
     target = operands[0]
     tracked = target._spec.dtype._differentiable and is_recording()
     tracked = tracked and (
@@ -129,7 +130,7 @@ def _call_in_place(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> 
     return target
 
 
-def update(kernel: Kernel, targets: Sequence[Any], *operands: Any, **options: Any) -> list[Any]:
+def update(kernel: Kernel, targets: Sequence[TensorBase], *operands: Any, **options: Any) -> list[Tensor]:
     """Overwrite several tensors in one kernel, off the tape, as an optimiser does. Returns any further results.
 
     The kernel's first operands are the targets, and its first results are their new values.
@@ -253,7 +254,7 @@ def _check_overlap(op: Op, operands: Sequence[Any], tracked: bool) -> None:
         check_disjoint(target, operands[1:], allow_same=False)
 
 
-def check_disjoint(target: TensorBase, sources: Sequence[Any], *, allow_same: bool) -> None:
+def check_disjoint(target: TensorBase, sources: Sequence[object], *, allow_same: bool) -> None:
     """`allow_same` lets a source be the very window that is written."""
     for source in sources:
         if (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 
@@ -18,6 +18,11 @@ from eagergrad._core import access
 from eagergrad._core.kernel import Kernel
 from eagergrad._core.spec import Spec
 
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._core.tensor import MaybeNone
+    from eagergrad._tensor import Tensor
+
 # A tensor that a loop uses or slices gets a small gradient from every round, and adding each costs as much as computing
 # it. So they are added a few at a time. That is done in their order of arrival, and so changes no bit.
 _MOST_TERMS, _MOST_ELEMENTS = 8, 2**13
@@ -26,7 +31,7 @@ _MOST_TERMS, _MOST_ELEMENTS = 8, 2**13
 def _sum(*operands: Any, windows: tuple[Spec | None, ...]) -> jax.Array:
     """The operands come in pairs: a term, and its offset if it is the gradient of only a window."""
 
-    def whole(term: jax.Array, offset: Any, window: Spec | None) -> jax.Array:
+    def whole(term: jax.Array, offset: access.Offset, window: Spec | None) -> jax.Array:
         if window is None:
             return term
         return access.write(jnp.zeros(window.stored.shape, window.stored.dtype._numpy), window, offset, term, add=True)
@@ -44,10 +49,10 @@ def _can_wait(spec: Spec) -> bool:
 
 class InputBuffer:
     def __init__(self) -> None:
-        self._first: dict[Edge, Any] = {}  # for each edge, the sum so far, which may be None
+        self._first: dict[Edge, Tensor | MaybeNone] = {}  # for each edge, the sum so far, which may be None
         self._later: dict[Edge, list[Any]] = {}  # and what has yet to be added: a term, its offset, its window, ...
 
-    def send(self, source: Node | None, edges: Sequence[Edge | None], grads: list[Any]) -> None:
+    def send(self, source: Node | None, edges: Sequence[Edge | None], grads: list[Gradient]) -> None:
         """Validate the gradients, and add each to what its edge already has."""
         first = self._first
         for index, edge in enumerate(edges):
@@ -56,12 +61,13 @@ class InputBuffer:
                 continue
             if grad._spec.type is not edge[0]._input_metadata[edge[1]]:
                 grad = validate(source, edges, grads)[index]
+                assert grad is not None
             if edge not in first:
                 first[edge] = grad
             else:
                 self._add(edge, grad)
 
-    def send_through(self, view: Node, grad: Any) -> bool:
+    def send_through(self, view: Node, grad: Gradient) -> bool:
         """Do the work of a view's node, if its gradient can wait as a term. Returns whether it can."""
         edge, placement = view._edges[0], view._window()
         if edge is None or grad is None or placement is None or not _can_wait(grad._spec):
@@ -75,7 +81,7 @@ class InputBuffer:
         self._defer(edge, grad, offset, window)
         return True
 
-    def _add(self, edge: Edge, grad: Any) -> None:
+    def _add(self, edge: Edge, grad: Tensor) -> None:
         if self._first[edge] is None:
             self._settle(edge)
         spec = grad._spec
@@ -105,7 +111,7 @@ class InputBuffer:
         while self._later:
             self._settle(next(iter(self._later)))
 
-    def take(self, node: Node) -> list[Any]:
+    def take(self, node: Node) -> list[Gradient]:
         """The gradient of each of the node's outputs, or None."""
         if len(node._input_metadata) == 1:
             edge = node, 0

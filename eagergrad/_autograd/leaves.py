@@ -5,11 +5,11 @@ from __future__ import annotations
 import collections
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from eagergrad._autograd import history, rebinding
 from eagergrad._autograd.accumulate import grad_type
-from eagergrad._autograd.hooks import RemovableHandle, add_hook
+from eagergrad._autograd.hooks import HookTable, RemovableHandle, add_hook
 from eagergrad._autograd.meta import FOLLOWS_TENSOR, ensure_meta, requires_grad
 from eagergrad._autograd.modes import intercept, state
 from eagergrad._backend import dtypes
@@ -17,6 +17,10 @@ from eagergrad._backend.devices import META
 from eagergrad._core import trace
 from eagergrad._core.storage import VersionCounter
 from eagergrad._core.tensor import TensorBase, shallow_copy
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._tensor import Tensor
 
 
 def set_requires_grad(tensor: TensorBase, flag: bool) -> None:
@@ -37,7 +41,7 @@ def set_requires_grad(tensor: TensorBase, flag: bool) -> None:
         ensure_meta(tensor).flagged = flag
 
 
-def set_grad(tensor: TensorBase, grad: Any) -> None:
+def set_grad(tensor: TensorBase, grad: Gradient) -> None:
     if grad is not None:
         if not isinstance(grad, TensorBase):
             raise TypeError(f"assigned grad expected to be a Tensor or None but got grad of type {type(grad).__name__}")
@@ -58,13 +62,13 @@ def set_grad(tensor: TensorBase, grad: Any) -> None:
     meta.grad = grad
 
 
-def grad_dtype(tensor: TensorBase) -> Any:
+def grad_dtype(tensor: TensorBase) -> dtypes.dtype | None:
     """The dtype that `.grad` must have, or None for any."""
     chosen = FOLLOWS_TENSOR if tensor._autograd_meta is None else tensor._autograd_meta.grad_dtype
     return tensor.dtype if chosen is FOLLOWS_TENSOR else chosen
 
 
-def set_grad_dtype(leaf: TensorBase, dtype: Any) -> None:
+def set_grad_dtype(leaf: TensorBase, dtype: dtypes.dtype | None) -> None:
     if dtype is not None and not isinstance(dtype, dtypes.dtype):
         raise RuntimeError(f"grad_dtype must be a torch.dtype or None, but got {type(dtype).__name__}")
     meta = ensure_meta(leaf)
@@ -83,7 +87,7 @@ class Detach:
 
     name = "detach"
 
-    def __call__(self, tensor: TensorBase, *, shares_version: bool) -> Any:
+    def __call__(self, tensor: TensorBase, *, shares_version: bool) -> Tensor:
         if state.interceptors:
             return intercept(self, (tensor,), {"shares_version": shares_version})
         alias = shallow_copy(tensor)
@@ -108,7 +112,7 @@ def detach_(tensor: TensorBase) -> None:
     meta.flagged = meta.retains_grad = False
 
 
-def set_data(tensor: TensorBase, source: Any) -> None:
+def set_data(tensor: TensorBase, source: TensorBase) -> None:
     """Take on the source's storage and geometry, keeping this tensor's history and version counter."""
     if not isinstance(source, TensorBase):
         raise TypeError(f"Variable data has to be a tensor, but got {type(source).__name__}")
@@ -129,7 +133,7 @@ def retain_grad(tensor: TensorBase) -> None:
         tensor._autograd_meta.retains_grad = True
 
 
-def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHandle:
+def register_hook(tensor: TensorBase, hook: Callable[[Tensor], Gradient]) -> RemovableHandle:
     check_hookable(tensor)
     if history.grad_fn(tensor) is not None:
         node, output_nr = history.gradient_edge(tensor)  # type: ignore[misc]
@@ -139,15 +143,15 @@ def register_hook(tensor: TensorBase, hook: Callable[[Any], Any]) -> RemovableHa
     return add_hook(tensor._autograd_meta.hooks, hook)
 
 
-def tensor_hooks(tensor: TensorBase) -> Any:
+def tensor_hooks(tensor: TensorBase) -> HookTable | None:
     """The table of the hooks that `register_hook` added, or None."""
     node = history.grad_fn(tensor)
     if node is None:
-        return tensor._autograd_meta and tensor._autograd_meta.hooks
-    return node._hooks and node._hooks.tensor.get(tensor._autograd_meta.output_nr)
+        return None if tensor._autograd_meta is None else tensor._autograd_meta.hooks
+    return None if node._hooks is None else node._hooks.tensor.get(tensor._autograd_meta.output_nr)
 
 
-def set_tensor_hooks(tensor: TensorBase, table: Any) -> None:
+def set_tensor_hooks(tensor: TensorBase, table: HookTable | None) -> None:
     if history.grad_fn(tensor) is None:
         ensure_meta(tensor).hooks = table
     else:
@@ -155,7 +159,7 @@ def set_tensor_hooks(tensor: TensorBase, table: Any) -> None:
         node._ensure_hooks().tensor[output_nr] = collections.OrderedDict() if table is None else table
 
 
-def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Any], None]) -> RemovableHandle:
+def register_post_accumulate_grad_hook(tensor: TensorBase, hook: Callable[[Tensor], None]) -> RemovableHandle:
     check_hookable(tensor)
     if history.grad_fn(tensor) is not None:
         raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")

@@ -4,34 +4,20 @@ from __future__ import annotations
 
 import enum
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from eagergrad._core.tensor import TensorBase
+from eagergrad._core.tensor import MaybeNone, TensorBase
 
 if TYPE_CHECKING:
+    from eagergrad._autograd.accumulate import AccumulateGrad
     from eagergrad._autograd.hooks import HookTable
     from eagergrad._autograd.node import Node
+    from eagergrad._backend.dtypes import dtype
+    from eagergrad._tensor import Tensor
+
+Gradient: TypeAlias = "Tensor | None"  # None where no gradient has come, or none is wanted
 
 FOLLOWS_TENSOR: Any = object()
-
-
-class AutogradMeta:
-    """Only tensors that need one have it. The defaults are the class's, so making one costs no assignments."""
-
-    grad: Any = None
-    grad_fn: Node | None = None
-    output_nr = 0
-    flagged = False  # a leaf on which requires_grad was set
-    retains_grad = False
-    accumulator: weakref.ref[Any] | None = None  # weak, because the accumulator holds the tensor
-    hooks: HookTable | None = None  # a leaf's; those of other tensors live on their grad_fn
-    post_accumulate_hooks: HookTable | None = None
-    grad_dtype: Any = FOLLOWS_TENSOR  # a leaf's: a dtype, or None for any
-    base: Any = None
-
-    @property
-    def requires_grad(self) -> bool:
-        return self.flagged or self.grad_fn is not None
 
 
 class Creation(enum.Enum):
@@ -47,11 +33,30 @@ class Creation(enum.Enum):
 ORDINARY = Creation.ORDINARY  # every view reads it, and looking up an enum's member is slow
 
 
-class ViewMeta(AutogradMeta):
+class AutogradMeta:
+    """Only tensors that need one have it. The defaults are the class's, so making one costs no assignments."""
+
+    grad: Gradient = None
+    grad_fn: Node | None = None
+    output_nr = 0
+    flagged = False  # a leaf on which requires_grad was set
+    retains_grad = False
+    accumulator: weakref.ref[AccumulateGrad] | None = None  # weak, because the accumulator holds the tensor
+    hooks: HookTable | None = None  # a leaf's; those of other tensors live on their grad_fn
+    post_accumulate_hooks: HookTable | None = None
+    grad_dtype: dtype | None = FOLLOWS_TENSOR  # a leaf's: a dtype, or None for any
+    # Only a view sets these.
+    base: TensorBase | MaybeNone = None
     version = 0  # of the shared counter, when `grad_fn` was built
     creation = ORDINARY
     preview: Node | None = None  # the node that a stale view would get now, built for someone looking
 
+    @property
+    def requires_grad(self) -> bool:
+        return self.flagged or self.grad_fn is not None
+
+
+class ViewMeta(AutogradMeta):
     @property
     def requires_grad(self) -> bool:
         return self.flagged or self.grad_fn is not None or requires_grad(self.base)

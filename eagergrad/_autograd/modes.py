@@ -10,9 +10,14 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator
-from typing import Any, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast
 
 from eagergrad._core.trace import local
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.engine import GraphTask
+    from eagergrad._autograd.forward_mode import DualLevel
+    from eagergrad._core.tensor import MaybeNone
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,8 +37,8 @@ class _State(threading.local):
     interceptors: tuple[Interceptor, ...] = ()
     saved_tensor_hooks: tuple[tuple[Callable[..., Any], Callable[..., Any]], ...] = ()
     saved_tensor_hooks_refusal: str | None = None  # the error that installing such hooks would raise
-    task: Any = None  # the backward pass that this thread is running
-    dual_level: Any = None  # forward mode's level, while what ops save must keep its tangents
+    task: GraphTask | MaybeNone = None  # the backward pass that this thread is running
+    dual_level: DualLevel | None = None  # forward mode's level, while what ops save must keep its tangents
     transforms: tuple[Any, ...] = ()  # those of `func` that are running their function, outermost first
     multithreading = True
     grads_follow_layout = True

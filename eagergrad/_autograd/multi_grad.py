@@ -5,13 +5,17 @@ from __future__ import annotations
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, leaves
 from eagergrad._autograd.hooks import RemovableHandle
 from eagergrad._autograd.modes import state
 from eagergrad._autograd.node import Node
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.engine import GraphTask
+    from eagergrad._tensor import Tensor
 
 
 class _MultiHandle(RemovableHandle):
@@ -60,9 +64,9 @@ def register_multi_grad_hook(
     for tensor in tensors:
         leaves.check_hookable(tensor)
     finders = [_node_finder(tensor) for tensor in tensors]
-    arrived: weakref.WeakKeyDictionary[Any, dict[int, Any]] = weakref.WeakKeyDictionary()  # by backward pass
+    arrived: weakref.WeakKeyDictionary[GraphTask, dict[int, Tensor]] = weakref.WeakKeyDictionary()  # by backward pass
 
-    def on_gradient(index: int, grad: Any) -> None:
+    def on_gradient(index: int, grad: Tensor) -> None:
         task = state.task
         is_first = task not in arrived
         grads = arrived.setdefault(task, {})

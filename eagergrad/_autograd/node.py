@@ -6,12 +6,18 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eagergrad._autograd import anomaly
 from eagergrad._autograd.hooks import NodeHooks, RemovableHandle, add_hook
 from eagergrad._autograd.modes import state
 from eagergrad._core.spec import TensorType
+
+if TYPE_CHECKING:
+    import weakref
+
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._autograd.view_nodes import CopySlices, Placement
 
 # Where a gradient goes: a node, and which of its forward outputs the gradient is for.
 Edge = tuple["Node", int]
@@ -30,7 +36,7 @@ class Node:
     __slots__ = ("__dict__", "__weakref__", "_edges", "_hooks", "_input_metadata", "_sequence")
 
     # For a node inside CopySlices, which the engine never runs itself: a weak reference to that.
-    _enclosing: Any = None
+    _enclosing: weakref.ref[CopySlices] | None = None
     _is_builtin = True
     _is_view = False
 
@@ -40,22 +46,22 @@ class Node:
         self._hooks: NodeHooks | None = None
         self._sequence = next(_sequence_numbers)
         if anomaly.enabled:
-            anomaly.annotate(self, state.task and state.task.running)
+            anomaly.annotate(self, None if state.task is None else state.task.running)
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         """One gradient or None per edge. `needed`, if given, says which of them anything will use."""
         raise NotImplementedError
 
     def _release(self) -> None:
         """Free what was saved for backward."""
 
-    def _window(self) -> Any:
+    def _window(self) -> Placement | None:
         """For a view's node: its `Placement` in a contiguous source, unless it only rearranges that."""
         raise NotImplementedError
 
     def _output_edge(self, output_nr: int) -> Edge:
         """The history of a saved output."""
-        enclosing = self._enclosing and self._enclosing()
+        enclosing = None if self._enclosing is None else self._enclosing()
         return (self, output_nr) if enclosing is None else enclosing._view_edge()
 
     @property
@@ -106,7 +112,7 @@ class Node:
         """Call `fn(grad_inputs, grad_outputs)` after the node runs; a returned tuple replaces `grad_inputs`."""
         return add_hook(self._ensure_hooks().post, fn)
 
-    def __call__(self, *grads: Any) -> Any:
+    def __call__(self, *grads: Gradient) -> Any:
         """Run this node alone."""
         if len(grads) != len(self._input_metadata):
             raise TypeError(f"expected {len(self._input_metadata)} arguments, got {len(grads)} instead")

@@ -16,7 +16,9 @@ from eagergrad._core.spec import TensorType
 from eagergrad._core.tensor import TensorBase
 
 if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
     from eagergrad._autograd.op import Op
+    from eagergrad._tensor import Tensor
 
 
 class Recipe:
@@ -92,7 +94,7 @@ class OpNode(Node):
     _recipe: Recipe
     _saved: list[Any] | None  # operands, then results; numbers and None stand for themselves
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         recipe, saved = self._recipe, self._saved
         if saved is None:
             raise RuntimeError(validation.FREED)
@@ -101,7 +103,7 @@ class OpNode(Node):
         for index, each in enumerate(saved):
             if type(each) is SavedTensor:
                 values[index] = each.unpack(self) if tracked else each.values(self)
-        results: list[Any] = [None] * len(self._edges)
+        results: list[Gradient] = [None] * len(self._edges)
         if grads[0] is None and all(grad is None for grad in grads):
             return results
         if needed is not None and needed != recipe.needed:
@@ -110,7 +112,7 @@ class OpNode(Node):
         for position in recipe.passed:
             results[position] = grads[0]
         if recipe.computed:
-            if len(grads) > 1 or grads[0]._spec.sparse:
+            if len(grads) > 1 or grads[0]._spec.sparse:  # type: ignore[union-attr]
                 grads = [None if grad is None else tape_ops.dense(grad) for grad in grads]
             if tracked:
                 computed = recipe.gradient_op(*grads, *values, recompute=True)
@@ -205,7 +207,7 @@ def save_operands(positions: Sequence[int], operands: Sequence[Any], edges: Sequ
     return saved
 
 
-def make_node(recipe: Recipe, edges: Sequence[Edge | None], saved: list[Any], results: Sequence[Any]) -> OpNode:
+def make_node(recipe: Recipe, edges: Sequence[Edge | None], saved: list[Any], results: Sequence[Tensor]) -> OpNode:
     """`saved` holds the operands already; the results join them here."""
     node = recipe.node_class(edges, recipe.input_metadata)
     node._recipe = recipe
@@ -215,7 +217,7 @@ def make_node(recipe: Recipe, edges: Sequence[Edge | None], saved: list[Any], re
     return node
 
 
-def record(op: Op, plan: Plan, operands: Sequence[Any], edges: list[Edge | None], results: list[Any]) -> None:
+def record(op: Op, plan: Plan, operands: Sequence[Any], edges: list[Edge | None], results: list[Tensor]) -> None:
     """Put an out-of-place call on the tape."""
     needed = tuple(map(bool, edges))
     recipe = plan.recipes.get(needed) or recipe_for(op, plan, needed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 
@@ -23,6 +23,9 @@ from eagergrad._core.geometry import Shape
 from eagergrad._core.spec import Spec, TensorType, fresh_spec
 from eagergrad._core.tensor import TensorBase, lazy_copy
 from eagergrad._core.trace import local
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 ADD = Op(
     "add",
@@ -93,7 +96,9 @@ def _blank(spec: Spec) -> jax.Array:
     return jnp.zeros(spec.stored.shape, spec.stored.dtype._numpy)
 
 
-def _relayout(x: jax.Array, source_at: Any, target_at: Any, *, source: Spec, target: Spec, shared: Spec) -> jax.Array:
+def _relayout(
+    x: jax.Array, source_at: access.Offset, target_at: access.Offset, *, source: Spec, target: Spec, shared: Spec
+) -> jax.Array:
     """Add `x` into a blank storage through one window, and read it through another.
 
     `shared` is the base's window, one of the two. Where it shows an element several times, each
@@ -108,12 +113,14 @@ def _relayout(x: jax.Array, source_at: Any, target_at: Any, *, source: Spec, tar
 
 
 def _relayout_backward(
-    grad: jax.Array, source_at: Any, target_at: Any, source: Spec, target: Spec, shared: Spec
+    grad: jax.Array, source_at: access.Offset, target_at: access.Offset, source: Spec, target: Spec, shared: Spec
 ) -> Any:
     return _relayout(grad, target_at, source_at, source=target, target=source, shared=shared)
 
 
-def _splice(x: jax.Array, part: jax.Array | None, base_at: Any, view_at: Any, *, base: Spec, view: Spec) -> jax.Array:
+def _splice(
+    x: jax.Array, part: jax.Array | None, base_at: access.Offset, view_at: access.Offset, *, base: Spec, view: Spec
+) -> jax.Array:
     """`x`, laid out as the base, with the view's window replaced."""
     part = jnp.zeros(view.shape, view.dtype._numpy) if part is None else part
     stored = access.write(_blank(base), base, base_at, x)
@@ -135,11 +142,11 @@ SPLICE = Op(
 )
 
 
-def add_(target: Any, other: Any) -> Any:
+def add_(target: TensorBase, other: TensorBase) -> Tensor:
     return ADD(target, other, out=IN_PLACE)
 
 
-def clone(tensor: TensorBase, strides: Shape | None = None) -> Any:
+def clone(tensor: TensorBase, strides: Shape | None = None) -> Tensor:
     """A copy with these dense strides, by default like the original's. It costs no kernel if it can share the array."""
     spec = tensor._spec
     if strides is None:
@@ -150,14 +157,14 @@ def clone(tensor: TensorBase, strides: Shape | None = None) -> Any:
     return CLONE(tensor, strides=strides)
 
 
-def convert(tensor: TensorBase, dtype: dtype, device: device) -> Any:
+def convert(tensor: TensorBase, dtype: dtype, device: device) -> Tensor:
     """The tensor itself if it already has this dtype and device."""
     if tensor.dtype is dtype and tensor.device is device:
-        return tensor
+        return tensor  # type: ignore[return-value]
     return CONVERT(tensor, dtype=dtype, device=device, strides=layouts.preserved_strides(tensor._spec))
 
 
-def full(type: TensorType, value: Any, strides: Shape | None = None) -> Any:
+def full(type: TensorType, value: Any, strides: Shape | None = None) -> Tensor:
     return FULL(value, shape=tuple(type.shape), dtype=type.dtype, device=type.device, strides=strides)
 
 

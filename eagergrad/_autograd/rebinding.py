@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from eagergrad._autograd.modes import STRICT_OFF, is_strict
 from eagergrad._backend.namespaces import jnp
@@ -14,6 +14,9 @@ from eagergrad._core.spec import Spec, TensorType, Window, fresh_spec, spec_of, 
 from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, copy_of_storage, make
 from eagergrad._runtime import values
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 _RESIZE = Kernel("resize_", lambda x, *, size: jnp.pad(x.reshape(-1)[:size], (0, max(size - x.size, 0))))
 
@@ -37,7 +40,7 @@ def rebind(tensor: TensorBase, storage: Storage, spec: Spec, offset: int) -> Non
     tensor._storage, tensor._spec, tensor._offset = storage, spec, offset
 
 
-def whole_storage(tensor: TensorBase) -> Any:
+def whole_storage(tensor: TensorBase) -> Tensor:
     """A tensor of the storage's array as it is now; `tensor`'s spec may date from before it grew."""
     storage = copy_of_storage(tensor)
     stored = tensor_type(storage.contents.shape, tensor._spec.stored.dtype, tensor.device)

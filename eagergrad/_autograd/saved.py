@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import anomaly, history, tape_ops
 from eagergrad._autograd.modes import STRICT_OFF, is_strict, no_grad, state
@@ -11,11 +11,17 @@ from eagergrad._autograd.node import Edge, Node
 from eagergrad._core.storage import VersionCounter
 from eagergrad._core.tensor import TensorBase, copy_of_storage, make, shallow_copy
 
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+PackHook = Callable[["Tensor"], Any]
+UnpackHook = Callable[[Any], TensorBase]
+
 
 class saved_tensors_hooks:
     """In this block, ops keep `pack_hook(tensor)` in place of what they save, and `unpack_hook` turns it back."""
 
-    def __init__(self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
+    def __init__(self, pack_hook: PackHook, unpack_hook: UnpackHook) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
 
     def __enter__(self) -> None:
@@ -33,7 +39,7 @@ def _check_callable(pack_hook: object, unpack_hook: object) -> None:
         raise TypeError("incompatible function arguments: the pack and unpack hooks must be callable")
 
 
-def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Any:
+def snapshot(tensor: TensorBase, counter: VersionCounter | None) -> Tensor:
     """The tensor's present values, out of reach of later writes. Arrays are immutable, so nothing is copied."""
     if tensor._spec.sparse:
         with no_grad():
@@ -51,10 +57,10 @@ class SavedTensor(TensorBase):
 
     __slots__ = ("_edge", "_output_nr", "_version")
 
-    _original: Any = None
-    _unpack_hook: Callable[[Any], Any] | None = None
+    _original: TensorBase | None = None
+    _unpack_hook: UnpackHook | None = None
     _packed: Any = None
-    _shadow: Any = None  # forward mode's tangent
+    _shadow = None  # forward mode's tangent
 
     def __init__(self, tensor: TensorBase, edge: Edge | None, output_nr: int | None = None, keep: bool = False) -> None:
         """With `keep`, or for a leaf that requires grad, unpacking gives the very same tensor."""
@@ -86,21 +92,21 @@ class SavedTensor(TensorBase):
         return shallow_copy(self) if self._unpack_hook is None else self._packed
 
     @property
-    def unpack_hook(self) -> Callable[[Any], Any] | None:
+    def unpack_hook(self) -> UnpackHook | None:
         return self._unpack_hook
 
-    def register_hooks(self, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
+    def register_hooks(self, pack_hook: PackHook, unpack_hook: UnpackHook) -> None:
         """Replace the saved values by `pack_hook(tensor)`, which `unpack_hook` turns back into a tensor."""
         _check_callable(pack_hook, unpack_hook)
         if self._unpack_hook is not None:
             raise RuntimeError("Calling register_hooks on a saved tensor whose hooks have already been set.")
         self._pack(self._original if self._original is not None else shallow_copy(self), pack_hook, unpack_hook)
 
-    def _pack(self, tensor: TensorBase, pack_hook: Callable[[Any], Any], unpack_hook: Callable[[Any], Any]) -> None:
+    def _pack(self, tensor: TensorBase, pack_hook: PackHook, unpack_hook: UnpackHook) -> None:
         assert self._counter is not None
         before = self._counter.value
         with no_grad():
-            self._packed = pack_hook(tensor if self._output_nr is None else shallow_copy(tensor))
+            self._packed = pack_hook(tensor if self._output_nr is None else shallow_copy(tensor))  # type: ignore[arg-type]
         if self._counter.value != before:
             raise RuntimeError(
                 "A saved tensor pack hook is modifying its input in place. Other users of the tensor would "
@@ -124,11 +130,11 @@ class SavedTensor(TensorBase):
             raise RuntimeError(self._overwritten(owner))
         return self if self._original is None else self._original
 
-    def unpack(self, owner: Node) -> Any:
+    def unpack(self, owner: Node) -> Tensor:
         """The tensor, with the history that it had when it was saved."""
         values = self.values(owner)
         if values is self._original:
-            return values
+            return values  # type: ignore[return-value]
         edge = self._edge if self._output_nr is None else owner._output_edge(self._output_nr)
         tensor = history.attach(shallow_copy(values), edge)
         if self._shadow is not None and state.dual_level is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 
@@ -17,6 +17,9 @@ from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core.signature import Signature, signature_of
 from eagergrad._core.spec import TensorType, tensor_type
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 
 class _Transposed:
@@ -68,22 +71,26 @@ _transposed = functools.lru_cache(maxsize=1024)(_Transposed)
 
 
 def push_forward(
-    op: Op, operands: Sequence[Any], options: dict[str, Any], outputs: Sequence[Any], tangents: Sequence[Any]
-) -> list[Any]:
+    op: Op,
+    operands: Sequence[Any],
+    options: dict[str, Any],
+    outputs: Sequence[Tensor],
+    tangents: Sequence[Tensor | None],
+) -> list[Tensor | None]:
     """A tangent or None for each output, from a tangent or None for each operand."""
     needed = tuple(tangent is not None and op.rule_at(p) is not None for p, tangent in enumerate(tangents))
-    results: list[Any] = [None] * len(outputs)
+    results: list[Tensor | None] = [None] * len(outputs)
     if not any(needed):
         return results
     signature = signature_of(op, [_type_of(op, operand) for operand in operands], options)
     transposed = _transposed(op, signature, tuple(output._spec.type for output in outputs), needed)
     if not transposed.attached:
         return results
-    tangents = [tangent for tangent, wanted in zip(tangents, needed, strict=True) if wanted]
+    given = [tangent for tangent, wanted in zip(tangents, needed, strict=True) if wanted and tangent is not None]
     read = [*(operands[p] for p in transposed.operands), *(outputs[n] for n in transposed.outputs)]
-    if is_recording() and any(map(requires_grad, [*tangents, *read])):
-        tangents = [primitives.clone(tangent) for tangent in tangents]  # saved, and later writes must stay legal
-    computed = transposed.op(*tangents, *read, device=signature.device)
+    if is_recording() and any(map(requires_grad, [*given, *read])):
+        given = [primitives.clone(tangent) for tangent in given]  # saved, and later writes must stay legal
+    computed = transposed.op(*given, *read, device=signature.device)
     for number, tangent in zip(transposed.attached, computed if type(computed) is tuple else (computed,), strict=True):
         results[number] = tangent
     return results

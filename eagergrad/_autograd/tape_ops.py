@@ -7,17 +7,20 @@ They are recorded like any other op, and recording builds on the graph. So the g
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
-add: Callable[..., Any]
-add_: Callable[..., Any]
-clone: Callable[..., Any]
-convert: Callable[..., Any]
-copy_: Callable[..., Any]
-relayout: Callable[..., Any]
-splice: Callable[..., Any]
-sum_to_shape: Callable[..., Any]
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+add: Callable[..., Tensor]
+add_: Callable[..., Tensor]
+clone: Callable[..., Tensor]
+convert: Callable[..., Tensor]
+copy_: Callable[..., Tensor]
+relayout: Callable[..., Tensor]
+splice: Callable[..., Tensor]
+sum_to_shape: Callable[..., Tensor]
 
 
-def dense(tensor: Any) -> Any:
+def dense(tensor: Tensor) -> Tensor:
     return tensor.to_dense() if tensor._spec.sparse else tensor

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from eagergrad._autograd import tape_ops
 from eagergrad._autograd.accumulate import AccumulateGrad
@@ -12,6 +12,10 @@ from eagergrad._autograd.node import Edge, Node
 from eagergrad._core import geometry
 from eagergrad._core.spec import TensorType
 
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._tensor import Tensor
+
 FREED = (
     "Trying to backward through the graph a second time (or directly access saved tensors after they have already "
     "been freed). A backward pass frees what the graph saved. Specify retain_graph=True in the earlier pass if you "
@@ -19,7 +23,7 @@ FREED = (
 )
 
 
-def validate(source: Node | None, edges: Sequence[Edge | None], grads: list[Any]) -> list[Any]:
+def validate(source: Node | None, edges: Sequence[Edge | None], grads: list[Gradient]) -> list[Gradient]:
     """Check the gradients that `source` (None for the root) sends along `edges`, and mend them if allowed."""
     if len(grads) != len(edges):
         raise RuntimeError(f"{_blame(source)}invalid number of gradients - expected {len(edges)}, but got {len(grads)}")
@@ -38,7 +42,7 @@ def _blame(source: Node | None) -> str:
     return "" if source is None else f"Function {source.name()} returned an "
 
 
-def _conform(grad: Any, expected: TensorType, prefix: str) -> Any:
+def _conform(grad: Tensor, expected: TensorType, prefix: str) -> Tensor:
     strict = is_strict()
 
     def refuse(problem: str, remedy: str, lenient_accepts: bool) -> RuntimeError:

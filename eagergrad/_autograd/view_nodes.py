@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from eagergrad._autograd import tape_ops, validation
 from eagergrad._autograd.modes import state
@@ -12,6 +12,10 @@ from eagergrad._autograd.node import Edge, Node
 from eagergrad._core import geometry
 from eagergrad._core.spec import Spec, TensorType, shape_in_units, spec_of, tensor_type
 from eagergrad._core.tensor import TensorBase, make
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._tensor import Tensor
 
 
 class Placement(NamedTuple):
@@ -36,12 +40,12 @@ class Placement(NamedTuple):
         stored = tensor_type((size,), dtype, base.device)
         return Placement(spec_of(stored, view._window), view._offset, spec_of(stored, base._window), base._offset)
 
-    def to_base(self, grad: Any) -> Any:
+    def to_base(self, grad: Tensor) -> Tensor:
         """The gradient of the base, from that of the view."""
         view, view_offset, base, base_offset = self
         return tape_ops.relayout(grad, view_offset, base_offset, source=view, target=base, shared=base)
 
-    def to_view(self, values: Any) -> Any:
+    def to_view(self, values: Tensor) -> Tensor:
         """The part of a tensor shaped like the base that the view shows."""
         if values._spec is self.base and values._offset == self.base_offset and _is_untracked():
             return make(values._storage, self.view, self.view_offset, values._counter)
@@ -49,7 +53,7 @@ class Placement(NamedTuple):
             values, self.base_offset, self.view_offset, source=self.base, target=self.view, shared=self.base
         )
 
-    def splice(self, values: Any, part: Any) -> Any:
+    def splice(self, values: Tensor, part: Gradient) -> Tensor:
         """A tensor shaped like the base, with `part` (zeros if None) where the view lies."""
         return tape_ops.splice(values, part, self.base_offset, self.view_offset, base=self.base, view=self.view)
 
@@ -68,7 +72,7 @@ class AsStridedBackward0(Node):
         Node.__init__(self, (edge,), (placement.view.type,))
         self._placement = placement
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         return [None if grads[0] is None else self._placement.to_base(tape_ops.dense(grads[0]))]
 
 
@@ -96,7 +100,7 @@ class CopySlices(Node):
     def _view_edge(self) -> Edge:
         return AsStridedBackward0((self, 0), self._placement), 0
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         if grads[0] is None:
             return [None] * len(self._edges)
         if self._freed:
@@ -132,7 +136,7 @@ class SelfAssignment(Node):
 
     name = CopySlices.name
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         return grads
 
 
@@ -148,7 +152,7 @@ class NotImplementedNode(Node):
     def name(self) -> str:
         return "torch::autograd::NotImplemented"
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         raise RuntimeError(f"derivative for {self._op} is not implemented")
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd import history, primitives, tape_ops
 from eagergrad._autograd.meta import ORDINARY, Creation, ViewMeta
@@ -22,19 +22,23 @@ from eagergrad._core.spec import Spec, TensorType, Window, fresh_spec, spec_of
 from eagergrad._core.tensor import TensorBase, make
 from eagergrad._core.trace import local
 
+if TYPE_CHECKING:
+    from eagergrad._autograd.meta import Gradient
+    from eagergrad._tensor import Tensor
+
 
 class View:
     """`transform(window, *arguments)` gives the view's window. The arguments must be hashable."""
 
     # Called in place of the view op, with the same arguments, on a sparse tensor.
-    sparse_rule: Callable[..., Any] | None = None
+    sparse_rule: Callable[..., Tensor] | None = None
 
     def __init__(self, name: str, transform: Callable[..., Any], node: str | Callable[..., str] | None = None) -> None:
         """`node` is the node's name, or a function from the arguments to it."""
         self.name, self.transform = name, transform
         self.node = node or f"{name.title().replace('_', '')}Backward0"
 
-    def __call__(self, source: TensorBase, *arguments: Any) -> Any:
+    def __call__(self, source: TensorBase, *arguments: Any) -> Tensor:
         if state.interceptors:
             return intercept(self, (source, *arguments), {})
         try:
@@ -76,10 +80,10 @@ class MultiView:
     gradients together along that dim.
     """
 
-    def __init__(self, name: str, transform: Callable[..., Any], join: Any, node: str) -> None:
+    def __init__(self, name: str, transform: Callable[..., Any], join: Callable[..., Tensor], node: str) -> None:
         self.name, self.transform, self.join, self.node = name, transform, join, node
 
-    def __call__(self, source: TensorBase, *arguments: Any) -> tuple[Any, ...]:
+    def __call__(self, source: TensorBase, *arguments: Any) -> tuple[Tensor, ...]:
         if state.interceptors:
             return intercept(self, (source, *arguments), {})
         if not isinstance(source, TensorBase):
@@ -126,7 +130,7 @@ def _locate_all(op: MultiView, spec: Spec, offset: int, *arguments: Any) -> Sequ
     return [(spec_of(spec.stored, window), window.offset) for window in windows]
 
 
-def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> Any:
+def _alias(source: TensorBase, spec: Spec, offset: int, creation: Creation) -> Tensor:
     counter = source._counter
     view = make(source._storage, spec, offset, counter)
     if counter is None:  # autograd does not follow the views of inference tensors
@@ -157,7 +161,7 @@ class ViewNode(Node):
         placement, order = _relative(*self._call)
         return placement if order is None else None
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         if grads[0] is None:
             return [None]
         grad = tape_ops.dense(grads[0])
@@ -171,7 +175,7 @@ class MultiViewNode(Node):
     __slots__ = ("_call",)
     _call: tuple[MultiView, TensorType, tuple[Any, ...]]
 
-    def _apply(self, grads: list[Any], needed: tuple[bool, ...] | None) -> list[Any]:
+    def _apply(self, grads: list[Gradient], needed: tuple[bool, ...] | None) -> list[Gradient]:
         if all(grad is None for grad in grads):
             return [None]
         op, _, arguments = self._call

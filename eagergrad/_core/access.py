@@ -18,8 +18,10 @@ from eagergrad._core.spec import Spec, shape_in_units, tensor_type
 # A write through a box rewrites the gaps between its steps too. Past this ratio a scatter is cheaper.
 _MAX_BOX_SPARSITY = 16
 
+Offset = int | np.integer | jax.Array  # in a kernel it is a run-time argument
 
-def read(stored: jax.Array, spec: Spec, offset: Any) -> jax.Array:
+
+def read(stored: jax.Array, spec: Spec, offset: Offset) -> jax.Array:
     """The tensor's values, in its own shape."""
     if spec.plain and stored.shape == spec.shape:
         return stored
@@ -37,7 +39,7 @@ def read(stored: jax.Array, spec: Spec, offset: Any) -> jax.Array:
     return _apply_bits(lax.broadcast_in_dim(values, tuple(spec.shape), sorted(dims)), spec)
 
 
-def write(stored: jax.Array, spec: Spec, offset: Any, values: jax.Array, *, add: bool = False) -> jax.Array:
+def write(stored: jax.Array, spec: Spec, offset: Offset, values: jax.Array, *, add: bool = False) -> jax.Array:
     """The stored array with `values` in the window. With `add`, it must be zeros, and overlaps are summed."""
     if spec.plain and stored.shape == spec.shape:
         return values
@@ -87,7 +89,7 @@ def _index_dtype(size: int) -> Any:
     return np.int32 if size < 2**31 else np.int64
 
 
-def _positions(spec: Spec, offset: Any) -> jax.Array:
+def _positions(spec: Spec, offset: Offset) -> jax.Array:
     index = _index_dtype(spec.stored.shape.numel() * spec.stored.dtype.itemsize)
     positions = jnp.asarray(offset).astype(index)
     for dim in moving_dims(spec.shape, spec.strides):
@@ -95,7 +97,7 @@ def _positions(spec: Spec, offset: Any) -> jax.Array:
     return positions
 
 
-def _starts(box: Box, offset: Any) -> list[jax.Array]:
+def _starts(box: Box, offset: Offset) -> list[jax.Array]:
     index = _index_dtype(math.prod(box.frame))
     offset, zero = jnp.asarray(offset).astype(index), jnp.zeros((), index)
     starts, units = [], geometry.contiguous_strides(box.frame)
@@ -105,13 +107,13 @@ def _starts(box: Box, offset: Any) -> list[jax.Array]:
     return starts
 
 
-def _slice(framed: jax.Array, box: Box, offset: Any) -> jax.Array:
+def _slice(framed: jax.Array, box: Box, offset: Offset) -> jax.Array:
     if box.extents == box.frame:
         return framed
     return lax.dynamic_slice(framed, _starts(box, offset), box.extents, allow_negative_indices=False)
 
 
-def _update(framed: jax.Array, box: Box, offset: Any, values: jax.Array) -> jax.Array:
+def _update(framed: jax.Array, box: Box, offset: Offset, values: jax.Array) -> jax.Array:
     if box.counts != box.extents:
         gaps = [(0, 0, step - 1) for step in box.steps]
         taken = lax.pad(jnp.ones(values.shape, bool), False, gaps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -20,6 +20,9 @@ from eagergrad._core.trace import local
 from eagergrad._runtime import forks, queue, values
 from eagergrad._runtime.values import Value
 
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
 _READ = Kernel("read", lambda x: x)
 _XLA_ALIGNMENT = 64
 
@@ -28,7 +31,7 @@ class ValueNeededError(RuntimeError):
     """Python asked for the value of a tensor that is being traced."""
 
 
-def upload(private: np.ndarray[Any, Any], device: devices.device) -> Any:
+def upload(private: np.ndarray[Any, Any], device: devices.device) -> Tensor:
     """A tensor of a NumPy array that nothing else holds, and that so will never change."""
     if device is devices.META:
         return meta_tensor(private.shape, dtypes.from_numpy(private.dtype))
@@ -44,7 +47,7 @@ def aligned_bytes(count: int) -> np.ndarray[Any, Any]:
     return memory[start : start + count]
 
 
-def meta_tensor(shape: Shape, dtype: dtypes.dtype) -> Any:
+def meta_tensor(shape: Shape, dtype: dtypes.dtype) -> Tensor:
     """A contiguous tensor on the meta device."""
     type = tensor_type(shape, dtype, devices.META)
     return make(Storage(Value(type.abstract())), fresh_spec(type), 0, new_counter())

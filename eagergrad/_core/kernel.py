@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eagergrad._backend import numbers, settings
 from eagergrad._backend.devices import META
@@ -20,6 +20,9 @@ from eagergrad._core.wide_integers import WideIntegerError
 from eagergrad._runtime import cache, policy, queue, recompilation
 from eagergrad._runtime.options import Options
 from eagergrad._runtime.values import SHARED, TRACED, Value
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 T = TypeVar("T")
 
@@ -89,7 +92,7 @@ class Kernel:
 
     def run(
         self, operands: Sequence[Any], options: dict[str, Any], as_they_are: bool = False
-    ) -> tuple[Plan, list[Any]]:
+    ) -> tuple[Plan, list[Tensor]]:
         """Compute the results as new tensors. The tape is the caller's job."""
         key: list[Any] = [self, settings.current]
         values: list[Value] = []
@@ -128,7 +131,7 @@ class Kernel:
 
     def run_into(
         self, targets: int, operands: Sequence[Any], options: dict[str, Any], as_they_are: bool = False
-    ) -> tuple[Plan, list[Any]]:
+    ) -> tuple[Plan, list[Tensor]]:
         """Write the first `targets` results into the first `targets` operands, and return the rest.
 
         A large storage's buffer is donated, so a write costs only its window. Versions are the caller's job.
@@ -183,7 +186,7 @@ class Kernel:
 
     def _run_into_shared(
         self, targets: int, operands: Sequence[Any], options: dict[str, Any]
-    ) -> tuple[Plan, list[Any]]:
+    ) -> tuple[Plan, list[Tensor]]:
         given = operands[:targets]
         stand_ins = [sharing.snapshot(each) if sharing.is_written_by_window(each) else each for each in given]
         befores = [

@@ -26,6 +26,7 @@ from eagergrad._core.trace import local
 
 if TYPE_CHECKING:
     from eagergrad._core.twister import State
+    from eagergrad._tensor import Tensor
 
 _Drawn = TypeVar("_Drawn")
 # Takes the place of a twister while `compile` traces, since a program cannot draw on the host.
@@ -81,7 +82,7 @@ class Generator:
         """The seed that the stream started from."""
         return self._seed
 
-    def get_state(self) -> Any:
+    def get_state(self) -> Tensor:
         """The position in the stream, in a uint8 tensor: 16 bytes, or PyTorch's under `EAGERGRAD_RNG=pytorch`."""
         if self._twister is not None:
             from eagergrad._core import twister

@@ -6,7 +6,7 @@ its window, and a write is copied back. Once no NumPy array is left, the storage
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,10 +19,13 @@ from eagergrad._runtime import policy, queue
 from eagergrad._runtime.exclusion import lock
 from eagergrad._runtime.values import IRREGULAR, SHARED, Value, is_shared, store
 
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
 Array = np.ndarray[Any, Any]
 
 
-def tensor_on(array: Array) -> Any:
+def tensor_on(array: Array) -> Tensor:
     """A tensor on the memory of an array, whose strides are whole elements and not negative."""
     dtype, array = dtypes.from_numpy(array.dtype), array.view(np.ndarray)
     strides = tuple([stride // array.itemsize for stride in array.strides])
@@ -66,7 +69,7 @@ def with_bits(array: Array, spec: Spec) -> Array:
     return np.negative(array) if spec.neg else array
 
 
-def snapshot(tensor: TensorBase) -> Any:
+def snapshot(tensor: TensorBase) -> Tensor:
     """A tensor with the values that one on shared memory has now."""
     spec = tensor._spec
     if not spec.plain and spec.numel and geometry.may_overlap_itself(spec.shape, spec.strides):
@@ -78,7 +81,7 @@ def snapshot(tensor: TensorBase) -> Any:
     return make(Storage(Value(np.array(window, order="C"))), spec, 0, None)
 
 
-def _snapshot_with_strides(tensor: TensorBase) -> Any:
+def _snapshot_with_strides(tensor: TensorBase) -> Tensor:
     """No dense strides stand for those of an expanded or unfolded tensor, and they decide the layout of results."""
     spec = tensor._spec
     span = Window((geometry.extent(spec.shape, spec.strides),), (1,), tensor._offset, spec.dtype)

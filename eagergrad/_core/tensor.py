@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, overload
 
 import jax
 
 from eagergrad._backend import devices, dtypes
-from eagergrad._core.geometry import Size, wrap_dim
+from eagergrad._core.geometry import Shape, Size, wrap_dim
 from eagergrad._core.spec import Spec, Window, fresh_spec, tensor_type
 from eagergrad._core.storage import Storage, VersionCounter, serial_numbers
 from eagergrad._core.trace import local
 from eagergrad._runtime import values
 from eagergrad._runtime.values import Value
+
+if TYPE_CHECKING:
+    from eagergrad._autograd.duals import Shadow
+    from eagergrad._autograd.meta import AutogradMeta
+    from eagergrad._tensor import Tensor
+
+# As in typeshed: the value may be None, but hot paths that know better need no assertion to say so.
+MaybeNone: TypeAlias = Any
 
 
 class TensorBase:
@@ -36,9 +44,9 @@ class TensorBase:
     _spec: Spec
     _offset: int
     _counter: VersionCounter | None  # None marks an inference tensor
-    _autograd_meta: Any  # belongs to autograd
+    _autograd_meta: AutogradMeta | MaybeNone
     _is_alias: bool  # made by `.data` or `.detach()`, so strict mode freezes its geometry
-    _shadow: Any  # belongs to forward mode, and is unset outside it
+    _shadow: Shadow | None  # forward mode's, and unset outside it
 
     @property
     def shape(self) -> Size:
@@ -72,11 +80,19 @@ class TensorBase:
         """The number of elements."""
         return self._spec.numel
 
-    def size(self, dim: int | None = None) -> Any:
+    @overload
+    def size(self, dim: None = None) -> Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> Size | int:
         """The shape, or the size of one dim."""
         return self._spec.shape if dim is None else self._spec.shape[self._existing_dim(dim)]
 
-    def stride(self, dim: int | None = None) -> Any:
+    @overload
+    def stride(self, dim: None = None) -> Shape: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> Shape | int:
         """How many storage elements one step skips, in each dim or in one."""
         return self._spec.strides if dim is None else self._spec.strides[self._existing_dim(dim)]
 
@@ -90,17 +106,17 @@ class TensorBase:
         return wrap_dim(dim, self._spec.ndim)
 
 
-_tensor_class: type[TensorBase] = TensorBase
+_tensor_class = cast("type[Tensor]", TensorBase)
 _allocate = object.__new__
 
 
-def register_tensor_class(cls: type[TensorBase]) -> None:
+def register_tensor_class(cls: type[Tensor]) -> None:
     """Make `cls` the class of every tensor that the lower layers create."""
     global _tensor_class
     _tensor_class = cls
 
 
-def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | None) -> Any:
+def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | None) -> Tensor:
     tensor = _allocate(_tensor_class)
     tensor._storage = storage
     tensor._spec = spec
@@ -111,9 +127,9 @@ def make(storage: Storage, spec: Spec, offset: int, counter: VersionCounter | No
     return tensor
 
 
-def fresh_tensors(results: Sequence[Value], specs: Sequence[Spec]) -> list[Any]:
+def fresh_tensors(results: Sequence[Value], specs: Sequence[Spec]) -> list[Tensor]:
     """Tensors that own a kernel's outputs. Every op ends here, so it spells out `Storage` and `make`."""
-    tensors: list[Any] = []
+    tensors: list[Tensor] = []
     for spec in specs:
         tensor = _allocate(_tensor_class)
         storage = tensor._storage = _allocate(Storage)
@@ -132,12 +148,12 @@ def new_counter() -> VersionCounter | None:
     return None if local.inference else VersionCounter()
 
 
-def shallow_copy(tensor: TensorBase) -> Any:
+def shallow_copy(tensor: TensorBase) -> Tensor:
     """Another tensor on the same storage and version counter. The autograd meta is never copied."""
     return make(tensor._storage, tensor._spec, tensor._offset, tensor._counter)
 
 
-def wrap(array: jax.Array, device: devices.device) -> Any:
+def wrap(array: jax.Array, device: devices.device) -> Tensor:
     """A contiguous tensor with a new storage that holds `array`, which later writes leave alone."""
     spec = fresh_spec(tensor_type(array.shape, dtypes.from_numpy(array.dtype), device))
     value = values.of_any(array)
@@ -158,6 +174,6 @@ def copy_of_storage(tensor: TensorBase) -> Storage:
     return tensor._storage.copy()
 
 
-def lazy_copy(tensor: TensorBase, spec: Spec) -> Any:
+def lazy_copy(tensor: TensorBase, spec: Spec) -> Tensor:
     """An independent copy of a whole storage, without a kernel: both keep the array until one is written."""
     return make(copy_of_storage(tensor), spec, 0, new_counter())

@@ -139,7 +139,7 @@ class AutogradMethods(TensorBase):
 
     @property
     def _base(self) -> Tensor | None:
-        return self._autograd_meta and self._autograd_meta.base
+        return None if self._autograd_meta is None else self._autograd_meta.base  # type: ignore[return-value]
 
     @property
     def _version(self) -> int:

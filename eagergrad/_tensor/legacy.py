@@ -6,7 +6,7 @@ import functools
 import re
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from eagergrad._ops.views import reshaping
 from eagergrad._tensor.storages import is_storage
 
 if TYPE_CHECKING:
+    import builtins
+
     from eagergrad._tensor import Tensor
 
 __all__ = [
@@ -80,15 +82,27 @@ class tensortype(type):
 
 
 @functools.cache
-def class_of(dtype: dtypes.dtype, is_cuda: bool = False) -> Any:
+def class_of(dtype: dtypes.dtype, is_cuda: bool = False) -> tensortype:
     members = {"dtype": dtype, "is_cuda": is_cuda, "__module__": f"eagergrad{'.cuda' * is_cuda}"}
     return tensortype(f"{dtype._label}Tensor", (), members)
 
 
-BFloat16Tensor, HalfTensor = class_of(dtypes.bfloat16), class_of(dtypes.float16)
-FloatTensor, DoubleTensor = class_of(dtypes.float32), class_of(dtypes.float64)
-BoolTensor, ByteTensor, CharTensor = class_of(dtypes.bool_), class_of(dtypes.uint8), class_of(dtypes.int8)
-ShortTensor, IntTensor, LongTensor = class_of(dtypes.int16), class_of(dtypes.int32), class_of(dtypes.int64)
+if TYPE_CHECKING:  # programs write these in annotations, where they say no more than `Tensor`
+    BFloat16Tensor = Tensor
+    HalfTensor = Tensor
+    FloatTensor = Tensor
+    DoubleTensor = Tensor
+    BoolTensor = Tensor
+    ByteTensor = Tensor
+    CharTensor = Tensor
+    ShortTensor = Tensor
+    IntTensor = Tensor
+    LongTensor = Tensor
+else:
+    BFloat16Tensor, HalfTensor = class_of(dtypes.bfloat16), class_of(dtypes.float16)
+    FloatTensor, DoubleTensor = class_of(dtypes.float32), class_of(dtypes.float64)
+    BoolTensor, ByteTensor, CharTensor = class_of(dtypes.bool_), class_of(dtypes.uint8), class_of(dtypes.int8)
+    ShortTensor, IntTensor, LongTensor = class_of(dtypes.int16), class_of(dtypes.int32), class_of(dtypes.int64)
 
 
 def _name_of(tensor: TensorBase) -> str:
@@ -134,6 +148,10 @@ class LegacyMethods(TensorBase):
             raise NotImplementedError("eagergrad lacks new() of a sparse tensor. Use sparse_coo_tensor.")
         return construct(args, self.dtype, self.device if device is None else device, size)
 
+    @overload
+    def type(self, dtype: None = None, non_blocking: bool = False) -> str: ...
+    @overload
+    def type(self, dtype: dtypes.dtype | builtins.type | str, non_blocking: bool = False, **options: Any) -> Tensor: ...
     def type(self: Any, dtype: Any = None, non_blocking: bool = False, **options: Any) -> Any:
         """A name such as "torch.FloatTensor"; or the tensor cast to a dtype, to such a class, or to such a name."""
         if dtype is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +16,16 @@ from eagergrad._ops.sparse.parts import SparseStorage, assemble
 from eagergrad._overrides.protocol import DisableTorchFunction
 from eagergrad._tensor import shared_memory
 
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
 
 class PicklingMethods(TensorBase):
-    def __copy__(self: Any) -> Any:
+    def __copy__(self: Any) -> Tensor:
         alias = make(self._storage, self._spec, self._offset, new_counter())
         return _dress(alias, type(self), self.requires_grad, _attributes(self))
 
-    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
         if not self.is_leaf:
             raise RuntimeError(
                 "Only Tensors created explicitly by the user (graph leaves) support the deepcopy protocol. "

@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 
 from eagergrad._backend import dtypes, numbers, promotion
 from eagergrad._core.signature import participant
+from eagergrad._ops.forms import F
 from eagergrad._overrides.methods import body_of
 from eagergrad._tensor.tensor import Tensor
 
@@ -22,9 +23,14 @@ __all__ = [
     "result_type",
 ]
 
-detach, detach_, numel = map(body_of, ("detach", "detach_", "numel"))
-is_complex, is_floating_point = map(body_of, ("is_complex", "is_floating_point"))
-get_device, is_inference, is_signed = map(body_of, ("get_device", "is_inference", "is_signed"))
+
+def _body(method: F) -> F:
+    return body_of(method.__name__)
+
+
+detach, detach_, numel = _body(Tensor.detach), _body(Tensor.detach_), _body(Tensor.numel)
+is_complex, is_floating_point = _body(Tensor.is_complex), _body(Tensor.is_floating_point)
+get_device, is_inference, is_signed = _body(Tensor.get_device), _body(Tensor.is_inference), _body(Tensor.is_signed)
 
 
 def is_tensor(obj: object, /) -> TypeGuard[Tensor]:

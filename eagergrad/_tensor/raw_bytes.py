@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from eagergrad._core import host, sharing
 from eagergrad._core.storage import Storage
 from eagergrad._ops.creation import from_data
 
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
 mapped_files: weakref.WeakKeyDictionary[Storage, str] = weakref.WeakKeyDictionary()
 
 
-def from_buffer(buffer: Any, byte_order: str | None, count: int, offset: int, dtype: dtypes.dtype) -> Any:
+def from_buffer(buffer: Any, byte_order: str | None, count: int, offset: int, dtype: dtypes.dtype) -> Tensor:
     """A copy. Elements of one byte need no `byte_order`."""
     if byte_order is None and dtype.itemsize > 1:
         raise RuntimeError("function missing required argument 'byte_order' (pos 2)")
@@ -31,7 +34,7 @@ def from_buffer(buffer: Any, byte_order: str | None, count: int, offset: int, dt
     return host.upload(elements.view(np.uint8) != 0 if dtype is dtypes.bool_ else elements, devices.CPU)
 
 
-def from_file(filename: str, shared: bool, count: int, dtype: dtypes.dtype) -> Any:
+def from_file(filename: str, shared: bool, count: int, dtype: dtypes.dtype) -> Tensor:
     """With `shared`, the tensor is on the file itself, which is made or grown as needed."""
     nbytes = count * dtype.itemsize
     try:

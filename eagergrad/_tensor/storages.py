@@ -327,7 +327,7 @@ class _LegacyClass(type):
 
 
 @functools.cache
-def legacy_class(dtype: dtypes.dtype) -> Any:
+def legacy_class(dtype: dtypes.dtype) -> _LegacyClass:
     if dtype not in CLASS_NAMES:
         raise RuntimeError(f"{dtype} has no storage class. Use Tensor.untyped_storage().")
     return _LegacyClass(CLASS_NAMES[dtype], (TypedStorage,), {"dtype": dtype, "__module__": "eagergrad"})

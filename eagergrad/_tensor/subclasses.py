@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eagergrad._autograd import leaves
 from eagergrad._core.tensor import TensorBase
 from eagergrad._naming import own_name
 from eagergrad._ops.views.reshaping import ALIAS
 from eagergrad._overrides import methods, protocol
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
+
+_Subclass = TypeVar("_Subclass", bound="Tensor")
 
 _assign_class = vars(object)["__class__"].__set__
 # They give a tensor that exists already, which an alias could not stand for.
@@ -56,11 +61,11 @@ class SubclassMethods(TensorBase):
             result = func(*args, **(kwargs or {}))
             return result if func in field_getters() else _with_class(result, cls)
 
-    def as_subclass(self, cls: Any) -> Any:
+    def as_subclass(self, cls: type[_Subclass]) -> _Subclass:
         """A view of the whole tensor, as an instance of `cls`."""
         _check_class(cls)
         with protocol.DisableTorchFunction():
-            alias = ALIAS(self)
+            alias: Any = ALIAS(self)
         alias.__class__ = cls
         return alias
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,9 @@ from eagergrad._backend.scopes import x64
 from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import host, sharing
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 
 class ValueMethods(TensorBase):
@@ -94,7 +97,7 @@ class ValueMethods(TensorBase):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return np.array(self.numpy(), dtype, copy=copy)
 
-    def __array_wrap__(self, array: np.ndarray[Any, Any], context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(self, array: np.ndarray[Any, Any], context: Any = None, return_scalar: bool = False) -> Tensor:
         return host.upload(np.array(array, np.uint8 if array.dtype == np.bool_ else None), self.device)
 
     def __bool__(self) -> bool:
