@@ -103,7 +103,7 @@ def _skip_self_assignment(part: Tensor, value: Tensor) -> bool:
         raise inplace.overlapping_write()
     inplace.bump_version(part, "__setitem__")
     if tracked:
-        history.set_history(base, SelfAssignment(node._edges[0], base._spec.type))
+        history.set_history(base, SelfAssignment(node._edges[0], base._spec.type))  # type: ignore[union-attr]
     return True
 
 

@@ -16,6 +16,7 @@ from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square, diagonal_of, identity_like, substitute
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["cholesky", "cholesky_inverse", "cholesky_solve"]
@@ -113,7 +114,9 @@ CHOLESKY_INVERSE = Op(
 )
 
 
-def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False, out: Any = None) -> Any:
+def cholesky_ex(
+    input: Tensor, *, upper: bool = False, check_errors: bool = False, out: Any = None
+) -> return_types.linalg_cholesky_ex:
     """The Cholesky factor and `info`: 0, or the order of the first leading minor that is not positive-definite."""
     check_square("linalg.cholesky", input)
     return _FactorAndInfo(*CHOLESKY(input, upper=upper, check=check_errors, out=out))

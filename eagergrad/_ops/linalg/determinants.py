@@ -15,6 +15,7 @@ from eagergrad._ops.linalg import pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square, diagonal_of, on_diagonal, unit_sign
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["det", "logdet", "slogdet"]
@@ -78,13 +79,13 @@ def det(input: Tensor) -> Tensor:
     return linalg_det(input)
 
 
-def linalg_slogdet(A: Tensor, *, out: Any = None) -> Any:
+def linalg_slogdet(A: Tensor, *, out: Any = None) -> return_types.linalg_slogdet:
     """The determinant's sign, and the logarithm of its absolute value."""
     check_square("linalg.slogdet", A)
     return _SignAndLog(*SLOGDET(A, out=out))
 
 
-def slogdet(input: Tensor, *, out: Any = None) -> Any:
+def slogdet(input: Tensor, *, out: Any = None) -> return_types.slogdet:
     """The determinant's sign, and the logarithm of its absolute value."""
     return _OlderSignAndLog(*linalg_slogdet(input, out=out))
 

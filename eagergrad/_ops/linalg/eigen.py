@@ -15,6 +15,7 @@ from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square, nan_unless_negligible, on_diagonal
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 _HermitianPairs = named_result("linalg_eigh", "eigenvalues", "eigenvectors")
@@ -75,7 +76,7 @@ EIGH = Op("linalg_eigh", hermitian_pairs, grads={"a": _eigh_grad}, **_PAIRS)
 EIG = Op("linalg_eig", _eig, grads={"a": _eig_grad}, **_PAIRS)
 
 
-def eigh(input: Tensor, UPLO: str = "L", *, out: Any = None) -> Any:
+def eigh(input: Tensor, UPLO: str = "L", *, out: Any = None) -> return_types.linalg_eigh:
     """The ascending eigenvalues and the eigenvectors of the Hermitian matrix that one triangle stands for."""
     check_square("linalg.eigh", input)
     if UPLO not in ("L", "U", "l", "u"):
@@ -88,7 +89,7 @@ def eigvalsh(input: Tensor, UPLO: str = "L", *, out: Tensor | None = None) -> Te
     return deliver(eigh(input, UPLO).eigenvalues, out, "linalg.eigvalsh")
 
 
-def eig(input: Tensor, *, out: Any = None) -> Any:
+def eig(input: Tensor, *, out: Any = None) -> return_types.linalg_eig:
     """The complex eigenvalues and eigenvectors. A loss that depends on the vectors' phase has gradient NaN."""
     check_square("linalg.eig", input)
     return _Pairs(*EIG(input, out=out))

@@ -15,6 +15,7 @@ from eagergrad._ops.linalg import matrices
 from eagergrad._ops.pointwise.declaring import no_derivative
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 Array = np.ndarray[Any, Any]
@@ -70,7 +71,9 @@ def _check_matrices(name: str, tensor: Tensor) -> None:
         raise NotImplementedError(f"\"{name}\" not implemented for '{tensor.dtype._label}'")
 
 
-def ldl_factor_ex(input: Tensor, *, hermitian: bool = False, check_errors: bool = False, out: Any = None) -> Any:
+def ldl_factor_ex(
+    input: Tensor, *, hermitian: bool = False, check_errors: bool = False, out: Any = None
+) -> return_types.linalg_ldl_factor_ex:
     """The packed factors of the lower triangle, the pivots, and `info`: 0, or the position of a zero in `D`."""
     _check_matrices("linalg.ldl_factor_ex", input)
     factors = _factor(host.download(input), hermitian)
@@ -80,7 +83,7 @@ def ldl_factor_ex(input: Tensor, *, hermitian: bool = False, check_errors: bool 
     return _FactorsAndInfo(*deliver((FROM_HOST(packed, input), pivots, info), out, "linalg.ldl_factor_ex"))
 
 
-def ldl_factor(input: Tensor, *, hermitian: bool = False, out: Any = None) -> Any:
+def ldl_factor(input: Tensor, *, hermitian: bool = False, out: Any = None) -> return_types.linalg_ldl_factor:
     """The packed factors and the pivots of a symmetric or Hermitian matrix, for `linalg.ldl_solve`."""
     factors = ldl_factor_ex(input, hermitian=hermitian, check_errors=True)
     return _Factors(*deliver(factors[:2], out, "linalg.ldl_factor"))

@@ -23,6 +23,7 @@ from eagergrad._ops.linalg.singular_values import decompose, svdvals, values_of
 from eagergrad._ops.linalg.solves import inv_ex
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
     Tolerance = float | Tensor | None
@@ -133,7 +134,9 @@ def _check_fit(a: Tensor, b: Tensor, driver: str) -> None:
 
 
 @as_one_op("linalg_lstsq")
-def lstsq(input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None) -> Any:
+def lstsq(
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None, out: Any = None
+) -> return_types.linalg_lstsq:
     """The shortest `X` that minimises `|input @ X - b|`.
 
     Every driver uses the SVD. As in PyTorch, it decides which of the other results are empty, and

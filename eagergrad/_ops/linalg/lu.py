@@ -17,6 +17,7 @@ from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, check_matrix
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["lu", "lu_solve", "lu_unpack"]
@@ -93,7 +94,9 @@ LU_UNPACK = Op(
 LU_SOLVE = Op("linalg_lu_solve", _solve, grads={"packed": rules.derived, "b": _side_grad}, exact=("pivots",), **LAPACK)
 
 
-def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False, out: Any = None) -> Any:
+def lu_factor_ex(
+    A: Tensor, *, pivot: bool = True, check_errors: bool = False, out: Any = None
+) -> return_types.linalg_lu_factor_ex:
     """The packed factors, the pivots, and `info`: 0, or the position of the first zero on the diagonal of `U`."""
     check_matrix("linalg.lu_factor", A)
     if not pivot:
@@ -101,13 +104,13 @@ def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False, o
     return _PackedAndInfo(*LU_FACTOR(A, check=check_errors, out=out))
 
 
-def lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> Any:
+def lu_factor(A: Tensor, *, pivot: bool = True, out: Any = None) -> return_types.linalg_lu_factor:
     """The packed factors and the pivots, for `linalg.lu_solve`."""
     return _Packed(*deliver(lu_factor_ex(A, pivot=pivot, check_errors=True)[:2], out, "linalg.lu_factor"))
 
 
 @as_one_op("lu")
-def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) -> Any:
+def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) -> tuple[Tensor, ...]:
     """The older spelling of `linalg.lu_factor`, or with `get_infos` of `linalg.lu_factor_ex`."""
     warn_deprecated("lu", "linalg.lu_factor")
     return deliver(lu_factor_ex(A, pivot=pivot, check_errors=not get_infos)[: 3 if get_infos else 2], out, "lu")
@@ -115,14 +118,14 @@ def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) 
 
 def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True, *, out: Any = None
-) -> Any:
+) -> return_types.lu_unpack:
     """`P`, `L` and `U` from the result of `linalg.lu_factor`. Those not asked for are empty."""
     check_matrix("lu_unpack", LU_data, "LU")
     check_tensors("lu_unpack", LU_pivots=LU_pivots)
     return _Unpacked(*LU_UNPACK(LU_data, LU_pivots, data=unpack_data, permutation=unpack_pivots, out=out))
 
 
-def linalg_lu(A: Tensor, *, pivot: bool = True, out: Any = None) -> Any:
+def linalg_lu(A: Tensor, *, pivot: bool = True, out: Any = None) -> return_types.linalg_lu:
     """A permutation, a lower and an upper triangle with `A = P @ L @ U`."""
     packed, pivots, _ = lu_factor_ex(A, pivot=pivot)
     return _Factors(*lu_unpack(packed, pivots, out=out))

@@ -13,6 +13,7 @@ from eagergrad._ops.forms import check_tensors, named_result, warn_deprecated
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_matrix, identity_like, on_diagonal, substitute
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["geqrf", "orgqr", "ormqr", "qr"]
@@ -102,7 +103,7 @@ HOUSEHOLDER_PRODUCT = Op(
 ORMQR = Op("ormqr", _ormqr, grads={("reflectors", "tau", "x"): rules.derived}, **LAPACK)
 
 
-def linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> Any:
+def linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> return_types.linalg_qr:
     """`Q` with orthonormal columns and an upper triangular `R`, with `A = Q @ R`."""
     check_matrix("linalg.qr", A)
     if mode not in ("reduced", "complete", "r"):
@@ -110,13 +111,13 @@ def linalg_qr(A: Tensor, mode: str = "reduced", *, out: Any = None) -> Any:
     return _Factors(*QR(A, mode=mode, out=out))
 
 
-def qr(input: Tensor, some: bool = True, *, out: Any = None) -> Any:
+def qr(input: Tensor, some: bool = True, *, out: Any = None) -> return_types.qr:
     """The older spelling of `linalg.qr`."""
     warn_deprecated("qr", "linalg.qr")
     return _OlderFactors(*linalg_qr(input, "reduced" if some else "complete", out=out))
 
 
-def geqrf(input: Tensor, *, out: Any = None) -> Any:
+def geqrf(input: Tensor, *, out: Any = None) -> return_types.geqrf:
     """The QR factorisation as LAPACK packs it: `R` above the reflections' vectors, and their scales."""
     check_matrix("geqrf", input)
     return _Reflections(*GEQRF(input, out=out))

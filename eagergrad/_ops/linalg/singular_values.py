@@ -14,6 +14,7 @@ from eagergrad._ops.linalg import matrices
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_matrix, nan_unless_negligible, on_diagonal
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["svd"]
@@ -94,7 +95,9 @@ def _check(A: Tensor, driver: str | None) -> None:
         raise RuntimeError(f"linalg.svd: unknown svd driver {driver}")
 
 
-def linalg_svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Any = None) -> Any:
+def linalg_svd(
+    A: Tensor, full_matrices: bool = True, *, driver: str | None = None, out: Any = None
+) -> return_types.linalg_svd:
     """`U`, `S` and `Vh` with `A = U @ diag(S) @ Vh`. A loss that depends on their arbitrary phase has gradient NaN."""
     _check(A, driver)
     return _Factors(*SVD(A, full=full_matrices and A.shape[-1] != A.shape[-2], out=out))
@@ -106,7 +109,7 @@ def svdvals(A: Tensor, *, driver: str | None = None, out: Tensor | None = None) 
     return SVDVALS(A, out=out)
 
 
-def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Any = None) -> Any:
+def svd(input: Tensor, some: bool = True, compute_uv: bool = True, *, out: Any = None) -> return_types.svd:
     """The older spelling of `linalg.svd`. It gives `V` rather than its adjoint, and zeros unless `compute_uv`."""
     if compute_uv:
         u, s, vh = linalg_svd(input, full_matrices=not some)

@@ -16,6 +16,7 @@ from eagergrad._ops.linalg import matrices, pivoting
 from eagergrad._ops.linalg.matrices import LAPACK, adjoint, check_square
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["inverse"]
@@ -79,7 +80,7 @@ SOLVE = Op(
 )
 
 
-def inv_ex(A: Tensor, *, check_errors: bool = False, out: Any = None) -> Any:
+def inv_ex(A: Tensor, *, check_errors: bool = False, out: Any = None) -> return_types.linalg_inv_ex:
     """The inverse and `info`, which is 0 unless the matrix is singular."""
     check_square("linalg.inv", A)
     return _InverseAndInfo(*INVERSE(A, check=check_errors, out=out))
@@ -95,7 +96,9 @@ def inverse(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     return inv(input, out=out)
 
 
-def solve_ex(A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False, out: Any = None) -> Any:
+def solve_ex(
+    A: Tensor, B: Tensor, *, left: bool = True, check_errors: bool = False, out: Any = None
+) -> return_types.linalg_solve_ex:
     """The result of `solve` and `info`, which is 0 unless the matrix is singular."""
     check_square("linalg.solve", A)
     check_tensors("linalg.solve", B=B)

@@ -22,6 +22,7 @@ from eagergrad._ops.linalg.matrices import (
 )
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["triangular_solve"]
@@ -64,7 +65,7 @@ def triangular_solve(
     unitriangular: bool = False,
     *,
     out: Any = None,
-) -> Any:
+) -> return_types.triangular_solve:
     """The older spelling of `linalg.solve_triangular`: the right-hand side comes first, and a copy of `A` returns."""
     warn_deprecated("triangular_solve", "linalg.solve_triangular")
     check_square("triangular_solve", A)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording
@@ -16,6 +16,9 @@ from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
 from eagergrad._core.trace import local
 from eagergrad._runtime.options import FOR_CONVOLUTIONS
+
+if TYPE_CHECKING:
+    from eagergrad._ops.forms import F
 
 Sizes = int | Sequence[int]
 
@@ -121,7 +124,7 @@ like_pooled = like_image_if(
 )
 
 
-def named(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def named(function: F, name: str) -> F:
     """Name one of the 1-D, 2-D and 3-D forms of a function."""
     function.__name__ = function.__qualname__ = name
     return function

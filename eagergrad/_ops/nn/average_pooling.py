@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -31,6 +30,7 @@ from eagergrad._ops.nn.windows import (
 from eagergrad._ops.pointwise.scalars import integer
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = [
@@ -129,7 +129,7 @@ ADAPTIVE_AVG_POOL = Op(
 )
 
 
-def _average_of(rank: int) -> Callable[..., Tensor]:
+def _average_of(rank: int) -> signatures.AveragePool:
     def pool(
         input: Tensor,
         kernel_size: Sizes,
@@ -151,7 +151,7 @@ def _average_of(rank: int) -> Callable[..., Tensor]:
     return named(pool, f"avg_pool{rank}d")
 
 
-def _adaptive_of(rank: int) -> Callable[..., Tensor]:
+def _adaptive_of(rank: int) -> signatures.AdaptiveAveragePool:
     def pool(input: Tensor, output_size: Any) -> Tensor:
         """Average pooling over the windows that give a result of this size."""
         check_tensors(f"adaptive_avg_pool{rank}d", input=input)
@@ -160,7 +160,7 @@ def _adaptive_of(rank: int) -> Callable[..., Tensor]:
     return named(pool, f"adaptive_avg_pool{rank}d")
 
 
-def _power_of(rank: int) -> Callable[..., Tensor]:
+def _power_of(rank: int) -> signatures.PowerPool:
     def pool(
         input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
     ) -> Tensor:

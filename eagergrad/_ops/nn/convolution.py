@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -19,6 +19,7 @@ from eagergrad._ops.nn.arguments import Sizes, along, label, like_image_or_filte
 from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
@@ -248,7 +249,7 @@ def _slide(rank: int, stride: Sizes, padding: Sizes | str, dilation: Sizes, grou
     return Slide(per_dim(stride, rank, "stride"), margins, per_dim(dilation, rank, "dilation"), groups)
 
 
-def _convolution_of(rank: int) -> Callable[..., Tensor]:
+def _convolution_of(rank: int) -> signatures.Convolution:
     def convolve(
         input: Tensor,
         weight: Tensor,
@@ -266,7 +267,7 @@ def _convolution_of(rank: int) -> Callable[..., Tensor]:
     return named(convolve, f"conv{rank}d")
 
 
-def _transpose_of(rank: int) -> Callable[..., Tensor]:
+def _transpose_of(rank: int) -> signatures.TransposedConvolution:
     def convolve(
         input: Tensor,
         weight: Tensor,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import jax
 import numpy as np
@@ -21,6 +21,7 @@ from eagergrad._ops.nn.max_pooling import best_of, picked, picked_grad, planes
 from eagergrad._ops.nn.windows import check_image, pooling_windows
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = [
@@ -118,6 +119,10 @@ MAX_UNPOOL = Op(
 )
 
 
+@overload
+def _fractional_of(rank: int) -> signatures.FractionalMaxPool: ...
+@overload
+def _fractional_of(rank: int, always_indices: Literal[True]) -> Callable[..., tuple[Tensor, Tensor]]: ...
 def _fractional_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
     name = f"fractional_max_pool{rank}d{'_with_indices' * always_indices}"
 
@@ -166,7 +171,7 @@ def _checked_size(wanted: Sequence[int], usual: Shape, stride: Shape) -> Shape:
     return size
 
 
-def _unpool_of(rank: int) -> Callable[..., Tensor]:
+def _unpool_of(rank: int) -> signatures.MaxUnpool:
     def unpool(
         input: Tensor,
         indices: Tensor,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import jax
 import numpy as np
@@ -27,6 +27,7 @@ from eagergrad._ops.nn.windows import (
 )
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = [
@@ -198,6 +199,10 @@ def _of_large_windows(input: Tensor, *, windows: Windows) -> Tensor:
     return MAX_POOL_WITH_INDICES(input, windows=windows)[0]
 
 
+@overload
+def _max_pool_of(rank: int) -> signatures.MaxPool: ...
+@overload
+def _max_pool_of(rank: int, always_indices: Literal[True]) -> Callable[..., tuple[Tensor, Tensor]]: ...
 def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
     name = f"max_pool{rank}d{'_with_indices' * always_indices}"
 
@@ -225,6 +230,10 @@ def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
     return named(pool, name)
 
 
+@overload
+def _adaptive_of(rank: int) -> signatures.AdaptiveMaxPool: ...
+@overload
+def _adaptive_of(rank: int, always_indices: Literal[True]) -> Callable[..., tuple[Tensor, Tensor]]: ...
 def _adaptive_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
     name = f"adaptive_max_pool{rank}d{'_with_indices' * always_indices}"
 

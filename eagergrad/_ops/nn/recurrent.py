@@ -105,7 +105,7 @@ def _sequence_function(kind: Recurrence) -> Callable[..., tuple[Tensor, ...]]:
     return function
 
 
-def _step_function(kind: Recurrence) -> Callable[..., Any]:
+def _step_function(kind: Recurrence) -> Callable[..., Tensor | Any]:
     def function(
         input: Tensor, hx: Any, w_ih: Tensor, w_hh: Tensor, b_ih: Tensor | None = None, b_hh: Tensor | None = None
     ) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from eagergrad._autograd.op import Op
@@ -14,6 +14,7 @@ from eagergrad._ops.nn import grid_sampling, max_pooling, normalization
 from eagergrad._ops.nn.arguments import Sizes, check_constant
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = [
@@ -23,7 +24,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _dropout(name: str, op: Op, independent: int | None) -> Callable[..., Tensor]:
+def _dropout(name: str, op: Op, independent: int | None) -> signatures.Dropout:
     def function(input: Tensor, p: float, train: bool) -> Tensor:
         if not 0 <= p <= 1:
             raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {p}")

@@ -15,6 +15,7 @@ from eagergrad._ops.forms import binary, check_tensors, in_place, named_result
 from eagergrad._ops.pointwise.declaring import already_floating, of_tensors
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["frexp", "ldexp", "nextafter"]
@@ -51,7 +52,7 @@ FREXP = Op(
 _FREXP_RESULT = named_result("frexp", "mantissa", "exponent")
 
 
-def frexp(input: Tensor, *, out: Any = None) -> Any:
+def frexp(input: Tensor, *, out: Any = None) -> return_types.frexp:
     """A mantissa of magnitude in [0.5, 1) and a whole exponent, with `input == mantissa * 2 ** exponent`."""
     check_tensors("frexp", input=input)
     if not input.dtype.is_floating_point:

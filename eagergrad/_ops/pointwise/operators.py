@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
@@ -18,14 +18,17 @@ from eagergrad._ops.pointwise import arithmetic, comparison, division, logic, po
 from eagergrad._overrides.methods import unknown_operand
 
 if TYPE_CHECKING:
+    import jax
+
     from eagergrad._tensor import Tensor
 
+Operand: TypeAlias = "TensorBase | numbers.Number | np.ndarray[Any, Any] | np.generic | jax.Array"
 _OPERANDS = (TensorBase, float, int, complex)
 
 
 def operator(
     function: Callable[..., Any], ufunc: np.ufunc | None = None, out: Any = None
-) -> Callable[[Any, Any], Tensor]:
+) -> Callable[[Any, Operand], Tensor]:
     """Bind a function of two operands. Anything but a tensor, a number or a NumPy array is left to its own type.
 
     PyTorch leaves arithmetic with an array to NumPy, so there `ufunc` chooses the dtype, and nothing is in place.
@@ -42,7 +45,7 @@ def operator(
     return method
 
 
-def reflected(function: Callable[..., Any], ufunc: np.ufunc) -> Callable[[Any, Any], Tensor]:
+def reflected(function: Callable[..., Any], ufunc: np.ufunc) -> Callable[[Any, Operand], Tensor]:
     return operator(lambda self, other: function(other, self), ufunc)
 
 
@@ -102,8 +105,8 @@ class Methods:
     __invert__ = logic.bitwise_not
     __pos__ = arithmetic.positive
     __neg__ = arithmetic.neg
-    __eq__ = operator(comparison.eq)  # type: ignore[assignment]
-    __ne__ = operator(comparison.ne)  # type: ignore[assignment]
+    __eq__ = cast("Callable[[Any, object], Tensor]", operator(comparison.eq))  # type: ignore[assignment]
+    __ne__ = cast("Callable[[Any, object], Tensor]", operator(comparison.ne))  # type: ignore[assignment]
     __ge__ = operator(comparison.ge)
     __gt__ = operator(comparison.gt)
     __le__ = operator(comparison.le)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import jax
 
@@ -30,6 +30,7 @@ from eagergrad._ops.reductions.dims import (
 from eagergrad._ops.reductions.picking import picks_one
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"]
@@ -132,6 +133,14 @@ def _dispatch(
     return deliver(getattr(input, forms.pairwise)(other), out, forms.pairwise)
 
 
+@overload
+def max(input: Tensor, other: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def max(input: Tensor, *, other: Tensor | None = None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def max(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
+) -> return_types.max: ...
 def max(
     input: Tensor,
     dim: int | Tensor | None = None,
@@ -169,6 +178,14 @@ def argmax(
     return reduce_by(ARGMAX, input, dim, keepdim, numpy, out=out)
 
 
+@overload
+def min(input: Tensor, other: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def min(input: Tensor, *, other: Tensor | None = None, out: Tensor | None = None) -> Tensor: ...
+@overload
+def min(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
+) -> return_types.min: ...
 def min(
     input: Tensor,
     dim: int | Tensor | None = None,
@@ -208,7 +225,7 @@ def argmin(
 
 def aminmax(
     input: Tensor, *, dim: int | None = None, keepdim: bool = False, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
-) -> Any:
+) -> return_types.aminmax:
     """The smallest and the largest values along a dim, or of all."""
     return _AMINMAX_RESULT(*reduce_by(AMINMAX, input, dim, keepdim, numpy, out=out))
 

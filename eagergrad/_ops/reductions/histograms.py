@@ -17,6 +17,7 @@ from eagergrad._ops.forms import check_tensors, named_result
 from eagergrad._ops.pointwise.declaring import no_derivative
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["histogram", "histogramdd"]
@@ -63,7 +64,7 @@ def histogramdd(
     *,
     weight: Tensor | None = None,
     density: bool = False,
-) -> Any:
+) -> return_types.histogramdd:
     """Count the points along the last dim in a grid. `range` holds a low and a high end for each coordinate."""
     check_tensors("histogramdd", input=input)
     if not input.dtype.is_floating_point:
@@ -103,7 +104,7 @@ def histogram(
     weight: Tensor | None = None,
     density: bool = False,
     out: Any = None,
-) -> Any:
+) -> return_types.histogram:
     """Count the elements in equal bins, or between the edges in `bins`. The last bin includes its right edge."""
     check_tensors("histogram", input=input)
     flat_weight = None if weight is None else weight.reshape(-1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import jax
 
@@ -25,6 +25,7 @@ from eagergrad._ops.reductions.sorting import order, sort
 from eagergrad._ops.shaping import places
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["kthvalue", "median", "mode", "nanmedian", "nanquantile", "quantile"]
@@ -131,6 +132,12 @@ def _middle(overall: Op, along: Op, input: Tensor, dim: int | None, keepdim: boo
     return overall(input, out=out)
 
 
+@overload
+def median(input: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def median(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
+) -> return_types.median: ...
 def median(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
 ) -> Any:
@@ -138,6 +145,12 @@ def median(
     return _middle(MEDIAN_OF_ALL, MEDIAN, input, dim, keepdim, out, numpy)
 
 
+@overload
+def nanmedian(input: Tensor, *, out: Tensor | None = None) -> Tensor: ...
+@overload
+def nanmedian(
+    input: Tensor, dim: int = ..., keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
+) -> return_types.nanmedian: ...
 def nanmedian(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
 ) -> Any:
@@ -147,7 +160,7 @@ def nanmedian(
 
 def mode(
     input: Tensor, dim: int = -1, keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
-) -> Any:
+) -> return_types.mode:
     """The most frequent value along a dim, the smallest if several are, and its last index."""
     dim, keepdim = respelled_pair("mode", numpy, dim, keepdim, -1)
     return _RESULTS["mode"](*reduce_by(MODE, input, dim, keepdim, {}, out=out))
@@ -155,7 +168,7 @@ def mode(
 
 def kthvalue(
     input: Tensor, k: int, dim: int = -1, keepdim: bool = False, *, out: Any = None, **numpy: Unpack[AxisAndKeepdims]
-) -> Any:
+) -> return_types.kthvalue:
     """The `k`th smallest value along a dim, counted from 1, and its index."""
     check_tensors("kthvalue", input=input)
     dim, keepdim = respelled_pair("kthvalue", numpy, dim, keepdim, -1)

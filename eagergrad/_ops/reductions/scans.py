@@ -33,6 +33,7 @@ from eagergrad._ops.reductions.picking import picks_many
 from eagergrad._ops.reductions.sums import accumulating, numbered_by_dim
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["cummax", "cummin", "cumprod", "cumsum", "logcumsumexp", "prod"]
@@ -161,12 +162,12 @@ def logcumsumexp(input: Tensor, dim: int | None = None, *, out: Tensor | None = 
     return _scan(LOGCUMSUMEXP, input, dim, numpy, out)
 
 
-def cummax(input: Tensor, dim: int | None = None, *, out: Any = None, **numpy: Unpack[Axis]) -> Any:
+def cummax(input: Tensor, dim: int | None = None, *, out: Any = None, **numpy: Unpack[Axis]) -> return_types.cummax:
     """Running maxima along a dim, and the last index at which each was seen."""
     return _CUMMAX_RESULT(*_scan(CUMMAX, input, dim, numpy, out))
 
 
-def cummin(input: Tensor, dim: int | None = None, *, out: Any = None, **numpy: Unpack[Axis]) -> Any:
+def cummin(input: Tensor, dim: int | None = None, *, out: Any = None, **numpy: Unpack[Axis]) -> return_types.cummin:
     """Running minima along a dim, and the last index at which each was seen."""
     return _CUMMIN_RESULT(*_scan(CUMMIN, input, dim, numpy, out))
 

@@ -15,6 +15,7 @@ from eagergrad._ops.reductions.dims import Axis, check_real, lanes, one_dim, pos
 from eagergrad._ops.reductions.picking import picks_many
 
 if TYPE_CHECKING:
+    from eagergrad import return_types
     from eagergrad._tensor import Tensor
 
 __all__ = ["argsort", "msort", "sort", "topk"]
@@ -62,7 +63,7 @@ def sort(
     stable: bool | None = False,
     out: Any = None,
     **numpy: Unpack[Axis],
-) -> Any:
+) -> return_types.sort:
     """The values in order along a dim, and the indices that they had."""
     check_tensors("sort", input=input)
     if type(descending) is not bool:
@@ -100,7 +101,7 @@ def topk(
     *,
     out: Any = None,
     **numpy: Unpack[Axis],
-) -> Any:
+) -> return_types.topk:
     """The `k` largest or smallest values along a dim, always in order, and their indices."""
     check_tensors("topk", input=input)
     if type(largest) is not bool or type(sorted) is not bool:

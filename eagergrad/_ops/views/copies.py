@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from eagergrad._autograd import inplace, leaves, primitives
 from eagergrad._autograd.op import Op
@@ -28,15 +28,17 @@ __all__ = [
     "unsqueeze_copy", "view_as_complex_copy", "view_as_real_copy", "view_copy",
 ]  # fmt: skip
 
+_Views = TypeVar("_Views")
+
 
 def _contiguous_copy(view: Tensor) -> Tensor:
     return primitives.clone(view, geometry.contiguous_strides(view.shape))
 
 
-def _copying(name: str, make_view: Callable[..., Any]) -> Callable[..., Any]:
+def _copying(name: str, make_view: Callable[..., _Views]) -> Callable[..., _Views]:
     @functools.wraps(make_view, assigned=())
     def function(*args: Any, out: Any = None, **kwargs: Any) -> Any:
-        views = make_view(*args, **kwargs)
+        views: Any = make_view(*args, **kwargs)
         copies = tuple(map(_contiguous_copy, views)) if isinstance(views, tuple) else _contiguous_copy(views)
         return inplace.deliver(copies, out, function.__name__)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from eagergrad._autograd.views import View
 from eagergrad._backend.callers import caller_level
@@ -216,10 +216,12 @@ def _hermitian(input: Tensor) -> Tensor:
 
 
 class Methods:
-    H = property(_hermitian)
-    T = property(_reversed)
-    mH = property(lambda input: conj(_last_two_swapped(input, "mH")), doc="`mT`, conjugated.")
-    mT = property(lambda input: _last_two_swapped(input, "mT"), doc="A view with the last two dims swapped.")
+    H = cast("Tensor", property(_hermitian))
+    T = cast("Tensor", property(_reversed))
+    mH = cast("Tensor", property(lambda input: conj(_last_two_swapped(input, "mH")), doc="`mT`, conjugated."))
+    mT = cast(
+        "Tensor", property(lambda input: _last_two_swapped(input, "mT"), doc="A view with the last two dims swapped.")
+    )
     adjoint = adjoint
     broadcast_to = expand = expand
     expand_as = expand_as

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from eagergrad._autograd import leaves, primitives
 from eagergrad._autograd.views import View, source_window
@@ -174,9 +174,9 @@ def _neg_view(input: Tensor) -> Tensor:
 class Methods:
     _neg_view = _neg_view
     conj = conj
-    imag = property(imag, _set_imag)
+    imag = cast("Tensor", property(imag, _set_imag))
     is_conj = is_conj
     is_neg = is_neg
-    real = property(real, _set_real)
+    real = cast("Tensor", property(real, _set_real))
     resolve_conj = resolve_conj
     resolve_neg = resolve_neg

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol, overload
 
 from eagergrad._autograd import primitives
 from eagergrad._autograd.op import Op
@@ -148,7 +148,16 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return VIEW(input, (*shape[:dim], *parts, *shape[dim + 1 :]))
 
 
-def _at_least(ndim: int) -> Callable[..., Any]:
+class _AtLeast(Protocol):
+    @overload
+    def __call__(self, tensor: Tensor, /) -> Tensor: ...
+    @overload
+    def __call__(self, tensors: Sequence[Tensor], /) -> tuple[Tensor, ...]: ...
+    @overload
+    def __call__(self, first: Tensor, second: Tensor, /, *others: Tensor) -> tuple[Tensor, ...]: ...
+
+
+def _at_least(ndim: int) -> _AtLeast:
     name = f"atleast_{ndim}d"
 
     def padded(input: Tensor) -> Tensor:
