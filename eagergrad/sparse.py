@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from eagergrad import _lazy
 from eagergrad._backend.dtypes import dtype
@@ -27,5 +28,11 @@ def sum(input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtype | No
     """The sum over some dims, or all. It is sparse unless no sparse dim is left."""
     return _arithmetic.total(input, dim=dim, keepdim=False, dtype=dtype)
 
+
+if TYPE_CHECKING:
+    DoubleTensor: type
+    FloatTensor: type
+    HalfTensor: type
+    LongTensor: type
 
 _lazy.attach(globals())

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from eagergrad import _lazy
 from eagergrad._backend import dtypes
 from eagergrad._ops.creation.arguments import FactoryOptions, Request
 from eagergrad._tensor import raw_bytes
 from eagergrad._tensor.storages import TypedStorage, UntypedStorage, legacy_class
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 __all__ = ["TypedStorage", "UntypedStorage"]
 
@@ -22,7 +25,7 @@ Storage = FloatStorage
 
 def from_file(
     filename: str, shared: bool | None = None, size: int | None = 0, **options: Unpack[FactoryOptions]
-) -> Any:
+) -> Tensor:
     """A CPU tensor of a file's first `size` elements. With `shared`, writes to it reach the file."""
     options["device"] = options.get("device") or "cpu"
     request = Request("from_file", options)

@@ -103,7 +103,7 @@ def for_gradients(call: PureCall, substitutes: Any, grads: Any, arrays: Any, cot
             wrap(cotangent, output.device).requires_grad_() if _is_floating(cotangent) else None
             for cotangent, output in zip(both[count:], outputs, strict=True)
         ]
-        ours = [None if seed is None else seed.conj() for seed in seeds]
+        ours: list[Any] = [None if seed is None else seed.conj() for seed in seeds]
         found = dict(
             zip(wanted, tape_gradients(outputs, [leaves[n] for n in wanted], ours, create_graph=True), strict=True)
         )

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, overload
 
 from eagergrad._compile.dispatch import Dispatcher
 from eagergrad.nn import Module
 
+_Model = TypeVar("_Model", bound=Callable[..., Any])
 _BACKENDS = (None, "inductor", "eager", "aot_eager", "cudagraphs", "openxla")
 
 
@@ -37,6 +38,28 @@ class CompiledModule(Module):
         return CompiledModule, (self._orig_mod, self._dispatcher.fullgraph)
 
 
+@overload
+def compile(
+    model: None = None,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str | None = None,
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+) -> Callable[[_Model], _Model]: ...
+@overload
+def compile(
+    model: _Model,
+    *,
+    fullgraph: bool = False,
+    dynamic: bool | None = None,
+    backend: str | None = None,
+    mode: str | None = None,
+    options: dict[str, Any] | None = None,
+    disable: bool = False,
+) -> _Model: ...
 def compile(
     model: Callable[..., Any] | None = None,
     *,

@@ -7,7 +7,7 @@ import functools
 import itertools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -341,4 +341,10 @@ def _part(tensor: Any, unit: complex, role: str) -> str:
 
 
 _OLD_NAMES = ["get_analytical_jacobian", "get_numerical_jacobian"]
+if TYPE_CHECKING:
+    from eagergrad.autograd import _old_jacobians
+
+    get_analytical_jacobian = _old_jacobians.get_analytical_jacobian
+    get_numerical_jacobian = _old_jacobians.get_numerical_jacobian
+
 _lazy.attach(globals(), dict.fromkeys(_OLD_NAMES, "eagergrad.autograd._old_jacobians"))

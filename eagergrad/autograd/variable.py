@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from eagergrad import _lazy
 from eagergrad._autograd import engine, leaves
 from eagergrad._core.tensor import TensorBase
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 __all__ = ["Variable", "VariableMeta"]
 
@@ -31,7 +34,7 @@ class Variable(metaclass=VariableMeta):
 
     _execution_engine = _Engine()
 
-    def __new__(cls, data: Any = None, requires_grad: bool = False, volatile: bool = False) -> Any:
+    def __new__(cls, data: Any = None, requires_grad: bool = False, volatile: bool = False) -> Tensor:  # type: ignore[misc]
         if volatile and requires_grad:
             raise ValueError("Variable can't be volatile and require_grad at the same time!")
         if volatile:
@@ -45,12 +48,12 @@ class Variable(metaclass=VariableMeta):
         return leaf.requires_grad_(requires_grad)
 
 
-def variable(*args: Any, **kwargs: Any) -> Any:
+def variable(*args: Any, **kwargs: Any) -> NoReturn:
     """Removed in favour of `torch.tensor`."""
     raise RuntimeError("torch.autograd.variable(...) is deprecated, use torch.tensor(...) instead")
 
 
-def _tensor(data: Any, requires_grad: bool) -> Any:
+def _tensor(data: Any, requires_grad: bool) -> Tensor:
     from eagergrad._ops.creation.functions import tensor  # this module loads before the ops
 
     return tensor(data, requires_grad=requires_grad)

@@ -1,6 +1,7 @@
 """The precision of matrix products on a GPU, and the choice of attention kernels."""
 
 from collections import abc as _abc
+from typing import TYPE_CHECKING
 
 from eagergrad import _lazy
 from eagergrad._backend import devices as _devices
@@ -58,5 +59,15 @@ enable_cudnn_sdp, cudnn_sdp_enabled = _hint()
 enable_flash_sdp, flash_sdp_enabled = _hint()
 enable_math_sdp, math_sdp_enabled = _hint()
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _hint()
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager as _Block
+
+    from eagergrad._compat import answers as _answers
+
+    allow_fp16_bf16_reduction_math_sdp = _answers.hint
+    sdp_kernel: _abc.Callable[..., _Block[None]]
+    can_use_cudnn_attention = can_use_efficient_attention = can_use_flash_attention = _answers.false
+    is_flash_attention_available = _answers.false
 
 _lazy.attach(globals())

@@ -6,11 +6,14 @@ import contextlib
 import re
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from eagergrad._backend import devices
 from eagergrad._core.random import default_generator
 from eagergrad.backends._platform import Platform, Which
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 __all__ = [
     "Event", "device", "get_device_capability", "get_device_name", "get_device_properties", "get_rng_state",
@@ -65,7 +68,7 @@ def initial_seed() -> int:
     return default_generator.initial_seed()
 
 
-def get_rng_state(device: Which = "cuda") -> Any:
+def get_rng_state(device: Which = "cuda") -> Tensor:
     """The position in the default random stream, which serves all devices."""
     gpus.resolve(device)
     return default_generator.get_state()

@@ -233,7 +233,9 @@ def _kaiming_deviation(tensor: Tensor, slope: float, mode: str, nonlinearity: st
 _publish(globals(), ["constant_", "kaiming_uniform_", "normal_", "uniform_"], by_keyword=True)
 
 # Older programs leave out the underscore.
-_OLD_NAMES = [name[:-1] for name in __all__ if name.endswith("_") and name not in ("ones_", "zeros_", "trunc_normal_")]
-globals().update({name: globals()[f"{name}_"] for name in _OLD_NAMES})
+constant, dirac, eye, normal, orthogonal = constant_, dirac_, eye_, normal_, orthogonal_
+sparse, uniform = sparse_, uniform_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_
 
 _lazy.attach(globals())

@@ -63,7 +63,7 @@ class _BufferType(type):
 class Buffer(Tensor, metaclass=_BufferType):
     """Marks a tensor, so that assigning it to a module registers it as a buffer. The result is not of this class."""
 
-    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
         data = eagergrad.empty(0) if data is None else data
         buffer = Tensor._make_subclass(
             type(data) if protocol.overrides(type(data)) else Tensor, data, data.requires_grad

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor
 from eagergrad.nn.modules._global_hooks import registered
 from eagergrad.nn.parameter import Buffer, Parameter
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules.module import Module
 
 _TABLES = ("_parameters", "_buffers", "_modules")
 
@@ -167,28 +170,28 @@ class MemberMethods:
 
     def named_modules(
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
-    ) -> Iterator[tuple[str, Any]]:
+    ) -> Iterator[tuple[str, Module]]:
         """This module and its descendants, parents first, with their dotted names."""
         memo = set() if memo is None else memo
         if self in memo:
             return
         if remove_duplicate:
             memo.add(self)
-        yield prefix, self
+        yield prefix, self  # type: ignore[misc]
         for name, child in self._modules.items():
             if child is not None:
                 yield from child.named_modules(memo, _dotted(prefix, name), remove_duplicate)
 
-    def modules(self, remove_duplicate: bool = True) -> Iterator[Any]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator[Module]:
         """This module and its descendants, parents first."""
         for _, module in self.named_modules(remove_duplicate=remove_duplicate):
             yield module
 
-    def named_children(self) -> Iterator[tuple[str, Any]]:
+    def named_children(self) -> Iterator[tuple[str, Module]]:
         """The direct children, each once, with their names."""
         return self._named_members(lambda module: module._modules.items(), recurse=False)
 
-    def children(self) -> Iterator[Any]:
+    def children(self) -> Iterator[Module]:
         """The direct children, each once."""
         for _, child in self.named_children():
             yield child

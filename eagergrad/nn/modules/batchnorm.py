@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import eagergrad
 from eagergrad import Tensor, _lazy
@@ -152,4 +152,11 @@ class SyncBatchNorm(_BatchNorm):
 
 
 _LAZY = ("_LazyNormBase", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d")
+if TYPE_CHECKING:
+    from eagergrad.nn.modules import lazy as _layers
+
+    LazyBatchNorm1d = _layers.LazyBatchNorm1d
+    LazyBatchNorm2d = _layers.LazyBatchNorm2d
+    LazyBatchNorm3d = _layers.LazyBatchNorm3d
+
 _lazy.attach(globals(), dict.fromkeys(_LAZY, "eagergrad.nn.modules.lazy"))

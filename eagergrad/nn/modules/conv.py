@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
@@ -218,6 +218,16 @@ class ConvTranspose3d(_ConvTranspose):
 
     _dims = 3
 
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules import lazy as _layers
+
+    LazyConv1d = _layers.LazyConv1d
+    LazyConv2d = _layers.LazyConv2d
+    LazyConv3d = _layers.LazyConv3d
+    LazyConvTranspose1d = _layers.LazyConvTranspose1d
+    LazyConvTranspose2d = _layers.LazyConvTranspose2d
+    LazyConvTranspose3d = _layers.LazyConvTranspose3d
 
 _lazy.attach(
     globals(), dict.fromkeys(["_LazyConvXdMixin", *(f"Lazy{name}" for name in __all__)], "eagergrad.nn.modules.lazy")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
@@ -82,5 +82,12 @@ class InstanceNorm3d(_InstanceNorm):
 
     _ranks = (4, 5)
 
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules import lazy as _layers
+
+    LazyInstanceNorm1d = _layers.LazyInstanceNorm1d
+    LazyInstanceNorm2d = _layers.LazyInstanceNorm2d
+    LazyInstanceNorm3d = _layers.LazyInstanceNorm3d
 
 _lazy.attach(globals(), dict.fromkeys([f"Lazy{name}" for name in __all__], "eagergrad.nn.modules.lazy"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor, _lazy
 from eagergrad.nn import functional as F
@@ -82,5 +82,10 @@ class Bilinear(Module):
     def extra_repr(self) -> str:
         return f"{_describe(self, 'in1_features', 'in2_features', 'out_features')}, bias={self.bias is not None}"
 
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules import lazy as _layers
+
+    LazyLinear = _layers.LazyLinear
 
 _lazy.attach(globals(), dict.fromkeys(["LazyLinear"], "eagergrad.nn.modules.lazy"))

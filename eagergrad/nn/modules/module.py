@@ -35,6 +35,7 @@ from eagergrad.nn.modules._members import MemberMethods
 from eagergrad.nn.modules._state_dict import _EXTRA_STATE_KEY_SUFFIX as _EXTRA_STATE_KEY_SUFFIX
 from eagergrad.nn.modules._state_dict import StateDictMethods, _WrappedHook  # noqa: F401 (pickles look for it here)
 from eagergrad.nn.modules._state_dict import _IncompatibleKeys as _IncompatibleKeys
+from eagergrad.nn.modules._typing import typed_as_forward as _typed_as_forward
 from eagergrad.nn.parameter import is_lazy
 
 __all__ = [
@@ -120,6 +121,7 @@ class Module(MemberMethods, StateDictMethods):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(_blank_attributes() | state)
 
+    @_typed_as_forward
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (
             self._forward_hooks

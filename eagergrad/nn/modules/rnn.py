@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, overload
 
 import eagergrad
 from eagergrad import Tensor
@@ -185,6 +185,10 @@ class RNNBase(Module):
     def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
         return hx if permutation is None else _each(lambda part: part.index_select(1, permutation), hx)
 
+    @overload
+    def forward(self, input: Tensor, hx: Any = None) -> tuple[Tensor, Any]: ...
+    @overload
+    def forward(self, input: PackedSequence, hx: Any = None) -> tuple[PackedSequence, Any]: ...
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         """The last layer's output at every step, and every layer's last state. `hx` is zeros by default."""
         if isinstance(input, PackedSequence):

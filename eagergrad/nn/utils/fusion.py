@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import eagergrad
 from eagergrad import Tensor
 from eagergrad.nn.parameter import Parameter
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules._typing import ModuleT
 
 __all__ = ["fuse_conv_bn_eval", "fuse_conv_bn_weights", "fuse_linear_bn_eval", "fuse_linear_bn_weights"]
 
@@ -40,7 +43,7 @@ def fuse_linear_bn_weights(
     return fuse_conv_bn_weights(linear_w, linear_b, bn_rm, bn_rv, bn_eps, bn_w, bn_b)
 
 
-def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
+def fuse_conv_bn_eval(conv: ModuleT, bn: Any, transpose: bool = False) -> ModuleT:
     """A copy of `conv` that computes `bn(conv(x))`. Pass `transpose` for a transposed convolution."""
     if conv.training or bn.training:
         raise AssertionError("Fusion only for eval!")
@@ -53,7 +56,7 @@ def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
     return fused
 
 
-def fuse_linear_bn_eval(linear: Any, bn: Any) -> Any:
+def fuse_linear_bn_eval(linear: ModuleT, bn: Any) -> ModuleT:
     """A copy of `linear` that computes `bn(linear(x))`."""
     if bn.num_features not in (linear.out_features, 1):
         raise AssertionError("To fuse, linear.out_features == bn.num_features or bn.num_features == 1")

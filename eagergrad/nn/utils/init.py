@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import eagergrad
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules._typing import ModuleT
 
 __all__ = ["skip_init"]
 
 
-def skip_init(module_cls: type, *args: Any, **kwargs: Any) -> Any:
+def skip_init(module_cls: type[ModuleT], *args: Any, **kwargs: Any) -> ModuleT:
     """Make a module without initialising it: on the meta device, and then empty. Its class must take `device`."""
     if not issubclass(module_cls, eagergrad.nn.Module):
         raise RuntimeError(f"Expected a Module; got {module_cls}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import eagergrad
 from eagergrad import Tensor, _lazy
@@ -25,40 +25,43 @@ from eagergrad.nn.utils._pruning_methods import (  # noqa: F401
     _validate_structured_pruning,
 )
 
+if TYPE_CHECKING:
+    from eagergrad.nn.modules._typing import ModuleT
 
-def identity(module: Any, name: str) -> Any:
+
+def identity(module: ModuleT, name: str) -> ModuleT:
     """Set up the mask, and prune nothing."""
     Identity.apply(module, name)
     return module
 
 
-def random_unstructured(module: Any, name: str, amount: float) -> Any:
+def random_unstructured(module: ModuleT, name: str, amount: float) -> ModuleT:
     """Prune a number, or a fraction, of the remaining elements at random."""
     RandomUnstructured.apply(module, name, amount)
     return module
 
 
-def l1_unstructured(module: Any, name: str, amount: float, importance_scores: Tensor | None = None) -> Any:
+def l1_unstructured(module: ModuleT, name: str, amount: float, importance_scores: Tensor | None = None) -> ModuleT:
     """Prune the remaining elements whose values, or whose scores, have the least magnitude."""
     L1Unstructured.apply(module, name, amount, importance_scores)
     return module
 
 
-def random_structured(module: Any, name: str, amount: float, dim: int) -> Any:
+def random_structured(module: ModuleT, name: str, amount: float, dim: int) -> ModuleT:
     """Prune a number, or a fraction, of the remaining slices along `dim` at random."""
     RandomStructured.apply(module, name, amount, dim)
     return module
 
 
 def ln_structured(
-    module: Any, name: str, amount: float, n: Any, dim: int, importance_scores: Tensor | None = None
-) -> Any:
+    module: ModuleT, name: str, amount: float, n: Any, dim: int, importance_scores: Tensor | None = None
+) -> ModuleT:
     """Prune the remaining slices along `dim` whose values, or whose scores, have the least `n`-norm."""
     LnStructured.apply(module, name, amount, n, dim, importance_scores)
     return module
 
 
-def custom_from_mask(module: Any, name: str, mask: Tensor) -> Any:
+def custom_from_mask(module: ModuleT, name: str, mask: Tensor) -> ModuleT:
     """Prune where `mask` is zero."""
     CustomFromMask.apply(module, name, mask)
     return module
@@ -87,7 +90,7 @@ def global_unstructured(
         custom_from_mask(module, name, mask.view(tensor.shape))
 
 
-def remove(module: Any, name: str) -> Any:
+def remove(module: ModuleT, name: str) -> ModuleT:
     """Make the pruning permanent: go back to one parameter, with the zeros in it."""
     key, method = _find_hook(module, name)
     if method is None:

@@ -27,7 +27,7 @@ class _Fields(NamedTuple):
     unsorted_indices: Tensor | None
 
 
-def _conversion(method: str) -> Callable[..., Any]:
+def _conversion(method: str) -> Callable[..., PackedSequence]:
     def convert(self: PackedSequence, *args: Any, **kwargs: Any) -> PackedSequence:
         """The `Tensor` method, on `data`. The indices follow it to its device."""
         data = getattr(self.data, method)(*args, **kwargs)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor, linalg, no_grad
 from eagergrad.nn.parameter import Parameter
 from eagergrad.nn.utils import _norms
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules._typing import ModuleT
 
 __all__ = [
     "SpectralNorm", "SpectralNormLoadStateDictPreHook", "SpectralNormStateDictHook", "remove_spectral_norm",
@@ -64,8 +67,8 @@ class SpectralNormLoadStateDictPreHook:
 
 
 def spectral_norm(
-    module: Any, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
-) -> Any:
+    module: ModuleT, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
+) -> ModuleT:
     """Divide a parameter by its largest singular value, whose estimate improves at each call in training mode."""
     _norms.check_no_hook(module, SpectralNorm, name, "spectral_norm")
     hook, weight = (
@@ -74,7 +77,7 @@ def spectral_norm(
     )
     left, right = _norms.random_directions(_norms.as_matrix(weight.data, hook.dim), eps)
     delattr(module, name)
-    module.register_parameter(f"{name}_orig", weight)
+    module.register_parameter(f"{name}_orig", weight)  # type: ignore[arg-type]
     module.register_buffer(f"{name}_u", left)
     module.register_buffer(f"{name}_v", right)
     setattr(module, name, weight.data)  # initialisers that look for the old name still reach the values
@@ -84,7 +87,7 @@ def spectral_norm(
     return module
 
 
-def remove_spectral_norm(module: Any, name: str = "weight") -> Any:
+def remove_spectral_norm(module: ModuleT, name: str = "weight") -> ModuleT:
     """Go back to one parameter, with the normalised values."""
     hook = _norms.pop_hook(module, SpectralNorm, name, "spectral_norm")
     weight = hook.compute_weight(module, do_power_iteration=False)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad import Tensor
 from eagergrad.nn.parameter import Parameter
 from eagergrad.nn.utils import _norms
+
+if TYPE_CHECKING:
+    from eagergrad.nn.modules._typing import ModuleT
 
 __all__ = ["WeightNorm", "remove_weight_norm", "weight_norm"]
 
@@ -43,7 +46,7 @@ class WeightNorm:
         setattr(module, self.name, self.compute_weight(module))
 
 
-def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
+def weight_norm(module: ModuleT, name: str = "weight", dim: int | None = 0) -> ModuleT:
     """Replace a parameter by a length, `<name>_g`, and a direction, `<name>_v`, for each slice along `dim`."""
     warnings.warn(
         "`torch.nn.utils.weight_norm` is deprecated in favor of `torch.nn.utils.parametrizations.weight_norm`.",
@@ -54,7 +57,7 @@ def weight_norm(module: Any, name: str = "weight", dim: int | None = 0) -> Any:
     return module
 
 
-def remove_weight_norm(module: Any, name: str = "weight") -> Any:
+def remove_weight_norm(module: ModuleT, name: str = "weight") -> ModuleT:
     """Go back to one parameter, with the current values."""
     _norms.pop_hook(module, WeightNorm, name, "weight_norm").remove(module)
     return module
