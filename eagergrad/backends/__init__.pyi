@@ -1,0 +1,11 @@
+# Written by `python -m eagergrad._stubs`. Do not edit.
+"""PyTorch's switches for its kernel libraries. XLA chooses the kernels here, so most are only performance hints."""
+
+from eagergrad import _lazy
+
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from . import cpu, cuda, cudnn, mha, mkl, mkldnn, mps, openmp, opt_einsum
+
+__all__ = ['cpu', 'cuda', 'cudnn', 'mha', 'mkl', 'mkldnn', 'mps', 'openmp', 'opt_einsum']

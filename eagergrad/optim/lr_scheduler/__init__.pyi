@@ -1,0 +1,22 @@
+# Written by `python -m eagergrad._stubs`. Do not edit.
+"""Schedules for learning rates. Their attributes are PyTorch's, so that `state_dict`s pass between the two."""
+
+from eagergrad import _lazy
+from eagergrad.optim.lr_scheduler._base import (
+    EPOCH_DEPRECATION_WARNING, LRScheduler, _format_param, _LRScheduler, _warn_get_lr_called_within_step
+)
+from eagergrad.optim.lr_scheduler._combined import ChainedScheduler, SequentialLR
+from eagergrad.optim.lr_scheduler._cycles import CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
+from eagergrad.optim.lr_scheduler._decays import (
+    ConstantLR, CosineAnnealingLR, ExponentialLR, LambdaLR, LinearLR, MultiplicativeLR, MultiStepLR, PolynomialLR,
+    StepLR
+)
+from eagergrad.optim.lr_scheduler._plateau import ReduceLROnPlateau
+from eagergrad.optim.optimizer import Optimizer
+
+__all__ = [
+    'ChainedScheduler', 'ConstantLR', 'CosineAnnealingLR', 'CosineAnnealingWarmRestarts', 'CyclicLR',
+    'EPOCH_DEPRECATION_WARNING', 'ExponentialLR', 'LRScheduler', 'LambdaLR', 'LinearLR', 'MultiStepLR',
+    'MultiplicativeLR', 'OneCycleLR', 'Optimizer', 'PolynomialLR', 'ReduceLROnPlateau', 'SequentialLR', 'StepLR',
+    '_LRScheduler', '_format_param', '_warn_get_lr_called_within_step'
+]
