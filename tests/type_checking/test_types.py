@@ -1,8 +1,6 @@
 """What a user's type checker sees: one run of mypy, outside the repository, with the package as an installed one."""
 
-import ast
-import inspect
-import itertools
+import json
 import os
 import re
 import shutil
@@ -13,7 +11,6 @@ from pathlib import Path
 import pytest
 
 import eagergrad
-from eagergrad import _stubs
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "docs" / "examples"
@@ -30,35 +27,23 @@ ignore_missing_imports = True
 RETURN_ANYTHING = set(re.sub("#.*", "", (HERE / "return_anything.txt").read_text()).split())
 
 
-def public_names():
-    """What public modules define, gather or load on first use, each layer's `forward`, and `Tensor`'s members."""
-    for module in _stubs.public_modules():
-        gathers = Path(module.__file__).with_suffix(".pyi").exists()
-        names = {*getattr(module, "__all__", ()), *_stubs.lazy_names(module)}
-        for name, value in vars(module).items():
-            is_own = getattr(value, "__module__", None) == module.__name__
-            if is_own or (gathers and name != "annotations"):
-                names.add(name)
-        yield from (f"{module.__name__}.{name}" for name in sorted(names) if name[0] != "_")
-    for name, value in vars(eagergrad.nn).items():
-        if isinstance(value, type) and issubclass(value, eagergrad.nn.Module):
-            yield f"eagergrad.nn.{name}.forward"
-    for name in dir(eagergrad.Tensor):
-        is_operator = name.startswith("__") and inspect.isfunction(getattr(eagergrad.Tensor, name))
-        if name[0] != "_" or is_operator:
-            yield f"tensor.{name}"
+@pytest.fixture(scope="module")
+def survey():
+    run = subprocess.run([sys.executable, HERE / "survey.py"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
 
 
-def revealing(number, name):
+def revealing(number, name, modules):
     """A line that shows a name's type. It is imported if it can be, since a function may hide its module."""
     module, _, member = name.rpartition(".")
-    if module in sys.modules:
+    if module in modules:
         return f"from {module} import {member} as _{number}; reveal_type(_{number})  # {name}"
     return f"reveal_type({name})  # {name}"
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def report(survey, tmp_path_factory):
     """mypy's messages, as the line of source and the text, by file."""
     project = tmp_path_factory.mktemp("project")
     for example in EXAMPLES.glob("*.py"):
@@ -67,13 +52,13 @@ def report(tmp_path_factory):
         (project / example.name).write_text(re.sub(r"^(from|import) torch\b", r"\1 eagergrad", source, flags=re.M))
     for name in ("usage", "mistakes"):
         shutil.copy(HERE / f"{name}.py", project)
-    lines = ["import eagergrad", "tensor = eagergrad.ones(1)", *map(revealing, itertools.count(), public_names())]
-    (project / "names.py").write_text("\n".join(lines))
-    (project / "misspelt.py").write_text("\n".join(["import eagergrad", *misspelt_names()]))
+    lines = [revealing(number, name, survey["modules"]) for number, name in enumerate(survey["names"])]
+    (project / "names.py").write_text("\n".join(["import eagergrad", "tensor = eagergrad.ones(1)", *lines]))
+    (project / "misspelt.py").write_text("\n".join(["import eagergrad", *misspelt_names(survey)]))
     (project / "mypy.ini").write_text(SETTINGS)
     # mypy takes what is on PYTHONPATH as installed: it needs `py.typed`, and reports none of its own errors.
     site = tmp_path_factory.mktemp("site")
-    shutil.copytree(_stubs.ROOT, site / "eagergrad", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(Path(eagergrad.__file__).parent, site / "eagergrad", ignore=shutil.ignore_patterns("__pycache__"))
     command = [sys.executable, "-m", "mypy", "--no-error-summary", f"--cache-dir={os.devnull}", "."]
     run = subprocess.run(
         command, cwd=project, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True
@@ -86,26 +71,17 @@ def report(tmp_path_factory):
     return messages
 
 
-def misspelt_names():
+def misspelt_names(survey):
     # `ops` makes a namespace of any name.
-    return [f"{each.__name__}.no_such_name" for each in _stubs.public_modules() if each is not eagergrad.ops]
+    return [f"{module}.no_such_name" for module in survey["modules"] if module != "eagergrad.ops"]
 
 
-def test_the_stubs_are_up_to_date():
-    written = {path: path.read_text() for path in _stubs.ROOT.rglob("*.pyi")}
-    assert written == _stubs.stubs(), "run `python -m eagergrad._stubs`"
+def test_the_stubs_are_up_to_date(survey):
+    assert survey["stale stubs"] == [], "run `python -m eagergrad._stubs`"
 
 
-def test_every_name_in_a_stub_exists():
-    missing = []
-    for path in _stubs.ROOT.rglob("*.pyi"):
-        name = ".".join(path.relative_to(_stubs.ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
-        module = __import__(name, fromlist=["_"])
-        statements = ast.parse(path.read_text()).body
-        classes = [each.name for each in statements if isinstance(each, ast.ClassDef)]
-        declared = classes if module is eagergrad.return_types else ast.literal_eval(statements[-1].value)
-        missing += [f"{name}.{each}" for each in declared if not hasattr(module, each)]
-    assert missing == []
+def test_every_name_in_a_stub_exists(survey):
+    assert survey["only in stubs"] == []
 
 
 def test_the_examples_pass(report):
@@ -124,9 +100,9 @@ def test_mistakes_are_errors(report):
     assert [(line, text) for line, text in report["mistakes.py"] if not text.endswith(line.split("  # ")[1])] == []
 
 
-def test_a_misspelt_name_is_an_error_in_every_module(report):
+def test_a_misspelt_name_is_an_error_in_every_module(survey, report):
     refused = [line for line, text in report["misspelt.py"] if 'has no attribute "no_such_name"' in text]
-    assert refused == misspelt_names()
+    assert refused == misspelt_names(survey), "give a module its `__getattr__` with `_lazy.attach`"
 
 
 def test_every_public_name_has_a_type(report):

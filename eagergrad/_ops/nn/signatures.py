@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
 from eagergrad._ops.nn.arguments import Sizes
-from eagergrad._tensor import Tensor
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 
 class Convolution(Protocol):
