@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from eagergrad import _lazy
 from eagergrad._backend.dtypes import dtype
@@ -28,4 +29,10 @@ def sum(input: Tensor, dim: int | Sequence[int] | None = None, dtype: dtype | No
     return _arithmetic.total(input, dim=dim, keepdim=False, dtype=dtype)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+if TYPE_CHECKING:
+    DoubleTensor: type
+    FloatTensor: type
+    HalfTensor: type
+    LongTensor: type
+
+_lazy.attach(globals())

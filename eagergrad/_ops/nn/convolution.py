@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
@@ -19,6 +19,7 @@ from eagergrad._ops.nn.windows import Windows, pad_last
 from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 if TYPE_CHECKING:
+    from eagergrad._ops.nn import signatures
     from eagergrad._tensor import Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
@@ -259,7 +260,7 @@ def _slide(input: Tensor, rank: int, stride: Sizes, padding: Sizes | str, dilati
     return Slide(per_dim(stride, rank, "stride"), margins, per_dim(dilation, rank, "dilation"), groups, is_on_cpu)
 
 
-def _convolution_of(rank: int) -> Callable[..., Tensor]:
+def _convolution_of(rank: int) -> signatures.Convolution:
     def convolve(
         input: Tensor,
         weight: Tensor,
@@ -277,7 +278,7 @@ def _convolution_of(rank: int) -> Callable[..., Tensor]:
     return named(convolve, f"conv{rank}d")
 
 
-def _transpose_of(rank: int) -> Callable[..., Tensor]:
+def _transpose_of(rank: int) -> signatures.TransposedConvolution:
     def convolve(
         input: Tensor,
         weight: Tensor,

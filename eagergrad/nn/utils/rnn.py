@@ -27,7 +27,7 @@ class _Fields(NamedTuple):
     unsorted_indices: Tensor | None
 
 
-def _conversion(method: str) -> Callable[..., Any]:
+def _conversion(method: str) -> Callable[..., PackedSequence]:
     def convert(self: PackedSequence, *args: Any, **kwargs: Any) -> PackedSequence:
         """The `Tensor` method, on `data`. The indices follow it to its device."""
         data = getattr(self.data, method)(*args, **kwargs)
@@ -185,4 +185,4 @@ def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
     return unpad_sequence(*pad_packed_sequence(packed_sequences, batch_first=True), batch_first=True)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())
