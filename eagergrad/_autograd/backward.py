@@ -85,7 +85,23 @@ def grad(
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> Any:
-    """The gradients of `outputs` with respect to `inputs`, as a tuple. No `.grad` changes."""
+    """The gradients of `outputs` with respect to `inputs`, as a tuple. No `.grad` changes.
+
+    Args:
+        outputs, inputs: each a tensor or a sequence of them. A gradient has the shape of its input.
+        grad_outputs: the gradient of the loss by each output, of the same shape. An output of one element needs none.
+        retain_graph: keep the saved tensors for another pass. By default, only with `create_graph`.
+        create_graph: record the pass itself, so that the gradients can be differentiated.
+        allow_unused: give None for an input that no output depends on, in place of an error.
+        is_grads_batched: dim 0 of `grad_outputs` is a batch, and so is that of the results.
+        materialize_grads: give zeros for an unused input.
+
+    Example:
+        >>> x = torch.tensor(2., requires_grad=True)
+        >>> (slope,) = torch.autograd.grad(x**3, x, create_graph=True)
+        >>> slope.item(), torch.autograd.grad(slope, x)
+        (12.0, (tensor(12.),))
+    """
     if materialize_grads and allow_unused is False:
         raise ValueError("Expected allow_unused to be True or not passed when materialize_grads=True, but got False.")
     if not only_inputs:

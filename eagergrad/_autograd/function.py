@@ -217,7 +217,31 @@ class FunctionMeta(type):
 
 
 class Function(FunctionCtx, metaclass=FunctionMeta):
-    """Subclass this with static `forward` and `backward` methods, and call it through `apply`."""
+    """An op with a gradient of your own. Subclass this with two static methods, and call it through `apply`.
+
+    `forward(ctx, *args)` runs off the tape. It keeps tensors with `ctx.save_for_backward`, and other values as
+    attributes of `ctx`. `backward(ctx, *grads)` gets a gradient for each output, and returns one for each argument,
+    or None. In strict mode each must have exactly its argument's shape, dtype and device.
+
+    For the transforms of `func`, leave `ctx` out of `forward` and fill it in `setup_context(ctx, inputs, output)`.
+    Forward mode needs a `jvp(ctx, *tangents)`.
+
+    Example:
+        >>> class Cube(torch.autograd.Function):
+        ...     @staticmethod
+        ...     def forward(ctx, x):
+        ...         ctx.save_for_backward(x)
+        ...         return x**3
+        ...
+        ...     @staticmethod
+        ...     def backward(ctx, grad):
+        ...         (x,) = ctx.saved_tensors
+        ...         return grad * 3 * x**2
+        >>> x = torch.tensor(2., requires_grad=True)
+        >>> Cube.apply(x).backward()
+        >>> x.grad
+        tensor(12.)
+    """
 
     _backward_cls: ClassVar[type[BackwardCFunction]]
 

@@ -177,25 +177,62 @@ class _BareDecorator(Mode):
 
 
 class no_grad(_BareDecorator, _GradMode):
-    """Record nothing on the tape, in this thread."""
+    """Record nothing on the tape, in this thread: for evaluation, and for writes to parameters.
+
+    It is a context manager or a decorator.
+
+    Example:
+        >>> weight = torch.ones(2, requires_grad=True)
+        >>> with torch.no_grad():
+        ...     doubled = weight * 2
+        >>> doubled.requires_grad
+        False
+    """
 
     def _wanted(self) -> bool:
         return False
 
 
 class enable_grad(_BareDecorator, _GradMode):
-    """Record on the tape again, inside `no_grad`."""
+    """Record on the tape again, inside `no_grad`. It is a context manager or a decorator.
+
+    Example:
+        >>> weight = torch.ones(2, requires_grad=True)
+        >>> with torch.no_grad(), torch.enable_grad():
+        ...     doubled = weight * 2
+        >>> doubled.requires_grad
+        True
+    """
 
     def _wanted(self) -> bool:
         return True
 
 
 class set_grad_enabled(Setter, _GradMode):
-    """Turn recording on or off in this thread, as a call or a context manager."""
+    """Turn recording on or off in this thread, as a call or a context manager.
+
+    Args:
+        mode: whether to record.
+
+    Example:
+        >>> with torch.set_grad_enabled(False):
+        ...     print(torch.is_grad_enabled())
+        False
+    """
 
 
 class inference_mode(_BareDecorator):
-    """Like `no_grad`, and new tensors have no version counter, so they can never be saved for backward."""
+    """Like `no_grad`, and new tensors have no version counter, so they can never be saved for backward.
+
+    Args:
+        mode: False leaves inference mode for the block.
+
+    Example:
+        >>> with torch.inference_mode():
+        ...     output = nn.Linear(4, 2)(torch.ones(4))
+        >>> output.requires_grad, output.is_inference()
+        (False, True)
+    """
 
     def __init__(self, mode: bool = True) -> None:
         if not isinstance(mode, bool):
@@ -271,7 +308,21 @@ STRICT_OFF = "To get PyTorch's lenient behaviour, call eagergrad.set_strict(Fals
 
 
 class set_strict(Setter):
-    """Turn strict mode on or off for the whole process, as a call or a context manager."""
+    """Turn strict mode on or off for the whole process, as a call or a context manager.
+
+    Strict mode is the default. It refuses a gradient that lacks its tensor's exact shape, dtype or device, which
+    PyTorch would sum or cast; and a change of size, strides or storage through `.data` or `detach()`.
+
+    Args:
+        mode: False gives PyTorch's rules.
+
+    Example:
+        >>> x = torch.ones(2, requires_grad=True)
+        >>> with torch.set_strict(False):
+        ...     (x * 3).backward(torch.ones(2, dtype=torch.float64))
+        >>> x.grad
+        tensor([3., 3.])
+    """
 
     def _get(self) -> bool:
         return _strict
@@ -282,5 +333,11 @@ class set_strict(Setter):
 
 
 def is_strict() -> bool:
-    """Whether gradients must match their tensors exactly, and `.data` and `.detach()` refuse a new geometry."""
+    """Whether gradients must match their tensors exactly, and `.data` and `.detach()` refuse a new geometry.
+
+    Example:
+        >>> with torch.set_strict(False):
+        ...     print(torch.is_strict())
+        False
+    """
     return _strict

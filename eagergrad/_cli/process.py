@@ -21,6 +21,13 @@ def install(*, strict: bool = False) -> None:
 
     Args:
         strict: keep strict mode on. Otherwise it is off, as in PyTorch, unless `EAGERGRAD_STRICT` is set.
+
+    Example:
+        >>> import eagergrad
+        >>> eagergrad.install()
+        >>> import torch
+        >>> torch.Tensor is eagergrad.Tensor
+        True
     """
     stand_in_for_pytorch(strict)
     _redirect_child_processes()

@@ -27,7 +27,13 @@ __all__ = ["clone", "fill", "fill_", "zero_"]
 
 
 def clone(input: Tensor, *, memory_format: Format | None = None) -> Tensor:
-    """A differentiable copy with its own storage."""
+    """A differentiable copy with its own storage.
+
+    Example:
+        >>> x = torch.zeros(2)
+        >>> x.clone().add_(1), x
+        (tensor([1., 1.]), tensor([0., 0.]))
+    """
     check_tensors("clone", input=input)
     if memory_format is None or memory_format is Format.preserve_format:
         return primitives.clone(input)
@@ -37,7 +43,13 @@ def clone(input: Tensor, *, memory_format: Format | None = None) -> Tensor:
 
 
 def contiguous(input: Tensor, memory_format: Format = Format.contiguous_format) -> Tensor:
-    """The tensor itself if it is in this memory format, and else a copy that is."""
+    """The tensor itself if it is in this memory format, and else a copy that is.
+
+    Example:
+        >>> transposed = torch.ones(2, 3).T
+        >>> transposed.stride(), transposed.contiguous().stride()
+        ((1, 3), (2, 1))
+    """
     if type(memory_format) is not Format:
         raise _not_a_format("contiguous", memory_format)
     if layouts.has_format(input._spec, memory_format):
@@ -65,7 +77,18 @@ def to(
     copy: bool = False,
     memory_format: Format | None = None,
 ) -> Tensor:
-    """The tensor in another dtype, on another device, or like another tensor. It is copied only if it must be."""
+    """The tensor in another dtype, on another device, or like another tensor. It is copied only if it must be.
+
+    Args:
+        *args: a dtype, a device, a device and a dtype, or a tensor that has both.
+        non_blocking: a hint that changes nothing.
+        copy: make a new tensor even if nothing changes.
+        memory_format: the result's layout, such as `channels_last`.
+
+    Example:
+        >>> torch.tensor([1, 2]).to("cpu", torch.float32)
+        tensor([1., 2.])
+    """
     flags = []
     for argument in args:
         if isinstance(argument, bool):

@@ -161,11 +161,34 @@ class AutogradMethods(TensorBase):
         create_graph: bool = False,
         inputs: Any = None,
     ) -> None:
-        """Add this tensor's gradients to the `.grad` of the leaves that it depends on."""
+        """Add this tensor's gradients to the `.grad` of the leaves that it depends on.
+
+        Args:
+            gradient: the gradient of the loss by this tensor, of the same shape. A tensor of one element needs none.
+            retain_graph: keep the saved tensors for another pass. By default, only with `create_graph`.
+            create_graph: record the pass itself, for higher derivatives.
+            inputs: fill the `.grad` of these tensors only.
+
+        Example:
+            >>> x = torch.tensor([1., 2.], requires_grad=True)
+            >>> x.square().sum().backward()
+            >>> x.grad
+            tensor([2., 4.])
+            >>> x.sum().backward()  # gradients add up until they are cleared
+            >>> x.grad
+            tensor([3., 5.])
+        """
         backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
     def detach(self) -> Tensor:
-        """An alias without history. It shares the version counter, so the tape notices writes through it."""
+        """An alias without history. It shares the version counter, so the tape notices writes through it.
+
+        Example:
+            >>> x = torch.tensor(3., requires_grad=True)
+            >>> (x * x.detach()).backward()  # the second factor counts as a constant
+            >>> x.grad
+            tensor(3.)
+        """
         return leaves.DETACH(self, shares_version=True)
 
     def detach_(self) -> Self:
@@ -179,7 +202,16 @@ class AutogradMethods(TensorBase):
         leaves.retain_grad(self)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
-        """Call `hook(grad)` on this tensor's gradient; a returned tensor replaces it."""
+        """Call `hook(grad)` on this tensor's gradient; a returned tensor replaces it.
+
+        Example:
+            >>> x = torch.ones(2, requires_grad=True)
+            >>> handle = x.register_hook(lambda grad: grad * 10)
+            >>> x.sum().backward()
+            >>> x.grad
+            tensor([10., 10.])
+            >>> handle.remove()
+        """
         return leaves.register_hook(self, hook)
 
     def register_post_accumulate_grad_hook(self, hook: Callable[[Tensor], None]) -> RemovableHandle:

@@ -22,19 +22,34 @@ class ValueMethods(TensorBase):
     __array_priority__ = 1000  # NumPy's operators defer to ours
 
     def item(self) -> Any:
-        """The one element, as a Python number."""
+        """The one element, as a Python number. It waits for the ops that compute it.
+
+        Example:
+            >>> torch.tensor([1., 2.]).mean().item()
+            1.5
+        """
         if self._spec.numel != 1:
             raise RuntimeError(f"a Tensor with {self.numel()} elements cannot be converted to Scalar")
         return (self.to_dense() if self._spec.sparse else self)._host_copy().item()  # type: ignore[attr-defined]
 
     def tolist(self) -> Any:
-        """The values as nested lists of Python numbers."""
+        """The values as nested lists of Python numbers.
+
+        Example:
+            >>> torch.arange(4).view(2, 2).tolist()
+            [[0, 1], [2, 3]]
+        """
         return self._host_copy().tolist()
 
     def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
         """A NumPy array on the tensor's memory: a write to either shows in both.
 
-        `force` allows a tensor that requires grad; and one that is not on the CPU, whose values are then copied.
+        Args:
+            force: allow a tensor that requires grad; and one that is not on the CPU, whose values are then copied.
+
+        Example:
+            >>> torch.ones(2, requires_grad=True).detach().numpy()
+            array([1., 1.], dtype=float32)
         """
         if not force and requires_grad(self) and state.grad_enabled:
             raise RuntimeError("Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.")
@@ -52,8 +67,12 @@ class ValueMethods(TensorBase):
     def jax(self) -> jax.Array:
         """The values as a JAX array, without history. Later writes to the tensor leave it alone.
 
-        A contiguous tensor is not copied. With JAX's 64-bit types off, arithmetic on a float64 or int64
-        result silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
+        A contiguous tensor is not copied. With JAX's 64-bit types off, arithmetic on a float64 or int64 result
+        silently loses precision: work inside `jax.enable_x64(True)`, or cast first.
+
+        Example:
+            >>> torch.tensor([1., 2.], requires_grad=True).jax()
+            Array([1., 2.], dtype=float32)
         """
         return devices.to_users_mesh(host.lend(self))
 

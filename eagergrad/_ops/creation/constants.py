@@ -61,12 +61,26 @@ def _filled_like(name: str, input: Tensor, value: Any, options: FactoryOptions) 
 
 
 def zeros(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[FactoryOptions]) -> Tensor:
-    """A tensor of zeros."""
+    """A tensor of zeros.
+
+    Args:
+        *sizes: the shape, as ints or as one sequence.
+        **options: `dtype`, which is float32 by default, `device`, `requires_grad` and `out`.
+
+    Example:
+        >>> torch.zeros(1, 3, dtype=torch.int64)
+        tensor([[0, 0, 0]])
+    """
     return _filled(Request("zeros", options), shape_of("zeros", sizes, size), 0)
 
 
 def ones(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[FactoryOptions]) -> Tensor:
-    """A tensor of ones."""
+    """A tensor of ones. The arguments are those of `zeros`.
+
+    Example:
+        >>> torch.ones(1, 3)
+        tensor([[1., 1., 1.]])
+    """
     return _filled(Request("ones", options), shape_of("ones", sizes, size), 1)
 
 
@@ -76,7 +90,16 @@ def empty(*sizes: Any, size: Sequence[int] | None = None, **options: Unpack[Fact
 
 
 def full(size: Sequence[int], fill_value: Number | Tensor, **options: Unpack[FactoryOptions]) -> Tensor:
-    """A tensor with one value everywhere, whose type gives the default dtype."""
+    """A tensor with one value everywhere, whose type gives the default dtype.
+
+    Args:
+        size: the shape, as a sequence.
+        **options: those of `zeros`.
+
+    Example:
+        >>> torch.full((1, 3), 7)
+        tensor([[7, 7, 7]])
+    """
     kind, value = _number("full", fill_value)
     return _filled(Request("full", options, promotion.number_dtype(kind)), integers((size,)), value)
 
@@ -87,7 +110,15 @@ def scalar_tensor(s: Number, **options: Unpack[FactoryOptions]) -> Tensor:
 
 
 def eye(n: int, m: int | None = None, **options: Unpack[FactoryOptions]) -> Tensor:
-    """Ones on the diagonal of an `n` by `m` matrix of zeros."""
+    """Ones on the diagonal of an `n` by `m` matrix of zeros.
+
+    Without `m` it is square. The options are those of `zeros`.
+
+    Example:
+        >>> torch.eye(2)
+        tensor([[1., 0.],
+                [0., 1.]])
+    """
     request, shape = Request("eye", options), integers((n, n if m is None else m))
     for name, size in zip("nm", shape, strict=True):
         if size < 0:
@@ -133,7 +164,15 @@ def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **option
 
 
 def zeros_like(input: Tensor, **options: Unpack[FactoryOptions]) -> Tensor:
-    """Zeros with the shape, dtype, device and order of dims of `input`."""
+    """Zeros with the shape, dtype, device and order of dims of `input`.
+
+    Args:
+        **options: another `dtype`, `device` or `memory_format`, and `requires_grad`.
+
+    Example:
+        >>> torch.zeros_like(torch.tensor([4, 5]))
+        tensor([0, 0])
+    """
     return _filled_like("zeros_like", input, 0, options)
 
 

@@ -109,7 +109,15 @@ def rand(
     generator: Generator | None = None,
     **options: Unpack[FactoryOptions],
 ) -> Tensor:
-    """Samples from the uniform distribution on [0, 1)."""
+    """Samples from the uniform distribution on [0, 1).
+
+    The arguments are those of `randn`.
+
+    Example:
+        >>> x = torch.rand(2, 3)
+        >>> x.shape, bool(((0 <= x) & (x < 1)).all())
+        (torch.Size([2, 3]), True)
+    """
     return UNIFORM.create(Request("rand", options), shape_of("rand", sizes, size), generator, 0.0, 1.0)
 
 
@@ -119,7 +127,18 @@ def randn(
     generator: Generator | None = None,
     **options: Unpack[FactoryOptions],
 ) -> Tensor:
-    """Samples from the standard normal distribution."""
+    """Samples from the standard normal distribution.
+
+    Args:
+        *sizes: the shape, as ints or as one sequence.
+        generator: the random stream, if not the default one, which `manual_seed` seeds.
+        **options: those of `zeros`.
+
+    Example:
+        >>> x = torch.randn(100, 100)
+        >>> x.shape, round(x.std().item(), 1)
+        (torch.Size([100, 100]), 1.0)
+    """
     return NORMAL.create(Request("randn", options), shape_of("randn", sizes, size), generator, 0.0, 1.0)
 
 

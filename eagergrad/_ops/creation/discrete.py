@@ -181,7 +181,19 @@ def multinomial(
     generator: Generator | None = None,
     out: Tensor | None = None,
 ) -> Tensor:
-    """Indices into the last dim, drawn in proportion to the weights in each row."""
+    """Indices into the last dim, drawn in proportion to the weights in each row.
+
+    Args:
+        input: (classes,) or (rows, classes). The weights need not add up to one, and none may be negative.
+        num_samples: the size of the result's last dim.
+        replacement: whether a row may draw an index twice.
+        generator: the random stream, if not the default one.
+
+    Example:
+        >>> torch.multinomial(torch.tensor([[0., 2., 0.], [0., 0., 1.]]), num_samples=1)
+        tensor([[1],
+                [2]])
+    """
     check_tensors("multinomial", input=input)
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"multinomial only supports floating-point dtypes for input, got: {input.dtype._label}")

@@ -33,7 +33,17 @@ def _warn_of_copy(call: str) -> None:
 
 
 def tensor(data: Any, **options: Unpack[FactoryOptions]) -> Tensor:
-    """A copy of numbers, nested sequences, an array or a tensor, without history."""
+    """A copy of numbers, nested sequences, an array or a tensor, without history.
+
+    Args:
+        data: Python's floats give the default dtype, float32, and its ints int64. An array keeps its dtype.
+        **options: `dtype`, `device` and `requires_grad`.
+
+    Example:
+        >>> torch.tensor([[1, 2], [3, 4]], dtype=torch.float32, requires_grad=True)
+        tensor([[1., 2.],
+                [3., 4.]], requires_grad=True)
+    """
     if isinstance(data, TensorBase):
         _warn_of_copy("torch.tensor")
     return _copy_of(data, options)
@@ -55,7 +65,13 @@ def _copy_of(data: Any, options: FactoryOptions) -> Tensor:
 
 
 def as_tensor(data: Any, dtype: dtypes.dtype | None = None, device: devices.DeviceLike | None = None) -> Tensor:
-    """As `tensor`, but a tensor keeps its history, and it or a NumPy array is copied only if it must be."""
+    """As `tensor`, but a tensor keeps its history, and it or a NumPy array is copied only if it must be.
+
+    Example:
+        >>> x = torch.as_tensor([1, 2])
+        >>> torch.as_tensor(x) is x
+        True
+    """
     if isinstance(data, np.ndarray) and devices.resolve(device) is devices.CPU:
         data = from_numpy(data)
     if isinstance(data, TensorBase):
@@ -120,14 +136,31 @@ def _can_share(array: np.ndarray[Any, Any]) -> bool:
 
 
 def from_numpy(ndarray: np.ndarray[Any, Any]) -> Tensor:
-    """A tensor on the memory of a NumPy array: a write to either shows in both."""
+    """A tensor on the memory of a NumPy array: a write to either shows in both.
+
+    Example:
+        >>> import numpy as np
+        >>> array = np.zeros(2)
+        >>> torch.from_numpy(array).add_(1), array
+        (tensor([1., 1.], dtype=torch.float64), array([1., 1.]))
+    """
     if not isinstance(ndarray, np.ndarray):
         raise TypeError(f"expected np.ndarray (got {type(ndarray).__name__})")
     return sharing.tensor_on(ndarray) if _can_share(ndarray) else tensor(ndarray, device="cpu")
 
 
 def from_jax(array: jax.Array) -> Tensor:
-    """A tensor on a JAX array, without a copy. Later writes to the tensor leave the array alone."""
+    """A tensor on a JAX array, without a copy. Later writes to the tensor leave the array alone.
+
+    Args:
+        array: a `jax.Array`. The tensor has its shape, dtype and device, and no history.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> array = jnp.ones(2)
+        >>> torch.from_jax(array).add_(1), array
+        (tensor([2., 2.]), Array([1., 1.], dtype=float32))
+    """
     if not isinstance(array, jax.Array):
         raise TypeError(f"from_jax(): expected a jax.Array, but got {type(array).__name__}")
     return host.borrow(array)

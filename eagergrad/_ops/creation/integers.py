@@ -90,7 +90,14 @@ def randint(
     generator: Generator | None = None,
     **options: Unpack[FactoryOptions],
 ) -> Tensor:
-    """`randint(low=0, high, size)`: integers from `low` up to, but not including, `high`."""
+    """`randint(low=0, high, size)`: integers from `low` up to, but not including, `high`.
+
+    `size` is the shape, as a sequence. The dtype is int64 by default, and the other arguments are those of `randn`.
+
+    Example:
+        >>> torch.randint(1, 4, (100,)).unique()
+        tensor([1, 2, 3])
+    """
     if size is None and args:
         args, size = args[:-1], args[-1]
     if not isinstance(size, Sequence):
@@ -116,7 +123,12 @@ def randint_like(
 
 
 def randperm(n: int, *, generator: Generator | None = None, **options: Unpack[FactoryOptions]) -> Tensor:
-    """The integers below `n` in a random order."""
+    """The integers below `n` in a random order.
+
+    Example:
+        >>> torch.randperm(4).sort().values
+        tensor([0, 1, 2, 3])
+    """
     n, request = operator.index(n), Request("randperm", options, dtypes.int64)
     if n < 0:
         raise RuntimeError(f"Trying to create tensor with negative dimension {n}: n must be non-negative")

@@ -67,7 +67,14 @@ def arange(
     step: Number | Tensor = 1,
     **options: Unpack[FactoryOptions],
 ) -> Tensor:
-    """Evenly stepped values from `start` up to, but not including, `end`. One argument alone is the end."""
+    """Evenly stepped values from `start` up to, but not including, `end`. One argument alone is the end.
+
+    The dtype is int64 if all three are ints. The options are those of `zeros`.
+
+    Example:
+        >>> torch.arange(3), torch.arange(1, 2, 0.5)
+        (tensor([0, 1, 2]), tensor([1.0000, 1.5000]))
+    """
     if start is None or end is None:
         start, end = 0, start if end is None else end
     first, last, stride = bounds = _bounds("arange", start, end, step)
@@ -115,7 +122,14 @@ def _spaced(start: Any, end: Any, steps: int) -> np.ndarray[Any, Any]:
 
 
 def linspace(start: Number | Tensor, end: Number | Tensor, steps: int, **options: Unpack[FactoryOptions]) -> Tensor:
-    """`steps` evenly spaced values, from `start` to `end` inclusive."""
+    """`steps` evenly spaced values, from `start` to `end` inclusive.
+
+    The options are those of `zeros`.
+
+    Example:
+        >>> torch.linspace(0, 10, steps=3)
+        tensor([ 0.,  5., 10.])
+    """
     request, first, last = _spaced_request("linspace", start, end, options)
     if not request.dtype._differentiable:
         first, last = int(first), int(last)

@@ -13,7 +13,17 @@ __all__ = ["get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_stat
 
 
 def manual_seed(seed: int) -> Generator:
-    """Restart the default random stream from a seed."""
+    """Restart the default random stream from a seed.
+
+    It returns the default generator. The numbers are PyTorch's only under `eagergrad run --rng pytorch`.
+
+    Example:
+        >>> generator = torch.manual_seed(0)
+        >>> first = torch.randn(3)
+        >>> generator = torch.manual_seed(0)
+        >>> torch.equal(torch.randn(3), first)
+        True
+    """
     return default_generator.manual_seed(int(seed))
 
 

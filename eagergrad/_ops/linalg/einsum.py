@@ -172,7 +172,15 @@ def _equation_and_operands(args: Sequence[Any]) -> tuple[str, list[Any]]:
 
 @as_one_op("einsum_equation")
 def einsum(*args: Any) -> Tensor:
-    """Sum products as an equation says: `einsum("ij,jk->ik", a, b)`, or `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
+    """Sum products as an equation says: `einsum("ij,jk->ik", a, b)`, or `einsum(a, [0, 1], b, [1, 2], [0, 2])`.
+
+    Each letter names a dim, and `...` any number of them. Letters that the result lacks are summed over.
+
+    Example:
+        >>> queries, keys = torch.ones(8, 2, 16), torch.ones(8, 5, 16)
+        >>> torch.einsum("bqd,bkd->bqk", queries, keys).shape
+        torch.Size([8, 2, 5])
+    """
     equation, tensors = _equation_and_operands(args)
     for tensor in tensors:
         check_tensors("einsum", operands=tensor)

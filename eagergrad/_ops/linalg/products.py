@@ -115,7 +115,16 @@ def _check_vectors(a: Tensor, b: Tensor) -> None:
 
 
 def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The matrix product, with leading dims as a batch that broadcasts."""
+    """The matrix product, with leading dims as a batch that broadcasts.
+
+    Shapes:
+        (..., n, k) and (..., k, m) -> (..., n, m). A vector counts as a row on the left and as a column on the right,
+        and the result lacks that dim. `input @ other` is the same.
+
+    Example:
+        >>> torch.matmul(torch.ones(8, 2, 3), torch.ones(3, 5)).shape
+        torch.Size([8, 2, 5])
+    """
     check_tensors("matmul", input=input, other=other)
     return MATMUL(input, other, out=out)
 
@@ -129,7 +138,15 @@ def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
 
 
 def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """The products of two batches of matrices, pair by pair."""
+    """The products of two batches of matrices, pair by pair.
+
+    Shapes:
+        (batch, n, k) and (batch, k, m) -> (batch, n, m). Unlike `matmul`, it does not broadcast.
+
+    Example:
+        >>> torch.bmm(torch.ones(8, 2, 3), torch.ones(8, 3, 5)).shape
+        torch.Size([8, 2, 5])
+    """
     check_tensors("bmm", input=input, mat2=mat2)
     check_batches(input, mat2)
     return BMM(input, mat2, out=out)

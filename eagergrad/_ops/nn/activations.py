@@ -104,14 +104,24 @@ GLU = Op("glu", _glu, grads={"x": _glu_grad}, promote=REAL, layout=like_image)
 
 
 def gelu(input: Tensor, approximate: str = "none", *, out: Tensor | None = None) -> Tensor:
-    """`input` times the normal distribution function: exact, or with `approximate="tanh"`."""
+    """`input` times the normal distribution function: exact, or with `approximate="tanh"`.
+
+    Example:
+        >>> F.gelu(torch.tensor([-1., 1.]))
+        tensor([-0.1587,  0.8413])
+    """
     if approximate not in GELUS:
         raise RuntimeError("approximate argument must be either none or tanh.")
     return activate(GELUS[approximate], False, input, out=out)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """`input * sigmoid(input)`."""
+    """`input * sigmoid(input)`.
+
+    Example:
+        >>> F.silu(torch.tensor([-1., 1.]))
+        tensor([-0.2689,  0.7311])
+    """
     return activate(SILU, inplace, input)
 
 

@@ -33,13 +33,26 @@ AT_LEAST = Op(
 
 
 def normalize(input: Tensor, p: float = 2.0, dim: Any = 1, eps: float = 1e-12, out: Tensor | None = None) -> Tensor:
-    """`input` divided by its p-norm along a dim, or by `eps` if that is larger."""
+    """`input` divided by its p-norm along a dim, or by `eps` if that is larger.
+
+    Example:
+        >>> F.normalize(torch.tensor([[3., 4.]]), dim=1)
+        tensor([[0.6000, 0.8000]])
+    """
     return deliver(input / input.norm(p, dim, keepdim=True).clamp_min(eps), out, "normalize")
 
 
 @as_one_op("cosine_similarity")
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """The cosine of the angle between vectors along a dim. Each norm counts as at least `eps`."""
+    """The cosine of the angle between vectors along a dim. Each norm counts as at least `eps`.
+
+    Shapes:
+        `x1` and `x2` broadcast together, and the result lacks `dim`.
+
+    Example:
+        >>> F.cosine_similarity(torch.tensor([[3., 4.]]), torch.eye(2))
+        tensor([0.6000, 0.8000])
+    """
     check_tensors("cosine_similarity", x1=x1, x2=x2)
     dtype = promotion.promote_types(x1.dtype, x2.dtype)
     if not dtype.is_floating_point:

@@ -120,7 +120,16 @@ def drop(op: Op, input: Tensor, p: float, training: bool, inplace: bool, indepen
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with probability `p`, and scale the rest by `1 / (1 - p)`."""
+    """Zero each element with probability `p`, and scale the rest by `1 / (1 - p)`.
+
+    Args:
+        training: False returns the input. In a module, pass `self.training`: `eval()` does not reach a function.
+        inplace: write the result into the input.
+
+    Example:
+        >>> F.dropout(torch.ones(100), p=0.5).unique()
+        tensor([0., 2.])
+    """
     return drop(DROPOUT, input, p, training, inplace)
 
 

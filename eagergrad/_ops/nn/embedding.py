@@ -125,7 +125,18 @@ def embedding(
     scale_grad_by_freq: bool = False,
     sparse: bool = False,
 ) -> Tensor:
-    """The rows of `weight` at the indices in `input`. With `max_norm`, those rows are first rescaled in place."""
+    """The rows of `weight` at the indices in `input`. With `max_norm`, those rows are first rescaled in place.
+
+    The other arguments are those of `nn.Embedding`.
+
+    Shapes:
+        Integers (...) and a `weight` of (rows, features) -> (..., features).
+
+    Example:
+        >>> F.embedding(torch.tensor([2, 0]), torch.eye(3))
+        tensor([[0., 0., 1.],
+                [1., 0., 0.]])
+    """
     if not (isinstance(input, TensorBase) and isinstance(weight, TensorBase)):
         check_tensors("embedding", indices=input, weight=weight)
     padding_idx = padding_row(padding_idx, weight)
@@ -137,7 +148,16 @@ def embedding(
 
 
 def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
-    """A new last dim that is one at each element's value. By default its size is the largest value plus one."""
+    """A new last dim that is one at each element's value. By default its size is the largest value plus one.
+
+    Shapes:
+        int64 (...) -> int64 (..., num_classes).
+
+    Example:
+        >>> F.one_hot(torch.tensor([2, 0]), num_classes=4)
+        tensor([[0, 0, 1, 0],
+                [1, 0, 0, 0]])
+    """
     check_tensors("one_hot", input=input)
     if num_classes <= 0 and not input.numel():
         raise RuntimeError("Can not infer total number of classes from empty tensor.")

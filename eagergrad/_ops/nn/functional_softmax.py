@@ -17,7 +17,16 @@ __all__ = ["gumbel_softmax", "log_softmax", "softmax", "softmin"]
 
 
 def softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtype | None = None) -> Tensor:
-    """`exp(input)`, scaled to sum to one along a dim."""
+    """`exp(input)`, scaled to sum to one along a dim.
+
+    Args:
+        dim: the dim of the classes. Without it, one is guessed, with a warning.
+        dtype: cast to this first.
+
+    Example:
+        >>> F.softmax(torch.tensor([0., 1.]), dim=-1)
+        tensor([0.2689, 0.7311])
+    """
     return ops.softmax(input, ops.implicit_dim("softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 
@@ -27,7 +36,12 @@ def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: 
 
 
 def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: dtype | None = None) -> Tensor:
-    """`log(softmax(input, dim))`, without underflow."""
+    """`log(softmax(input, dim))`, without underflow.
+
+    Example:
+        >>> F.log_softmax(torch.tensor([0., 200.]), dim=-1)
+        tensor([-200.,    0.])
+    """
     return ops.log_softmax(input, ops.implicit_dim("log_softmax", input, _stacklevel) if dim is None else dim, dtype)
 
 

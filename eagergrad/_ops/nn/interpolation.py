@@ -186,7 +186,20 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> Tensor:
-    """Resize the spatial dims of (N, C, ...), to a size or by a factor."""
+    """Resize the one to three spatial dims of (batch, channels, ...), to a size or by a factor.
+
+    Args:
+        size, scale_factor: give one of them, as a number or as one for each spatial dim.
+        mode: "nearest", "nearest-exact" or "area"; "linear" for one dim, "bilinear" or "bicubic" for two, and
+            "trilinear" for three.
+        align_corners: in the linear and cubic modes, line up the centres of the corner pixels, not their outer edges.
+        recompute_scale_factor: use the ratio of the rounded sizes, in place of `scale_factor` itself.
+        antialias: smooth while shrinking, in the modes "bilinear" and "bicubic".
+
+    Example:
+        >>> F.interpolate(torch.tensor([[[0., 4.]]]), size=4, mode="linear")
+        tensor([[[0., 1., 3., 4.]]])
+    """
     check_tensors("interpolate", input=input)
     sizes, factors = _target(input, size, scale_factor, recompute_scale_factor)
     _check_mode(mode, input.ndim - 2, align_corners, antialias)

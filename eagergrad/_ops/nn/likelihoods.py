@@ -146,7 +146,12 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy(sigmoid(input), target)`, without overflow. `pos_weight` scales the yes term."""
+    """`binary_cross_entropy(sigmoid(input), target)`, without overflow. See `nn.BCEWithLogitsLoss` for the arguments.
+
+    Example:
+        >>> F.binary_cross_entropy_with_logits(torch.tensor([0.]), torch.tensor([1.]))
+        tensor(0.6931)
+    """
     check_tensors("binary_cross_entropy_with_logits", input=input, target=target)
     if not target.dtype._differentiable:
         raise RuntimeError(

@@ -104,7 +104,16 @@ BILINEAR = Op(
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None) -> Tensor:
-    """`input @ weight.T + bias`."""
+    """`input @ weight.T + bias`.
+
+    Shapes:
+        `input` is (..., in_features), `weight` (out_features, in_features) and `bias` (out_features,).
+        The result is (..., out_features).
+
+    Example:
+        >>> F.linear(torch.tensor([1., 2.]), torch.ones(3, 2))
+        tensor([3., 3., 3.])
+    """
     if not (isinstance(input, TensorBase) and isinstance(weight, TensorBase)):
         check_tensors("linear", input=input, weight=weight)
     return LINEAR(input, weight, bias, out=out)

@@ -71,7 +71,17 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Standardise over the last dims, then scale and shift each element."""
+    """Standardise over the last dims, then scale and shift each element.
+
+    Args:
+        normalized_shape: the sizes of those dims, as a sequence.
+        weight, bias: the scale and the shift, of that shape.
+        eps: added to the variance, which is the biased one.
+
+    Example:
+        >>> F.layer_norm(torch.tensor([[10., 20., 60.]]), (3,))
+        tensor([[-0.9258, -0.4629,  1.3887]])
+    """
     if not isinstance(input, TensorBase):
         check_tensors("layer_norm", input=input)
     return LAYER_NORM(input, weight, bias, over=tuple(normalized_shape), eps=eps)

@@ -111,7 +111,18 @@ def constant_pad_nd(input: Tensor, pad: Sequence[int], value: Number = 0) -> Ten
 
 
 def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Tensor:
-    """Widen dims by (before, after) pairs, starting from the last dim. A negative width crops."""
+    """Widen dims by (before, after) pairs, starting from the last dim. A negative width crops.
+
+    Args:
+        pad: the pairs in one flat sequence: (left, right), or for images (left, right, top, bottom).
+        mode: "constant", "reflect", "replicate" or "circular". The last three need one or two more dims than pairs.
+        value: the constant; zero by default.
+
+    Example:
+        >>> F.pad(torch.tensor([[1, 2]]), (1, 0, 0, 1))
+        tensor([[0, 1, 2],
+                [0, 0, 0]])
+    """
     if mode == "constant":
         return constant_pad_nd(input, pad, 0 if value is None else value)
     if mode not in COPYING_PADS:

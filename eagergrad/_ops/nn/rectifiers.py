@@ -111,7 +111,12 @@ PRELU = Op("prelu", _prelu, grads={("x", "weight"): _prelu_grads}, promote=REAL,
 
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """`max(input, 0)`."""
+    """`max(input, 0)` of each element, written into the input if `inplace`. The gradient at zero is zero.
+
+    Example:
+        >>> F.relu(torch.tensor([-1., 2.]))
+        tensor([0., 2.])
+    """
     if not isinstance(input, TensorBase):
         check_tensors("relu", input=input)
     return RELU(input, out=IN_PLACE if inplace else None)

@@ -84,7 +84,16 @@ def mse_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """The squared error."""
+    """The squared error between an input and a target of the same shape.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        weight: a factor for each element. The mean then divides by their sum.
+
+    Example:
+        >>> F.mse_loss(torch.tensor([1., 3.]), torch.zeros(2))
+        tensor(5.)
+    """
     _check_pair("mse_loss", input, target, weight)
     reduction = chosen(size_average, reduce, reduction)
     if weight is None:
@@ -101,7 +110,12 @@ def l1_loss(
     reduction: str = "mean",
     weight: Tensor | None = None,
 ) -> Tensor:
-    """The absolute error."""
+    """The absolute error. The arguments are those of `mse_loss`.
+
+    Example:
+        >>> F.l1_loss(torch.tensor([1., -3.]), torch.zeros(2))
+        tensor(2.)
+    """
     _check_pair("l1_loss", input, target, weight)
     reduction = chosen(size_average, reduce, reduction)
     errors = (input - target).abs()

@@ -61,7 +61,15 @@ LOG_SOFTMAX = Op("log_softmax", log_probabilities, grads={"x": log_softmax_grad}
 
 
 def softmax(input: Tensor, dim: int, dtype: dtype | None = None, *, out: Tensor | None = None) -> Tensor:
-    """`exp(input)`, scaled to sum to one along a dim."""
+    """`exp(input)`, scaled to sum to one along a dim.
+
+    Args:
+        dtype: cast to this first.
+
+    Example:
+        >>> torch.softmax(torch.tensor([0., 1.]), dim=0)
+        tensor([0.2689, 0.7311])
+    """
     if not isinstance(input, TensorBase):
         check_tensors("softmax", input=input)
     return SOFTMAX(input, dim=operator.index(dim), dtype=dtype, out=out)

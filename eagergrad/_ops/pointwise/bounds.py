@@ -85,7 +85,15 @@ def _clamped(op: Op, input: Tensor, low: Any, high: Any, out: Tensor | None) -> 
 def clamp(
     input: Tensor, min: Tensor | Number | None = None, max: Tensor | Number | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """Each element raised to at least `min`, then lowered to at most `max`."""
+    """Each element raised to at least `min`, then lowered to at most `max`.
+
+    Args:
+        min, max: numbers, or tensors that broadcast with `input`. One of them may be None.
+
+    Example:
+        >>> torch.clamp(torch.tensor([-2, 3, 9]), min=0, max=5)
+        tensor([0, 3, 5])
+    """
     return _clamped(CLAMP, input, min, max, out)
 
 

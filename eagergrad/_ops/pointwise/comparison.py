@@ -62,7 +62,12 @@ def isclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-
 
 
 def allclose(input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False) -> bool:
-    """Whether `isclose` holds everywhere."""
+    """Whether `abs(input - other) <= atol + rtol * abs(other)` everywhere. With `equal_nan`, NaN is close to NaN.
+
+    Example:
+        >>> torch.allclose(torch.tensor([1.0]), torch.tensor([1.001]), rtol=0.01)
+        True
+    """
     return bool(ALL_TRUE(isclose(input, other, rtol, atol, equal_nan)))
 
 

@@ -71,7 +71,17 @@ def where(
     condition: Tensor, input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
 ) -> Tensor: ...
 def where(condition: Any, input: Any = None, other: Any = None, *, out: Tensor | None = None) -> Any:
-    """`input` where the condition holds, and `other` elsewhere. Without those, the indices at which it holds."""
+    """`input` where the condition holds, and `other` elsewhere. Without those, the indices at which it holds.
+
+    Args:
+        condition: booleans. All three arguments broadcast together.
+        input, other: tensors or numbers.
+
+    Example:
+        >>> x = torch.tensor([-1., 2.])
+        >>> torch.where(x > 0, x, 0.), torch.where(x > 0)
+        (tensor([0., 2.]), (tensor([1]),))
+    """
     if not isinstance(condition, TensorBase):
         check_tensors("where", condition=condition)
     if input is not None and other is not None:
@@ -128,7 +138,16 @@ def fill_copies(name: str, target: Tensor, mask: Tensor, value: Tensor | Number)
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
-    """`input`, with `value` wherever the mask is true."""
+    """`input`, with `value` wherever the mask is true.
+
+    Args:
+        mask: booleans that broadcast with `input`.
+        value: a number, or a tensor with no dims.
+
+    Example:
+        >>> torch.zeros(3).masked_fill(torch.tensor([False, False, True]), -torch.inf).softmax(0)
+        tensor([0.5000, 0.5000, 0.0000])
+    """
     return _filled(input, mask, value, None)
 
 

@@ -141,7 +141,18 @@ def max(
     out: Any = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Any:
-    """The largest element; or the values and indices of the largest along a dim; or `maximum` with another tensor."""
+    """The largest element; or the values and indices of the largest along a dim; or `maximum` with another tensor.
+
+    Args:
+        dim: one dim. Of equal elements the first is named, and gets the gradient. `amax` takes several dims.
+        keepdim: leave that dim in the results, with size 1.
+
+    Example:
+        >>> x = torch.tensor([[1, 5], [7, 2]])
+        >>> values, indices = x.max(dim=1)
+        >>> x.max(), values, indices
+        (tensor(7), tensor([5, 7]), tensor([1, 0]))
+    """
     return _dispatch(_MAX, input, dim, keepdim, other, out, numpy)
 
 
@@ -165,7 +176,14 @@ def argmax(
     out: Tensor | None = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Tensor:
-    """The index of the first largest element along a dim, or in the flattened tensor."""
+    """The index of the first largest element along a dim, or in the flattened tensor.
+
+    The result is int64, and lacks that dim unless `keepdim`.
+
+    Example:
+        >>> torch.tensor([[0.1, 0.9], [0.8, 0.2]]).argmax(dim=1)
+        tensor([1, 0])
+    """
     return reduce_by(ARGMAX, input, dim, keepdim, numpy, out=out)
 
 
@@ -178,7 +196,14 @@ def min(
     out: Any = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Any:
-    """The smallest element; or the values and indices of the smallest along a dim; or `minimum` with another tensor."""
+    """The smallest element; or the values and indices of the smallest along a dim; or `minimum` with another tensor.
+
+    The arguments are those of `max`.
+
+    Example:
+        >>> torch.tensor([[1, 5], [7, 2]]).min(dim=1).values
+        tensor([1, 2])
+    """
     return _dispatch(_MIN, input, dim, keepdim, other, out, numpy)
 
 

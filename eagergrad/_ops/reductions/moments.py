@@ -129,7 +129,18 @@ def var(
     out: Tensor | None = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Tensor:
-    """The variance: squared deviations over the count less `correction`, which is 1 by default."""
+    """The variance: squared deviations over the count less `correction`, which is 1 by default.
+
+    Args:
+        dim: an int or a tuple; by default, all dims.
+        unbiased: the older way to choose a `correction` of 1 or 0.
+        keepdim: leave those dims in the result, with size 1.
+
+    Example:
+        >>> x = torch.tensor([1., 3.])
+        >>> x.var(), x.var(correction=0)
+        (tensor(2.), tensor(1.))
+    """
     return _spread(VAR, input, dim, unbiased, keepdim, correction, out, numpy)
 
 
@@ -143,7 +154,12 @@ def std(
     out: Tensor | None = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Tensor:
-    """The square root of `var`."""
+    """The standard deviation: the square root of `var`, whose arguments it takes.
+
+    Example:
+        >>> torch.tensor([1., 3., 5.]).std()
+        tensor(2.)
+    """
     return _spread(STD, input, dim, unbiased, keepdim, correction, out, numpy)
 
 

@@ -140,7 +140,12 @@ def cumsum(
     out: Tensor | None = None,
     **numpy: Unpack[Axis],
 ) -> Tensor:
-    """Running sums along a dim."""
+    """Running sums along a dim.
+
+    Example:
+        >>> torch.cumsum(torch.tensor([1, 2, 3]), dim=0)
+        tensor([1, 3, 6])
+    """
     return _scan(CUMSUM, input, dim, numpy, out, dtype=dtype)
 
 

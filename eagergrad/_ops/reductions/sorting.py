@@ -63,7 +63,17 @@ def sort(
     out: Any = None,
     **numpy: Unpack[Axis],
 ) -> Any:
-    """The values in order along a dim, and the indices that they had."""
+    """The values in order along a dim, and the indices that they had.
+
+    Args:
+        descending: put the largest first.
+        stable: keep equal elements in their order.
+
+    Example:
+        >>> values, indices = torch.sort(torch.tensor([30, 10, 20]))
+        >>> values, indices
+        (tensor([10, 20, 30]), tensor([1, 2, 0]))
+    """
     check_tensors("sort", input=input)
     if type(descending) is not bool:
         check_flags("sort", descending=descending)
@@ -101,7 +111,15 @@ def topk(
     out: Any = None,
     **numpy: Unpack[Axis],
 ) -> Any:
-    """The `k` largest or smallest values along a dim, always in order, and their indices."""
+    """The `k` largest or smallest values along a dim, always in order, and their indices.
+
+    Both results have the input's shape, with size `k` in that dim.
+
+    Example:
+        >>> values, indices = torch.topk(torch.tensor([10, 40, 20, 30]), k=2)
+        >>> values, indices
+        (tensor([40, 30]), tensor([1, 3]))
+    """
     check_tensors("topk", input=input)
     if type(largest) is not bool or type(sorted) is not bool:
         check_flags("topk", largest=largest, sorted=sorted)

@@ -139,7 +139,18 @@ def sum(
     out: Tensor | None = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Tensor:
-    """The sum over some dims, or all."""
+    """The sum over some dims, or all.
+
+    Args:
+        dim: an int or a tuple; by default, all dims.
+        keepdim: leave those dims in the result, with size 1.
+        dtype: cast to this first. Without it, booleans and integers add up as int64.
+
+    Example:
+        >>> x = torch.tensor([[1, 2], [3, 4]])
+        >>> x.sum(), x.sum(dim=0, keepdim=True)
+        (tensor(10), tensor([[4, 6]]))
+    """
     return reduce_by(SUM, input, dim, keepdim, numpy, dtype=dtype, out=out)
 
 
@@ -152,7 +163,17 @@ def mean(
     out: Tensor | None = None,
     **numpy: Unpack[AxisAndKeepdims],
 ) -> Tensor:
-    """The mean over some dims, or all."""
+    """The mean over some dims, or all.
+
+    Args:
+        dim: an int or a tuple; by default, all dims.
+        keepdim: leave those dims in the result, with size 1.
+        dtype: cast to this first. Booleans and integers need a floating one.
+
+    Example:
+        >>> torch.tensor([[1., 3.], [5., 7.]]).mean(dim=1)
+        tensor([2., 6.])
+    """
     return reduce_by(MEAN, input, dim, keepdim, numpy, dtype=dtype, out=out)
 
 

@@ -132,13 +132,31 @@ BLOCK_DIAG = Op("block_diag", _block_diag, grads={"xs": _block_diag_grads}, prom
 
 
 def tril(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Zero everything above a diagonal of the last two dims."""
+    """Zero everything above a diagonal of the last two dims.
+
+    Args:
+        diagonal: the last one to keep. 0 is the main diagonal, and positive ones lie above it.
+
+    Example:
+        >>> torch.tril(torch.ones(2, 3))
+        tensor([[1., 0., 0.],
+                [1., 1., 0.]])
+    """
     check_tensors("tril", input=input)
     return TRIL(input, operator.index(diagonal), out=out)
 
 
 def triu(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
-    """Zero everything below a diagonal of the last two dims."""
+    """Zero everything below a diagonal of the last two dims.
+
+    Args:
+        diagonal: the first one to keep. 0 is the main diagonal, and positive ones lie above it.
+
+    Example:
+        >>> torch.triu(torch.ones(2, 3), diagonal=1)
+        tensor([[0., 1., 1.],
+                [0., 0., 1.]])
+    """
     check_tensors("triu", input=input)
     return TRIU(input, operator.index(diagonal), out=out)
 

@@ -109,7 +109,17 @@ def gather(
     out: Tensor | None = None,
     **numpy: Unpack[Axis],
 ) -> Tensor:
-    """For each element of `index`, the input's element at the same position, but at that index along `dim`."""
+    """For each element of `index`, the input's element at the same position, but at that index along `dim`.
+
+    Shapes:
+        `index` has as many dims as `input`, and the result has its shape. For matrices and `dim=1`,
+        `result[i, j]` is `input[i, index[i, j]]`. An index out of range raises.
+
+    Example:
+        >>> torch.gather(torch.tensor([[1, 2], [3, 4]]), 1, torch.tensor([[1], [0]]))
+        tensor([[2],
+                [3]])
+    """
     check_tensors("gather", input=input, index=index)
     if sparse_grad:
         return deliver(Gather.apply(input, index, one_dim("gather", numpy, dim), GATHER), out, "gather")
@@ -124,7 +134,15 @@ def index_select(
     out: Tensor | None = None,
     **numpy: Unpack[Axis],
 ) -> Tensor:
-    """The slices at these indices of a dim."""
+    """The slices at these indices of a dim.
+
+    Shapes:
+        `index` is a vector. The result is a copy, with the size of `index` in `dim`.
+
+    Example:
+        >>> torch.index_select(torch.tensor([[1, 2, 3]]), 1, torch.tensor([2, 0]))
+        tensor([[3, 1]])
+    """
     check_tensors("index_select", input=input, index=index)
     return INDEX_SELECT(input, index, dim=one_dim("index_select", numpy, dim), out=out)
 

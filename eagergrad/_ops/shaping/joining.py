@@ -56,7 +56,15 @@ def some_tensors(name: str, tensors: Any) -> Sequence[Tensor]:
 
 
 def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, **numpy: Unpack[Axis]) -> Tensor:
-    """Join tensors along a dim that they have."""
+    """Join tensors along a dim that they have.
+
+    Args:
+        tensors: a sequence of tensors, whose shapes may differ only in `dim`.
+
+    Example:
+        >>> torch.cat([torch.ones(2, 3), torch.ones(2, 5)], dim=1).shape
+        torch.Size([2, 8])
+    """
     if not tensor_list("cat", tensors):
         raise ValueError("torch.cat(): expected a non-empty list of Tensors")
     if out is not None and isinstance(out, TensorBase) and not all(can_cast(t.dtype, out.dtype) for t in tensors):
@@ -65,7 +73,16 @@ def cat(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, *
 
 
 def stack(tensors: Sequence[Tensor], dim: int = 0, *, out: Tensor | None = None, **numpy: Unpack[Axis]) -> Tensor:
-    """Join tensors of one shape along a new dim."""
+    """Join tensors of one shape along a new dim.
+
+    Args:
+        tensors: a sequence of tensors.
+        dim: where the new dim goes in the result.
+
+    Example:
+        >>> torch.stack([torch.ones(3, 4), torch.zeros(3, 4)], dim=1).shape
+        torch.Size([3, 2, 4])
+    """
     some_tensors("stack", tensors)
     return STACK(*tensors, dim=respelled("stack", numpy, dim, 0) if numpy else dim, out=out)
 

@@ -66,7 +66,13 @@ REPEATED_POSITIONS = Op("repeat_interleave", _repeated_positions)
 
 
 def repeat(input: Tensor, *sizes: Any, repeats: Sequence[int] | None = None) -> Tensor:
-    """Copies of the tensor side by side, this many along each dim. Extra counts add leading dims."""
+    """Copies of the tensor side by side, this many along each dim. Extra counts add leading dims.
+
+    Example:
+        >>> torch.tensor([1, 2]).repeat(2, 2)
+        tensor([[1, 2, 1, 2],
+                [1, 2, 1, 2]])
+    """
     return REPEAT(input, repeats=integers(sizes if repeats is None else repeats))
 
 

@@ -92,7 +92,15 @@ EXPAND = View("expand", expanded)
 
 
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
-    """A view with the dims in this order."""
+    """A view with the dims in this order.
+
+    Args:
+        dims: for each dim of the result, the input's dim that it shows.
+
+    Example:
+        >>> torch.permute(torch.ones(32, 24, 3), (2, 0, 1)).shape
+        torch.Size([3, 32, 24])
+    """
     return PERMUTE(input, integers((dims,)))
 
 
@@ -102,7 +110,12 @@ def _permute_method(input: Tensor, *order: Any, dims: Sequence[int] | None = Non
 
 
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """A view with two dims swapped."""
+    """A view with two dims swapped.
+
+    Example:
+        >>> torch.ones(2, 3, 4).transpose(1, 2).shape
+        torch.Size([2, 4, 3])
+    """
     return TRANSPOSE(input, dim0, dim1)
 
 
@@ -143,7 +156,15 @@ def t(input: Tensor) -> Tensor:
 
 
 def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
-    """A view that repeats dims of size 1, without copying. -1 keeps a size."""
+    """A view that repeats dims of size 1, without copying. -1 keeps a size.
+
+    Extra sizes add leading dims.
+
+    Example:
+        >>> torch.tensor([[1], [2]]).expand(-1, 3)
+        tensor([[1, 1, 1],
+                [2, 2, 2]])
+    """
     return EXPAND(input, integers(sizes if size is None else size))
 
 

@@ -66,7 +66,16 @@ RESHAPE_COPY = Op(
 
 
 def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None, dtype: dtypes.dtype | None = None) -> Tensor:
-    """The same storage under another shape, in which one size may be -1; or its bytes as another dtype."""
+    """The same storage under another shape, in which one size may be -1; or its bytes as another dtype.
+
+    It raises if the strides allow no such view, as often after `transpose`. `reshape` copies in that case.
+
+    Example:
+        >>> x = torch.zeros(4)
+        >>> x.view(2, -1)[0] = 1
+        >>> x
+        tensor([1., 1., 0., 0.])
+    """
     if bool(sizes) + (size is not None) + (dtype is not None) != 1:
         raise TypeError("view() received an invalid combination of arguments: give either a size or a dtype")
     if dtype is not None or (len(sizes) == 1 and type(sizes[0]) is dtypes.dtype):
@@ -82,7 +91,16 @@ def view_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
-    """A view with this shape if the strides allow one, and else a copy."""
+    """A view with this shape if the strides allow one, and else a copy.
+
+    Args:
+        shape: sizes that hold the same number of elements. One may be -1, for whatever is left.
+
+    Example:
+        >>> torch.reshape(torch.arange(6), (2, -1))
+        tensor([[0, 1, 2],
+                [3, 4, 5]])
+    """
     check_tensors("reshape", input=input)
     spec, sizes = input._spec, integers((shape,))
     if spec.contiguous:
@@ -108,7 +126,15 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge a range of dims into one."""
+    """Merge a range of dims into one.
+
+    Args:
+        start_dim, end_dim: the first and the last dim to merge; by default, all of them.
+
+    Example:
+        >>> torch.flatten(torch.ones(8, 3, 4), start_dim=1).shape
+        torch.Size([8, 12])
+    """
     check_tensors("flatten", input=input)
     shape = tuple(input.shape)
     start, end = wrap_dim(start_dim, len(shape)), wrap_dim(end_dim, len(shape))
@@ -172,7 +198,16 @@ atleast_1d, atleast_2d, atleast_3d = _at_least(1), _at_least(2), _at_least(3)
 
 
 def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
-    """Drop the dims of size 1, or only those named."""
+    """Drop the dims of size 1, or only those named.
+
+    Args:
+        dim: an int or a tuple. A dim of another size stays.
+
+    Example:
+        >>> x = torch.ones(1, 3, 1)
+        >>> x.squeeze().shape, x.squeeze(-1).shape
+        (torch.Size([3]), torch.Size([1, 3]))
+    """
     return SQUEEZE(input, dims_to_squeeze((), dim))
 
 
@@ -190,7 +225,15 @@ def _squeeze_method(input: Tensor, *dims: Any, dim: Dims = None, axis: Dims = No
 
 
 def unsqueeze(input: Tensor, dim: int | None = None, *, axis: int | None = None) -> Tensor:
-    """Insert a dim of size 1."""
+    """Insert a dim of size 1.
+
+    Args:
+        dim: where it goes in the result, which is a view.
+
+    Example:
+        >>> torch.ones(2, 3).unsqueeze(-1).shape
+        torch.Size([2, 3, 1])
+    """
     if dim is None or axis is not None:
         dim = one_dim("unsqueeze", {} if axis is None else {"axis": axis}, dim)
     return UNSQUEEZE(input, dim)

@@ -58,7 +58,14 @@ def _dim_to_split(name: str, input: Tensor, dim: int) -> int:
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:
-    """Views of consecutive pieces along a dim, of one size or of the sizes listed."""
+    """Views of consecutive pieces along a dim, of one size or of the sizes listed.
+
+    Example:
+        >>> torch.split(torch.arange(5), 3)
+        (tensor([0, 1, 2]), tensor([3, 4]))
+        >>> torch.split(torch.arange(5), [1, 4])
+        (tensor([0]), tensor([1, 2, 3, 4]))
+    """
     dim = _dim_to_split("split", tensor, dim)
     if isinstance(split_size_or_sections, Sequence):
         return SPLIT_WITH_SIZES(tensor, integers(split_size_or_sections), dim)
@@ -81,7 +88,13 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
 
 
 def chunk(input: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None) -> tuple[Tensor, ...]:
-    """Views of at most `chunks` equal pieces along a dim; the last may be smaller."""
+    """Views of at most `chunks` equal pieces along a dim; the last may be smaller.
+
+    Example:
+        >>> query, key, value = torch.chunk(torch.ones(2, 12), 3, dim=-1)
+        >>> query.shape
+        torch.Size([2, 4])
+    """
     if axis is not None:
         dim = respelled("chunk", {"axis": axis}, dim, 0)
     dim = _dim_to_split("chunk", input, dim)
