@@ -23,10 +23,22 @@ Arrays = list[jax.Array]
 
 
 def as_jax(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """`fn` for `jax.jit`, `grad`, `vmap` and `scan`: arrays in its arguments become tensors, and its tensors arrays.
+    """Turn a function of tensors into a pure function of arrays, for `jax.jit`, `grad`, `vmap` and `scan`.
 
-    It may write to its arguments, which are copies, but to no tensor from outside. If it draws random numbers,
-    pass a JAX key as `key=`.
+    Arrays in the arguments, which may be pytrees, reach `fn` as tensors, and the tensors that it returns leave as
+    arrays. The gradients are the tape's, so they honour `detach`, `no_grad` and custom Functions.
+
+    Args:
+        fn: a function or a Module. It may write to its arguments, which are copies, but to no tensor from outside:
+            those are constants. If it draws random numbers, give the new function a JAX key as `key=`.
+
+    Example:
+        >>> import jax
+        >>> @torch.as_jax
+        ... def loss(x):
+        ...     return x.relu().square().sum()
+        >>> jax.jit(jax.grad(loss))(jax.numpy.array([-1., 3.]))
+        Array([0., 6.], dtype=float32)
     """
     if not callable(fn):
         raise TypeError(f"as_jax(): expected a function or a Module, but got {type(fn).__name__}")

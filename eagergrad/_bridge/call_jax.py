@@ -23,10 +23,20 @@ _SINGLE = {np.dtype(np.float64): np.float32, np.dtype(np.complex128): np.complex
 
 
 def call_jax(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """`fn(*args, **kwargs)`, jitted, as one node that JAX differentiates to any order.
+    """Call a JAX function on tensors. It is jitted, and recorded as one node that JAX differentiates to any order.
 
-    Tensors in the arguments, which may be pytrees, reach `fn` as arrays, and its arrays come back as tensors.
-    Other values are compiled in. As under `jax.jit`, `fn` must be pure, and is traced once for each set of shapes.
+    Args:
+        fn: a pure function of arrays. It is compiled for each set of shapes, so define it once: a new lambda
+            compiles again.
+        *args, **kwargs: its arguments, which may be pytrees. Tensors reach `fn` as arrays, and the arrays that it
+            returns come back as tensors. Python numbers and other such values are compiled in.
+
+    Example:
+        >>> import jax
+        >>> x = torch.zeros(2, requires_grad=True)
+        >>> torch.call_jax(jax.nn.logsumexp, x, axis=0).backward()
+        >>> x.grad
+        tensor([0.5000, 0.5000])
     """
     if not callable(fn):
         raise TypeError(f"call_jax(): expected a function, but got {type(fn).__name__}")

@@ -49,8 +49,29 @@ def compile(
 ) -> Any:
     """Run a function or a Module as one XLA program, with the effects that it would have eagerly.
 
-    What cannot be compiled runs eagerly after one warning, or raises with `fullgraph`.
-    `dynamic`, `backend`, `mode` and `options` are PyTorch's performance hints, and change nothing here.
+    The function may be a whole training step that closes over its model and optimiser. A call with new shapes, or
+    after a change to the Python state that it reads, compiles another program. Python numbers are compiled in, except
+    an optimiser's, so pass one that keeps changing as a tensor.
+
+    Args:
+        model: the function or Module. Without it, the result is a decorator.
+        fullgraph: raise if the call cannot be one program, as when it uses `.item()` or prints. Otherwise such a call
+            runs eagerly, after one warning.
+        dynamic, backend, mode, options: PyTorch's performance hints, which change nothing here.
+        disable: return `model` as it is.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([8.]))
+        >>> optimizer = torch.optim.SGD([weight], lr=0.25)
+        >>> @torch.compile
+        ... def step(target):
+        ...     optimizer.zero_grad()
+        ...     loss = F.mse_loss(weight, target)
+        ...     loss.backward()
+        ...     optimizer.step()
+        ...     return loss.detach()
+        >>> [step(torch.zeros(1)).item() for _ in range(3)]
+        [64.0, 16.0, 4.0]
     """
     if backend not in _BACKENDS:
         raise NotImplementedError(f"compile(): eagergrad lacks the backend {backend!r}; it always compiles with XLA")

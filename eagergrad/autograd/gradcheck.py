@@ -46,14 +46,27 @@ def gradcheck(
 ) -> bool:
     """Whether the derivatives of `func`, by the inputs that require grad, agree with central differences.
 
-    nondet_tol: how far two identical backward passes may differ.
-    check_undefined_grad: a missing gradient or tangent must act as zeros.
-    check_batched_grad, check_batched_forward_grad: a batch of gradients or tangents, which runs as a loop
-        here, must give what its rows give alone.
-    fast_mode: compare one random projection of each Jacobian, in place of all of it.
-    masked: vary only the stored elements of a sparse input.
+    Args:
+        func: a function of the inputs, which returns a tensor or a tuple of them.
+        inputs: a tensor or a tuple. Use float64, for which the default tolerances are made.
+        eps: the step of the differences.
+        atol, rtol: the absolute and relative error to allow.
+        raise_exception: False returns False, in place of an error that shows both Jacobians.
+        nondet_tol: how far two identical backward passes may differ.
+        check_undefined_grad: a missing gradient or tangent must act as zeros.
+        check_grad_dtypes: confirm that each gradient has its input's dtype, which the engine itself sees to.
+        check_batched_grad, check_batched_forward_grad: a batch of gradients or tangents, which runs as a loop here,
+            must give what its rows give alone.
+        check_forward_ad, check_backward_ad: which modes to check.
+        fast_mode: compare one random projection of each Jacobian, in place of all of it.
+        masked: vary only the stored elements of a sparse input.
 
-    The engine itself gives every gradient the dtype of its input, which `check_grad_dtypes` confirms.
+    Example:
+        >>> x = torch.tensor([1., 2.], dtype=torch.float64, requires_grad=True)
+        >>> torch.autograd.gradcheck(torch.sin, x)
+        True
+        >>> torch.autograd.gradcheck(lambda x: x * x.detach(), x, raise_exception=False)
+        False
     """
     if not (check_forward_ad or check_backward_ad):
         raise AssertionError("Expected at least one of check_forward_ad or check_backward_ad to be True")

@@ -26,9 +26,18 @@ def vmap(
     *,
     chunk_size: int | None = None,
 ) -> Callable[..., Any]:
-    """A function that maps `func` over a dim of its positional arguments, `chunk_size` examples at a time.
+    """A function that applies `func`, which is written for one example, to a batch.
 
-    `randomness` says whether the examples draw the "same" random numbers or "different" ones.
+    Args:
+        func: takes and returns tensors, or trees of them. Keyword arguments are not mapped.
+        in_dims: the batch's dim in every positional argument, or a tuple with one for each. None shares an argument.
+        out_dims: where the batch goes in the results.
+        randomness: whether the examples draw the "same" random numbers or "different" ones, or a draw is an "error".
+        chunk_size: map this many examples at a time, to save memory.
+
+    Example:
+        >>> torch.func.vmap(torch.dot, in_dims=(0, None))(torch.eye(2), torch.tensor([3., 4.]))
+        tensor([3., 4.])
     """
     if randomness not in ("error", "different", "same"):
         raise RuntimeError(f"Only allowed values for randomness are 'error', 'different', or 'same'. Got {randomness}")

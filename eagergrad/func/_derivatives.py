@@ -156,7 +156,17 @@ def grad_and_value(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool
 
 
 def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) -> Callable[..., Any]:
-    """A function that gives the gradient of a scalar `func`; with `has_aux`, also its second result."""
+    """A function that takes the arguments of `func`, and gives its gradient.
+
+    Args:
+        func: returns a scalar tensor.
+        argnums: the position of the argument to differentiate by, or a tuple of them. Each may be a tree of tensors.
+        has_aux: `func` returns (scalar, anything), and the result is then (gradient, anything).
+
+    Example:
+        >>> torch.func.grad(lambda x: x.square().sum())(torch.tensor([1., 2.]))
+        tensor([2., 4.])
+    """
     both = grad_and_value(func, argnums, has_aux)
 
     @functools.wraps(func, updated=())
@@ -168,7 +178,15 @@ def grad(func: Callable[..., Any], argnums: Argnums = 0, has_aux: bool = False) 
 
 
 def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
-    """`func(*primals)`, and a function from its cotangents to one gradient per primal."""
+    """`func(*primals)`, and a function from its cotangents to one gradient per primal.
+
+    A cotangent has the shape of its output. With `has_aux`, the second result of `func` comes third.
+
+    Example:
+        >>> squares, pull_back = torch.func.vjp(torch.square, torch.tensor([1., 2.]))
+        >>> pull_back(torch.ones(2))
+        (tensor([2., 4.]),)
+    """
     call = Recorded("vjp(f, *primals)", func, primals, has_aux)
     for output in output_tensors("vjp(f, *primals)", call.output):
         if not output.dtype._differentiable:
@@ -193,7 +211,14 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple
 def jvp(
     func: Callable[..., Any], primals: Any, tangents: Any, *, strict: bool = False, has_aux: bool = False
 ) -> tuple[Any, ...]:
-    """`func(*primals)`, and its derivative along `tangents`. With `strict`, an output that has none is an error."""
+    """`func(*primals)`, and its derivative along `tangents`. With `strict`, an output that has none is an error.
+
+    `primals` and `tangents` are tuples, with equal shapes. With `has_aux`, the second result of `func` comes third.
+
+    Example:
+        >>> torch.func.jvp(torch.square, (torch.tensor([1., 2.]),), (torch.ones(2),))
+        (tensor([1., 4.]), tensor([2., 4.]))
+    """
     name = "jvp(f, primals, tangents)"
     if not isinstance(primals, tuple):
         raise RuntimeError(f"{name}: Expected primals to be a tuple, as in f(*primals).")

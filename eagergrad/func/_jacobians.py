@@ -42,7 +42,15 @@ def _assembled(output: Any, primals: Any, argnums: Argnums, blocks: Sequence[Seq
 def jacrev(
     func: Callable[..., Any], argnums: Argnums = 0, *, has_aux: bool = False, chunk_size: int | None = None
 ) -> Callable[..., Any]:
-    """A function that gives the Jacobian of `func` by reverse mode, `chunk_size` rows at a time."""
+    """A function that gives the Jacobian of `func` by reverse mode, `chunk_size` rows at a time.
+
+    `argnums` and `has_aux` are those of `grad`. The Jacobian's shape is the output's, followed by the argument's.
+
+    Example:
+        >>> torch.func.jacrev(torch.square)(torch.tensor([1., 2.]))
+        tensor([[2., 0.],
+                [0., 4.]])
+    """
     if chunk_size is not None and chunk_size <= 0:
         raise ValueError("jacrev: `chunk_size` should be greater than 0.")
 

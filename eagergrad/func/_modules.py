@@ -64,7 +64,19 @@ def functional_call(
     tie_weights: bool = True,
     strict: bool = False,
 ) -> Any:
-    """Call the module with these tensors in place of its own. With `strict`, they must be exactly all of its own."""
+    """Call the module with these tensors in place of its own, which makes it a function of its weights.
+
+    Args:
+        parameter_and_buffer_dicts: tensors by their dotted names, or a tuple of such dicts.
+        args, kwargs: the module's arguments. `args` is a tuple, or else the only one.
+        tie_weights: a tensor given for one name of a shared weight serves for its other names too.
+        strict: the names must be exactly all of the module's own.
+
+    Example:
+        >>> weights = {"weight": torch.ones(1, 2), "bias": torch.zeros(1)}
+        >>> torch.func.functional_call(nn.Linear(2, 1), weights, torch.tensor([3., 4.]))
+        tensor([7.])
+    """
     own = dict(module.named_parameters(remove_duplicate=False)) | dict(module.named_buffers(remove_duplicate=False))
     given = _merged(parameter_and_buffer_dicts)
     values = _with_ties(own, given) if tie_weights else given

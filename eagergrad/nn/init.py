@@ -53,7 +53,13 @@ def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generato
 
 @no_grad()
 def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Draw from a normal distribution."""
+    """Fill a tensor, off the tape, with normal numbers of this `mean` and `std`, and return it.
+
+    Example:
+        >>> weight = nn.init.normal_(nn.Linear(100, 100).weight, std=0.02)
+        >>> round(weight.std().item(), 2)
+        0.02
+    """
     return tensor.normal_(mean, std, generator=generator)
 
 
@@ -106,7 +112,12 @@ def _truncated_by_rejection(
 
 @no_grad()
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    """Fill with one value."""
+    """Fill a tensor, off the tape, with the number `val`, and return it.
+
+    Example:
+        >>> nn.init.constant_(nn.Linear(4, 2).bias, 0.5).tolist()
+        [0.5, 0.5]
+    """
     return tensor.fill_(val)
 
 
@@ -141,7 +152,18 @@ def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
 
 
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Draw uniformly, with variance `2 * gain**2 / (fan_in + fan_out)`."""
+    """Fill a weight, off the tape, with uniform numbers of variance `2 * gain**2 / (fan_in + fan_out)`.
+
+    Args:
+        tensor: (outputs, inputs, ...). The fans are those two sizes, each times the product of the others.
+        gain: the factor that suits the next activation, as `calculate_gain` gives it.
+        generator: the random stream, if not the default one.
+
+    Example:
+        >>> weight = nn.init.xavier_uniform_(torch.empty(8, 16))
+        >>> weight.abs().max() <= (6 / (8 + 16)) ** 0.5
+        tensor(True)
+    """
     bound = gain * math.sqrt(6 / sum(_calculate_fan_in_and_fan_out(tensor)))
     return uniform_(tensor, -bound, bound, generator)
 
@@ -170,7 +192,20 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Draw normally, with variance `gain**2 / fan`."""
+    """Fill a weight, off the tape, with normal numbers of variance `gain**2 / fan`.
+
+    Args:
+        tensor: (outputs, inputs, ...). The fans are those two sizes, each times the product of the others.
+        a: the negative slope, if the activation is "leaky_relu".
+        mode: "fan_in" keeps the variance of the forward pass, and "fan_out" that of the backward pass.
+        nonlinearity: the next activation's name, which gives the gain.
+        generator: the random stream, if not the default one.
+
+    Example:
+        >>> weight = nn.init.kaiming_normal_(torch.empty(100, 200), nonlinearity="relu")
+        >>> round(weight.std().item(), 2)
+        0.1
+    """
     return normal_(tensor, 0.0, _kaiming_deviation(tensor, a, mode, nonlinearity), generator)
 
 

@@ -20,9 +20,21 @@ class _ParameterType(type):
 
 
 class Parameter(Tensor, metaclass=_ParameterType):
-    """A leaf that shares the values of `data`, and that `Module.parameters` finds.
+    """A tensor to be trained: once it is assigned to a module's attribute, `Module.parameters` finds it.
 
-    If the class of `data` overrides functions, the result keeps that class, and `isinstance` counts it as a parameter.
+    It is a leaf that shares the values of `data`. If the class of `data` overrides functions, the result keeps that
+    class, and `isinstance` counts it as a parameter.
+
+    Args:
+        data: the starting values.
+        requires_grad: False makes it frozen.
+
+    Example:
+        >>> module = nn.Module()
+        >>> module.scale = nn.Parameter(torch.ones(2))
+        >>> dict(module.named_parameters())
+        {'scale': Parameter containing:
+        tensor([1., 1.], requires_grad=True)}
     """
 
     __torch_function__: Any = protocol.disabled_torch_function_impl

@@ -22,7 +22,23 @@ def _adagrad(p: Entry, lr: Any, lr_decay: Any, eps: Any, weight_decay: Any) -> N
 
 
 class Adagrad(FirstOrder):
-    """Divides the gradient by the root of the sum of its squares so far. It takes sparse gradients too."""
+    """Divides the gradient by the root of the sum of its squares so far. It takes sparse gradients too.
+
+    Arguments that are not listed are those of `Adam`.
+
+    Args:
+        params: the tensors to train, or groups of them: see `Optimizer`.
+        lr, lr_decay: after n steps, the learning rate is `lr / (1 + n * lr_decay)`.
+        initial_accumulator_value: where the sum starts.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([1., -2.]))
+        >>> optimizer = torch.optim.Adagrad([weight], lr=0.1)
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> weight.detach()
+        tensor([ 0.9000, -1.9000])
+    """
 
     def __init__(
         self,

@@ -39,7 +39,28 @@ def _adam(
 
 
 class Adam(FirstOrder):
-    """Divides a moving average of the gradient by the root of a moving average of its square."""
+    """Divides a moving average of the gradient by the root of a moving average of its square.
+
+    Args:
+        params: the tensors to train, or groups of them: see `Optimizer`.
+        lr: the learning rate, which is about how far a step moves each element.
+        betas: how much of each of the two averages a step keeps.
+        eps: added to the root.
+        weight_decay: add this multiple of each parameter to its gradient.
+        amsgrad: use the largest average of the square so far.
+        maximize: climb, in place of descending.
+        differentiable: record the step on the tape.
+        decoupled_weight_decay: decay as `AdamW` does.
+        foreach, fused, capturable: hints that choose no other kernel.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([1., -2.]))
+        >>> optimizer = torch.optim.Adam([weight], lr=0.1)
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> weight.detach()
+        tensor([ 0.9000, -1.9000])
+    """
 
     def __init__(
         self,

@@ -14,7 +14,23 @@ __all__ = ["AdamW", "adamw"]
 
 
 class AdamW(Adam):
-    """Adam whose weight decay shrinks the parameters directly, and never enters the averages."""
+    """Adam whose weight decay shrinks the parameters directly, and never enters the averages.
+
+    Arguments that are not listed are those of `Adam`.
+
+    Args:
+        params: the tensors to train, or groups of them: see `Optimizer`.
+        lr: the learning rate.
+        weight_decay: each step first multiplies the parameters by `1 - lr * weight_decay`.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([1., -2.]))
+        >>> optimizer = torch.optim.AdamW([weight], lr=0.1, weight_decay=0.5)
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> weight.detach()
+        tensor([ 0.8500, -1.8000])
+    """
 
     def __init__(
         self,

@@ -57,7 +57,28 @@ def _largest(vector: Tensor) -> float:
 
 
 class LBFGS(Optimizer):
-    """A quasi-Newton method over all parameters as one vector. A step calls its closure up to `max_eval` times."""
+    """A quasi-Newton method over all parameters as one vector. A step calls its closure up to `max_eval` times.
+
+    Args:
+        params: the tensors to train, as one group.
+        lr: the length of a step, as a share of the quasi-Newton one.
+        max_iter, max_eval: the most iterations in a `step`, and evaluations: by default, 1.25 for each iteration.
+        tolerance_grad, tolerance_change: stop once the gradient, or the progress, is this small.
+        history_size: how many past updates estimate the curvature. Each keeps two vectors of all parameters.
+        line_search_fn: None or "strong_wolfe".
+
+    Example:
+        >>> x = nn.Parameter(torch.zeros(1))
+        >>> optimizer = torch.optim.LBFGS([x])
+        >>> def closure():
+        ...     optimizer.zero_grad()
+        ...     loss = (x - 3).square().sum()
+        ...     loss.backward()
+        ...     return loss
+        >>> first_loss = optimizer.step(closure)
+        >>> round(x.item(), 3)
+        3.0
+    """
 
     def __init__(
         self,

@@ -71,10 +71,19 @@ def _add(table: HookTable, hook: _Hook, prepend: bool) -> RemovableHandle:
 
 
 class Optimizer:
-    """Subclasses define `step`, which reads `param_groups` and keeps what it needs in `state[param]`.
+    """The base class of optimisers.
 
-    params: tensors, (name, tensor) pairs, or dicts with a "params" entry and options of their own.
-    defaults: the options of groups that give none.
+    Subclasses define `step`, which reads `param_groups` and keeps what it needs in `state[param]`.
+
+    Args:
+        params: tensors, (name, tensor) pairs, or groups: dicts with a "params" entry and options of their own.
+        defaults: the options of groups that give none.
+
+    Example:
+        >>> layer = nn.Linear(4, 2)
+        >>> optimizer = torch.optim.SGD([{"params": [layer.weight]}, {"params": [layer.bias], "lr": 0.5}], lr=0.1)
+        >>> [group["lr"] for group in optimizer.param_groups]
+        [0.1, 0.5]
     """
 
     OptimizerPreHook: TypeAlias = _Hook
@@ -140,7 +149,18 @@ class Optimizer:
         raise NotImplementedError
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drop the parameters' gradients, or fill them with zeros."""
+        """Forget the gradients, which `backward` would otherwise add to.
+
+        Args:
+            set_to_none: False fills them with zeros. A step skips a parameter only if its gradient is None.
+
+        Example:
+            >>> weight = nn.Parameter(torch.ones(2))
+            >>> weight.sum().backward()
+            >>> torch.optim.SGD([weight]).zero_grad()
+            >>> weight.grad is None
+            True
+        """
         for group in self.param_groups:
             clear_gradients(group["params"], set_to_none)
 
@@ -184,7 +204,14 @@ class Optimizer:
         return [param for group in self.param_groups for param in group["params"]]
 
     def state_dict(self) -> StateDict:
-        """The state and the groups, with numbers in place of the parameters. Tensors are shared, not copied."""
+        """The state and the groups, with numbers in place of the parameters. Tensors are shared, not copied.
+
+        Example:
+            >>> layer = nn.Linear(4, 2)
+            >>> saved = torch.optim.Adam(layer.parameters(), lr=0.5).state_dict()
+            >>> list(saved), saved["param_groups"][0]["params"]
+            (['state', 'param_groups'], [0, 1])
+        """
         for hook in self._optimizer_state_dict_pre_hooks.values():
             hook(self)
         numbers = {id(param): number for number, param in enumerate(self._all_params())}
@@ -197,7 +224,15 @@ class Optimizer:
         return self._edited_by(self._optimizer_state_dict_post_hooks, {"state": state, "param_groups": groups})
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """Take on saved state and options. Parameters are matched by their order."""
+        """Take on saved state and options. Parameters are matched by their order.
+
+        Example:
+            >>> layer = nn.Linear(4, 2)
+            >>> resumed = torch.optim.Adam(layer.parameters())
+            >>> resumed.load_state_dict(torch.optim.Adam(layer.parameters(), lr=0.5).state_dict())
+            >>> resumed.param_groups[0]["lr"]
+            0.5
+        """
         state_dict = self._edited_by(self._optimizer_load_state_dict_pre_hooks, dict(state_dict))
         groups = copy.deepcopy(state_dict["param_groups"])
         if len(groups) != len(self.param_groups):

@@ -28,7 +28,24 @@ def _rmsprop(p: Entry, lr: Any, alpha: Any, eps: Any, weight_decay: Any, momentu
 
 
 class RMSprop(FirstOrder):
-    """Divides the gradient by the root of a moving average of its square, or if `centered` of its variance."""
+    """Divides the gradient by the root of a moving average of its square, or if `centered` of its variance.
+
+    Arguments that are not listed are those of `Adam`.
+
+    Args:
+        params: the tensors to train, or groups of them: see `Optimizer`.
+        lr: the learning rate.
+        alpha: how much of the average a step keeps. It starts at zero, so the first steps are long.
+        momentum: how much of the last step to add to each.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([1., -2.]))
+        >>> optimizer = torch.optim.RMSprop([weight], lr=0.01)
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> weight.detach()
+        tensor([ 0.9000, -1.9000])
+    """
 
     def __init__(
         self,

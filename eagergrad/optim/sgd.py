@@ -29,7 +29,26 @@ def _sgd(p: Entry, lr: Any, weight_decay: Any, momentum: Any, dampening: Any, *,
 
 
 class SGD(FirstOrder):
-    """Gradient descent, optionally with plain or Nesterov momentum. It takes sparse gradients too."""
+    """Gradient descent, optionally with plain or Nesterov momentum. It takes sparse gradients too.
+
+    Args:
+        params: the tensors to train, or groups of them: see `Optimizer`.
+        lr: the learning rate.
+        momentum, dampening: step along a buffer, which becomes `momentum * buffer + (1 - dampening) * grad`.
+        weight_decay: add this multiple of each parameter to its gradient.
+        nesterov: step along `grad + momentum * buffer`.
+        maximize: climb, in place of descending.
+        differentiable: record the step on the tape.
+        foreach, fused: hints that choose no other kernel.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([1., -2.]))
+        >>> optimizer = torch.optim.SGD([weight], lr=0.1, momentum=0.9)
+        >>> weight.square().sum().backward()
+        >>> optimizer.step()
+        >>> weight.detach()
+        tensor([ 0.8000, -1.6000])
+    """
 
     def __init__(
         self,

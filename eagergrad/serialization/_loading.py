@@ -87,12 +87,19 @@ def load(
     mmap: bool | None = None,
     **pickle_load_args: Any,
 ) -> Any:
-    """Read what `save` or PyTorch wrote to a path or a seekable binary file, or a path that ends in .safetensors.
+    """Read what `save` or PyTorch wrote.
 
-    map_location: a device, a dict from saved device names to others, or a function of (storage, saved name).
-    weights_only: build only tensors, plain containers and safe globals. It holds unless there is a
-        `pickle_module`, or TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD is set. Without it, the file can run any code.
-    mmap: a hint that changes nothing: the values are always read.
+    Args:
+        f: a path or a seekable binary file, or a path that ends in .safetensors.
+        map_location: a device, a dict from saved device names to others, or a function of (storage, saved name).
+        weights_only: build only tensors, plain containers and safe globals. It holds unless there is a
+            `pickle_module`, or TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD is set. Without it, the file can run any code.
+        mmap: a hint that changes nothing: the values are always read.
+
+    Example:
+        >>> torch.save(nn.Linear(4, 2).state_dict(), "weights.pt")
+        >>> nn.Linear(4, 2).load_state_dict(torch.load("weights.pt", map_location="cpu"))
+        <All keys matched successfully>
     """
     restricted = _is_restricted(weights_only, pickle_module)
     if isinstance(f, str | os.PathLike) and os.fsdecode(f).endswith(".safetensors"):

@@ -150,9 +150,18 @@ def save(
     pickle_protocol: int = DEFAULT_PROTOCOL,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
-    """Write an object to a path or a binary file. If saving to a path fails, the old file stays as it was.
+    """Write an object in PyTorch's format. If saving to a path fails, the old file stays as it was.
 
-    _use_new_zipfile_serialization: False gives the format from before PyTorch 1.6.
+    Args:
+        obj: anything that can be pickled, usually a dict of state dicts. A view saves its whole storage.
+        f: a path or a binary file.
+        pickle_module, pickle_protocol: how to pickle everything but the tensors' values.
+        _use_new_zipfile_serialization: False gives the format from before PyTorch 1.6.
+
+    Example:
+        >>> torch.save({"model": nn.Linear(4, 2).state_dict(), "epoch": 3}, "run.pt")
+        >>> torch.load("run.pt")["epoch"]
+        3
     """
     is_path = isinstance(f, str | os.PathLike)
     if not is_path and not hasattr(f, "write"):

@@ -52,15 +52,26 @@ def checkpoint(
     preserve_rng_state: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """Call `function` without keeping what it saves for backward, and call it again when backward needs that.
+    """Call `function(*args, **kwargs)` without keeping what it saves for backward, and again when backward needs that.
 
-    use_reentrant: False records the graph as usual, and works with every feature of autograd. True records
-        one node, whose backward runs an inner backward pass.
-    context_fn: returns two context managers, for the first call and for the second.
-    determinism_check: "default" compares the shapes, dtypes and devices that both calls saved; "none" does not.
-    debug: a failed comparison lists the ops of both calls.
-    early_stop: end the second call as soon as the last saved tensor is back.
-    preserve_rng_state: the second call draws the same numbers from the default generator as the first.
+    Args:
+        use_reentrant: False records the graph as usual, and works with every feature of autograd.
+            True records one node, whose backward runs an inner backward pass.
+        context_fn: returns two context managers, for the first call and for the second.
+        determinism_check: "default" compares the shapes, dtypes and devices that both calls saved; "none" does not.
+        debug: a failed comparison lists the ops of both calls.
+        early_stop: end the second call as soon as the last saved tensor is back.
+        preserve_rng_state: the second call draws the same numbers from the default generator as the first.
+
+    Example:
+        >>> from eagergrad.utils.checkpoint import checkpoint
+        >>> def block(x):
+        ...     print("running")
+        ...     return x.sin().sin()
+        >>> y = checkpoint(block, torch.ones(2, requires_grad=True), use_reentrant=False)
+        running
+        >>> y.sum().backward()
+        running
     """
     if _is_reentrant(use_reentrant, ""):
         if kwargs:

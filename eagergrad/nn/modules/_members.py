@@ -101,7 +101,19 @@ class MemberMethods:
         self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Add a tensor that moves with the module but is not trained. If `persistent`, the state dict has it."""
+        """Add a tensor that moves with the module but is not trained, such as a mask or a running mean.
+
+        Args:
+            name: the attribute that will hold it.
+            tensor: its value, or None to reserve the name.
+            persistent: whether the state dict has it.
+
+        Example:
+            >>> module = nn.Module()
+            >>> module.register_buffer("mean", torch.zeros(2))
+            >>> module.double().mean, list(module.parameters())
+            (tensor([0., 0.], dtype=torch.float64), [])
+        """
         self._check_name("buffer", name, "_buffers")
         if tensor is not None and not isinstance(tensor, Tensor):
             raise _wrong_type(tensor, "buffer", name, "torch.Tensor")
@@ -168,7 +180,17 @@ class MemberMethods:
     def named_modules(
         self, memo: set[Any] | None = None, prefix: str = "", remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Any]]:
-        """This module and its descendants, parents first, with their dotted names."""
+        """This module and its descendants, parents first, with their dotted names.
+
+        Args:
+            memo: a set of modules to skip, to which those met are added.
+            prefix: this module's own name.
+            remove_duplicate: False gives a shared module under each of its names.
+
+        Example:
+            >>> [name for name, _ in nn.Sequential(nn.Sequential(nn.ReLU())).named_modules()]
+            ['', '0', '0.0']
+        """
         memo = set() if memo is None else memo
         if self in memo:
             return
@@ -180,7 +202,12 @@ class MemberMethods:
                 yield from child.named_modules(memo, _dotted(prefix, name), remove_duplicate)
 
     def modules(self, remove_duplicate: bool = True) -> Iterator[Any]:
-        """This module and its descendants, parents first."""
+        """This module and its descendants, parents first.
+
+        Example:
+            >>> [type(each).__name__ for each in nn.Sequential(nn.ReLU(), nn.Tanh()).modules()]
+            ['Sequential', 'ReLU', 'Tanh']
+        """
         for _, module in self.named_modules(remove_duplicate=remove_duplicate):
             yield module
 
@@ -189,18 +216,41 @@ class MemberMethods:
         return self._named_members(lambda module: module._modules.items(), recurse=False)
 
     def children(self) -> Iterator[Any]:
-        """The direct children, each once."""
+        """The direct children, each once.
+
+        Example:
+            >>> list(nn.Sequential(nn.ReLU(), nn.Tanh()).children())
+            [ReLU(), Tanh()]
+        """
         for _, child in self.named_children():
             yield child
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """The parameters with their dotted names. A shared one appears under its first."""
+        """The parameters with their dotted names. A shared one appears under its first.
+
+        Args:
+            prefix: goes before every name, with a dot.
+            recurse: whether to include those of descendants.
+            remove_duplicate: False gives a shared parameter under each of its names.
+
+        Example:
+            >>> {name: tuple(each.shape) for name, each in nn.Sequential(nn.Linear(4, 2)).named_parameters()}
+            {'0.weight': (2, 4), '0.bias': (2,)}
+        """
         return self._named_members(lambda module: module._parameters.items(), prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """The parameters, each once."""
+        """An iterator over the parameters, each once, as an optimiser takes them.
+
+        Args:
+            recurse: whether to include those of descendants.
+
+        Example:
+            >>> sum(parameter.numel() for parameter in nn.Linear(4, 2).parameters())
+            10
+        """
         for _, parameter in self.named_parameters(recurse=recurse):
             yield parameter
 

@@ -89,7 +89,19 @@ class StateDictMethods:
         return add_hook(self._load_state_dict_post_hooks, hook)
 
     def state_dict(self, destination: Any = None, prefix: str = "", keep_vars: bool = False) -> dict[str, Any]:
-        """Parameters and persistent buffers by their dotted names. They share values with the module."""
+        """Parameters and persistent buffers by their dotted names.
+
+        They share values with the module, so later training changes them. For a snapshot, take a `copy.deepcopy`.
+
+        Args:
+            destination: a dict to add them to.
+            prefix: goes before every name.
+            keep_vars: give the parameters themselves, in place of detached tensors.
+
+        Example:
+            >>> list(nn.Linear(4, 2).state_dict())
+            ['weight', 'bias']
+        """
         if destination is None:
             destination = OrderedDict()
             destination._metadata = OrderedDict()
@@ -111,7 +123,20 @@ class StateDictMethods:
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> _IncompatibleKeys:
-        """Copy values in by name, or with `assign` adopt the tensors. With `strict`, the names must match exactly."""
+        """Copy values into the parameters and buffers, by name. Returns the missing and the unexpected keys.
+
+        Args:
+            state_dict: tensors by their dotted names. A wrong shape raises.
+            strict: raise if a key is missing or unexpected.
+            assign: adopt the tensors, with their dtypes and devices, in place of copying. Make the optimiser later.
+
+        Example:
+            >>> layer = nn.Linear(4, 2)
+            >>> layer.load_state_dict(nn.Linear(4, 2).state_dict())
+            <All keys matched successfully>
+            >>> layer.load_state_dict({"bias": torch.zeros(2)}, strict=False).missing_keys
+            ['weight']
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"Expected state_dict to be dict-like, got {type(state_dict)}.")
         keys = _IncompatibleKeys([], [])

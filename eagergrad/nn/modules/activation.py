@@ -34,14 +34,30 @@ class _InPlaceActivation(Module):
 
 
 class ReLU(_InPlaceActivation):
-    """`max(x, 0)`."""
+    """`max(x, 0)` of each element. The gradient at zero is zero.
+
+    Args:
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.ReLU()(torch.tensor([-1., 2.]))
+        tensor([0., 2.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
 
 class SiLU(_InPlaceActivation):
-    """`x * sigmoid(x)`."""
+    """`x * sigmoid(x)` of each element, also known as swish.
+
+    Args:
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.SiLU()(torch.tensor([-1., 1.]))
+        tensor([-0.2689,  0.7311])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
@@ -102,7 +118,16 @@ class CELU(_Exponential):
 
 
 class LeakyReLU(_InPlaceActivation):
-    """`negative_slope * x` below zero, and `x` above."""
+    """`negative_slope * x` below zero, and `x` above.
+
+    Args:
+        negative_slope: the slope below zero.
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.LeakyReLU(0.1)(torch.tensor([-1., 2.]))
+        tensor([-0.1000,  2.0000])
+    """
 
     _shown = ("negative_slope",)
 
@@ -177,14 +202,24 @@ class ReLU6(Hardtanh):
 
 
 class Sigmoid(Module):
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))` of each element.
+
+    Example:
+        >>> nn.Sigmoid()(torch.tensor([0., 1.]))
+        tensor([0.5000, 0.7311])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return input.sigmoid()
 
 
 class Tanh(Module):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of each element.
+
+    Example:
+        >>> nn.Tanh()(torch.tensor([0., 1.]))
+        tensor([0.0000, 0.7616])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return input.tanh()
@@ -212,7 +247,15 @@ class Tanhshrink(Module):
 
 
 class GELU(Module):
-    """`x` times the normal distribution function of `x`, exact or in its "tanh" approximation."""
+    """Each element `x`, times the probability that a standard normal number is below `x`.
+
+    Args:
+        approximate: "none" for the exact function, or "tanh" for the approximation that GPT-2 uses.
+
+    Example:
+        >>> nn.GELU()(torch.tensor([-1., 1.]))
+        tensor([-0.1587,  0.8413])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -301,7 +344,16 @@ class GLU(_AlongDim):
 
 
 class Softmax(_AlongDim):
-    """Exponentials that sum to one along a dim."""
+    """Exponentials that sum to one along a dim.
+
+    Args:
+        dim: the dim of the classes. Without it, one is guessed, with a warning.
+
+    Example:
+        >>> nn.Softmax(dim=-1)(torch.tensor([[0., 0.], [0., 1.]]))
+        tensor([[0.5000, 0.5000],
+                [0.2689, 0.7311]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)
@@ -315,7 +367,15 @@ class Softmin(_AlongDim):
 
 
 class LogSoftmax(_AlongDim):
-    """The logarithm of the softmax."""
+    """The logarithm of the softmax, computed without underflow. It is the input that `NLLLoss` expects.
+
+    Args:
+        dim: the dim of the classes. Without it, one is guessed, with a warning.
+
+    Example:
+        >>> nn.LogSoftmax(dim=-1)(torch.tensor([0., 1.]))
+        tensor([-1.3133, -0.3133])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)

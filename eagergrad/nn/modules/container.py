@@ -107,7 +107,16 @@ class _ModuleSequence(Module):
 
 
 class Sequential(_ModuleSequence):
-    """Feeds each module's output to the next. One `OrderedDict` as the argument gives them names."""
+    """Feeds each module's output to the next. It can be indexed and sliced like a list.
+
+    Args:
+        *args: the modules, in order; or one `OrderedDict`, which gives them names.
+
+    Example:
+        >>> model = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 2))
+        >>> model(torch.ones(8, 4)).shape, model[:2](torch.ones(8, 4)).shape
+        (torch.Size([8, 2]), torch.Size([8, 16]))
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__()
@@ -150,7 +159,18 @@ class Sequential(_ModuleSequence):
 
 
 class ModuleList(_ModuleSequence):
-    """A list whose modules are registered."""
+    """A list whose modules are registered, so that `parameters`, `to` and `state_dict` reach them.
+
+    They would miss those in a plain list. It has no `forward`: loop over it in your own.
+
+    Args:
+        modules: any iterable of modules.
+
+    Example:
+        >>> layers = nn.ModuleList(nn.Linear(4, 4, bias=False) for _ in range(2))
+        >>> list(layers.state_dict())
+        ['0.weight', '1.weight']
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -178,7 +198,16 @@ class ModuleList(_ModuleSequence):
 
 
 class ModuleDict(Module):
-    """A dict whose modules are registered."""
+    """A dict whose modules are registered, so that `parameters`, `to` and `state_dict` reach them.
+
+    Args:
+        modules: a mapping from names to modules, or such pairs. Their order is kept.
+
+    Example:
+        >>> heads = nn.ModuleDict({"colour": nn.Linear(4, 3), "size": nn.Linear(4, 1)})
+        >>> heads["colour"](torch.ones(4)).shape
+        torch.Size([3])
+    """
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         super().__init__()
@@ -235,7 +264,16 @@ def _summary(value: Any, kind: str) -> str:
 
 
 class ParameterList(Module):
-    """A list whose tensors become registered parameters."""
+    """A list whose tensors become registered parameters.
+
+    Args:
+        values: any iterable of tensors or parameters.
+
+    Example:
+        >>> scales = nn.ParameterList([torch.ones(2), torch.ones(3)])
+        >>> [name for name, _ in scales.named_parameters()], scales[0].requires_grad
+        (['0', '1'], True)
+    """
 
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()

@@ -184,19 +184,54 @@ class _ConvTranspose(_ConvTransposeNd):
 
 
 class Conv1d(_Conv):
-    """Cross-correlation over sequences of shape (batch, channels, length)."""
+    """Cross-correlation over sequences of shape (batch, channels, length).
+
+    The arguments are those of `Conv2d`, with one spatial dim.
+
+    Example:
+        >>> nn.Conv1d(3, 8, kernel_size=5, padding="same")(torch.ones(2, 3, 20)).shape
+        torch.Size([2, 8, 20])
+    """
 
     _dims = 1
 
 
 class Conv2d(_Conv):
-    """Cross-correlation over images of shape (batch, channels, height, width)."""
+    """Cross-correlation over images of shape (batch, channels, height, width).
+
+    Args:
+        in_channels, out_channels: the channels before and after.
+        kernel_size: the filter's size. Like `stride`, `padding` and `dilation`, it is an int or one for each dim.
+        stride: the distance between two places of the filter.
+        padding: how much to add on both sides; or "valid" for none; or "same" to keep the size, at a stride of 1.
+        dilation: the distance between the filter's elements.
+        groups: split the channels into this many groups, and convolve each by itself.
+        bias: whether to learn an offset for each output channel.
+        padding_mode: "zeros", "reflect", "replicate" or "circular".
+        device, dtype: of the parameters.
+
+    Shapes:
+        (batch, in_channels, height, width) -> (batch, out_channels, new height, new width); the batch is optional.
+        A size becomes `(size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1`.
+        `weight` is (out_channels, in_channels // groups, *kernel_size).
+
+    Example:
+        >>> nn.Conv2d(3, 8, kernel_size=3, stride=2, padding=1)(torch.ones(2, 3, 16, 16)).shape
+        torch.Size([2, 8, 8, 8])
+    """
 
     _dims = 2
 
 
 class Conv3d(_Conv):
-    """Cross-correlation over volumes of shape (batch, channels, depth, height, width)."""
+    """Cross-correlation over volumes of shape (batch, channels, depth, height, width).
+
+    The arguments are those of `Conv2d`, with three spatial dims.
+
+    Example:
+        >>> nn.Conv3d(1, 4, kernel_size=(1, 3, 3))(torch.ones(2, 1, 5, 8, 8)).shape
+        torch.Size([2, 4, 5, 6, 6])
+    """
 
     _dims = 3
 
@@ -208,7 +243,21 @@ class ConvTranspose1d(_ConvTranspose):
 
 
 class ConvTranspose2d(_ConvTranspose):
-    """The adjoint of `Conv2d`."""
+    """The adjoint of `Conv2d`, which enlarges images where that shrinks them.
+
+    Args:
+        kernel_size, stride, padding, dilation, groups: those of the `Conv2d` that leads back from output to input.
+        output_padding: rows and columns to add at the far side, since a stride maps several sizes to one.
+
+    Shapes:
+        (batch, in_channels, height, width) -> (batch, out_channels, new height, new width); the batch is optional.
+        A size becomes `(size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1`.
+        `weight` is (in_channels, out_channels // groups, *kernel_size).
+
+    Example:
+        >>> nn.ConvTranspose2d(8, 3, kernel_size=4, stride=2, padding=1)(torch.ones(2, 8, 5, 5)).shape
+        torch.Size([2, 3, 10, 10])
+    """
 
     _dims = 2
 

@@ -27,7 +27,21 @@ class _DropoutNd(Module):
 
 
 class Dropout(_DropoutNd):
-    """Zeroes each element with probability `p`, and scales the rest to keep the mean."""
+    """Zeroes each element with probability `p`, and scales the rest to keep the mean.
+
+    After `eval()` it returns its input. Any shape will do.
+
+    Args:
+        p: the share to drop. The rest are multiplied by `1 / (1 - p)`.
+        inplace: write the result into the input.
+
+    Example:
+        >>> dropout = nn.Dropout(0.5)
+        >>> dropout(torch.ones(100)).unique()
+        tensor([0., 2.])
+        >>> dropout.eval()(torch.ones(3))
+        tensor([1., 1., 1.])
+    """
 
     _function = "dropout"
 

@@ -12,7 +12,15 @@ __all__ = ["Flatten", "Unflatten"]
 
 
 class Flatten(Module):
-    """Merges a range of dims; by default all but the batch."""
+    """Merges a range of dims; by default all but the batch.
+
+    Args:
+        start_dim, end_dim: the first and the last dim to merge.
+
+    Example:
+        >>> nn.Flatten()(torch.ones(8, 3, 4, 4)).shape
+        torch.Size([8, 48])
+    """
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()

@@ -16,7 +16,12 @@ __all__ = ["Bilinear", "Identity", "Linear"]
 
 
 class Identity(Module):
-    """Returns its input. It takes any arguments, so that it can stand in for any layer."""
+    """Returns its input. It takes any arguments, so that it can stand in for any layer.
+
+    Example:
+        >>> nn.Identity(64, bias=False)(torch.tensor([1., 2.]))
+        tensor([1., 2.])
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -26,7 +31,21 @@ class Identity(Module):
 
 
 class Linear(Module):
-    """`input @ weight.T + bias`."""
+    """An affine map of the last dim: `input @ weight.T + bias`.
+
+    Args:
+        in_features, out_features: the size of the last dim, before and after.
+        bias: whether to learn an offset.
+        device, dtype: of the parameters.
+
+    Shapes:
+        (..., in_features) -> (..., out_features). `weight` is (out_features, in_features) and `bias` (out_features,).
+        Both start uniform within `1 / sqrt(in_features)` of zero.
+
+    Example:
+        >>> nn.Linear(4, 2)(torch.ones(8, 4)).shape
+        torch.Size([8, 2])
+    """
 
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, device: Any = None, dtype: Any = None

@@ -57,21 +57,46 @@ class _MarginLoss(_Loss):
 
 
 class L1Loss(_Loss):
-    """The absolute error."""
+    """The absolute error between an input and a target of the same shape.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.L1Loss()(torch.tensor([1., -3.]), torch.zeros(2))
+        tensor(2.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class MSELoss(_Loss):
-    """The squared error."""
+    """The squared error between an input and a target of the same shape.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.MSELoss()(torch.tensor([1., 3.]), torch.zeros(2))
+        tensor(5.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """The absolute error, rounded to a parabola within `beta` of zero."""
+    """The absolute error, rounded to a parabola within `beta` of zero.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        beta: an error `e` below it costs `e**2 / (2 * beta)`, and a larger one `e - beta / 2`.
+
+    Example:
+        >>> nn.SmoothL1Loss(reduction="none")(torch.tensor([0.5, 3.]), torch.zeros(2))
+        tensor([0.1250, 2.5000])
+    """
 
     def __init__(
         self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean", beta: float = 1.0
@@ -84,7 +109,16 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """Half the squared error, continued as a line beyond `delta`."""
+    """Half the squared error, continued as a line beyond `delta`.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        delta: an error `e` above it costs `delta * (e - delta / 2)`.
+
+    Example:
+        >>> nn.HuberLoss(reduction="none", delta=2.0)(torch.tensor([1., 3.]), torch.zeros(2))
+        tensor([0.5000, 4.0000])
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -97,7 +131,14 @@ class HuberLoss(_Loss):
 
 
 class NLLLoss(_WeightedLoss):
-    """Minus the log-probability of the target class, given log-probabilities."""
+    """Minus the log-probability of the target class, given log-probabilities.
+
+    The arguments and shapes are those of `CrossEntropyLoss` with class indices.
+
+    Example:
+        >>> nn.NLLLoss()(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([1]))
+        tensor(0.6931)
+    """
 
     def __init__(
         self,
@@ -115,7 +156,24 @@ class NLLLoss(_WeightedLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """Cross-entropy between logits and class indices or probabilities."""
+    """Cross-entropy between logits and class indices or probabilities. It applies the softmax itself.
+
+    Args:
+        weight: a factor for each class. With indices, the mean divides by the sum of the targets' factors.
+        ignore_index: a target that adds nothing, and does not count in the mean.
+        reduction: "mean", "sum" or "none".
+        label_smoothing: the share of each target to spread evenly over all classes.
+        size_average, reduce: the deprecated way to choose `reduction`.
+
+    Shapes:
+        `input` is (batch, classes, ...): the classes are dim 1. `target` is int64 (batch, ...), or probabilities
+        shaped like `input`. The result is a scalar, or (batch, ...) without a reduction.
+
+    Example:
+        >>> logits = torch.tensor([[0., 0.], [0., 1.]])
+        >>> nn.CrossEntropyLoss(reduction="none")(logits, torch.tensor([0, 1]))
+        tensor([0.6931, 0.3133])
+    """
 
     def __init__(
         self,
@@ -141,14 +199,33 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class BCELoss(_WeightedLoss):
-    """Binary cross-entropy, given probabilities."""
+    """Binary cross-entropy, given probabilities and float targets of one shape. `BCEWithLogitsLoss` is more accurate.
+
+    Args:
+        weight: factors that broadcast to that shape.
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.BCELoss()(torch.tensor([0.5]), torch.tensor([1.]))
+        tensor(0.6931)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """Binary cross-entropy, given logits."""
+    """Binary cross-entropy, given logits and float targets of one shape. It applies the sigmoid itself.
+
+    Args:
+        weight: factors that broadcast to that shape.
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        pos_weight: factors for the positive term alone, usually one for each class in the last dim.
+
+    Example:
+        >>> nn.BCEWithLogitsLoss(reduction="none")(torch.tensor([0., 1.]), torch.tensor([0., 1.]))
+        tensor([0.6931, 0.3133])
+    """
 
     def __init__(
         self,
@@ -168,7 +245,17 @@ class BCEWithLogitsLoss(_WeightedLoss):
 
 
 class KLDivLoss(_Loss):
-    """The Kullback-Leibler divergence of the target from the input, given log-probabilities."""
+    """The Kullback-Leibler divergence of the target from the input, given log-probabilities.
+
+    Args:
+        reduction: "batchmean" divides the sum by the size of dim 0, and gives the mean divergence. The default,
+            "mean", divides by all elements. "sum" and "none" work too.
+        log_target: whether the target, which has the input's shape, holds log-probabilities too.
+
+    Example:
+        >>> nn.KLDivLoss(reduction="batchmean")(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[1., 0.]]))
+        tensor(0.6931)
+    """
 
     def __init__(
         self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean", log_target: bool = False

@@ -92,7 +92,23 @@ def _addindent(text: str, spaces: int) -> str:
 
 
 class Module(MemberMethods, StateDictMethods):
-    """A function with state. Parameters, buffers and modules assigned as attributes are registered, in order."""
+    """The base class of layers and models: a function with state.
+
+    A subclass calls `super().__init__()`, assigns its parameters, buffers and layers to attributes, which registers
+    them in that order, and defines `forward`. Call the module itself, not `forward`, so that hooks run.
+
+    Example:
+        >>> class Residual(nn.Module):
+        ...     def __init__(self, width):
+        ...         super().__init__()
+        ...         self.linear = nn.Linear(width, width)
+        ...
+        ...     def forward(self, x):
+        ...         return x + self.linear(x).relu()
+        >>> block = Residual(4)
+        >>> block(torch.ones(8, 4)).shape, list(block.state_dict())
+        (torch.Size([8, 4]), ['linear.weight', 'linear.bias'])
+    """
 
     training: bool
     call_super_init = False  # whether `__init__` goes on to the next base class
@@ -146,7 +162,20 @@ class Module(MemberMethods, StateDictMethods):
     def register_forward_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
     ) -> RemovableHandle:
-        """Call `hook(module, args, output)` after `forward`; a returned value replaces the output."""
+        """Call `hook(module, args, output)` after `forward`; a returned value replaces the output.
+
+        Args:
+            prepend: run it before the module's other hooks.
+            with_kwargs: call it as `hook(module, args, kwargs, output)`.
+            always_call: call it even if `forward` raises.
+
+        Example:
+            >>> layer = nn.Linear(4, 2)
+            >>> handle = layer.register_forward_hook(lambda module, args, output: print(output.shape))
+            >>> output = layer(torch.ones(8, 4))
+            torch.Size([8, 2])
+            >>> handle.remove()
+        """
         flags = (self._forward_hooks_with_kwargs, with_kwargs), (self._forward_hooks_always_called, always_call)
         return add_flagged_hook(self._forward_hooks, hook, prepend, *flags)
 
@@ -180,7 +209,13 @@ class Module(MemberMethods, StateDictMethods):
         return [*_global_backward_pre_hooks.values(), *self._backward_pre_hooks.values()]
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` here and in all descendants. Dropout and batch norm read it."""
+        """Set `training` to `mode`, here and in all descendants, and return the module. Dropout and batch norm read it.
+
+        Example:
+            >>> model = nn.Sequential(nn.Dropout())
+            >>> model.train(False)[0].training, model.train()[0].training
+            (False, True)
+        """
         if not isinstance(mode, bool):
             raise ValueError("training mode is expected to be boolean")
         self.training = mode
@@ -189,21 +224,47 @@ class Module(MemberMethods, StateDictMethods):
         return self
 
     def eval(self) -> Self:
-        """`train(False)`."""
+        """`train(False)`: dropout stops, and batch norm uses its running statistics. Only `no_grad` stops the tape.
+
+        Example:
+            >>> nn.Dropout().eval()(torch.ones(2))
+            tensor([1., 1.])
+        """
         return self.train(False)
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """Freeze or unfreeze all parameters."""
+        """Freeze or unfreeze all parameters.
+
+        Example:
+            >>> nn.Linear(4, 2).requires_grad_(False).weight.requires_grad
+            False
+        """
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Drop the parameters' gradients, or fill them with zeros."""
+        """Set the parameters' gradients to None, or without `set_to_none` fill them with zeros.
+
+        Example:
+            >>> layer = nn.Linear(4, 2)
+            >>> layer(torch.ones(4)).sum().backward()
+            >>> layer.zero_grad()
+            >>> layer.weight.grad is None
+            True
+        """
         clear_gradients(self.parameters(), set_to_none)
 
     def apply(self, fn: Callable[[Module], Any]) -> Self:
-        """Call `fn` on every descendant, children before parents, and then on this module."""
+        """Call `fn` on every descendant, children before parents, and then on this module.
+
+        Example:
+            >>> def clear_bias(module):
+            ...     if isinstance(module, nn.Linear):
+            ...         nn.init.zeros_(module.bias)
+            >>> nn.Sequential(nn.Linear(4, 2), nn.ReLU()).apply(clear_bias)[0].bias.tolist()
+            [0.0, 0.0]
+        """
         for child in self.children():
             child.apply(fn)
         fn(self)
@@ -222,7 +283,15 @@ class Module(MemberMethods, StateDictMethods):
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Move or cast in place. Takes the arguments of `Tensor.to`; a dtype leaves integer tensors alone."""
+        """Move or cast the parameters and buffers in place, and return the module.
+
+        It takes a device, a dtype, both, or a tensor that has them, as `Tensor.to` does; or a `jax.sharding.Sharding`.
+        The dtype must be floating or complex, and leaves integer tensors alone.
+
+        Example:
+            >>> nn.Linear(4, 2).to("cpu", torch.bfloat16).weight.dtype
+            torch.bfloat16
+        """
         dtype, device, memory_format = (
             kwargs.pop("dtype", None),
             kwargs.pop("device", None),

@@ -15,7 +15,22 @@ __all__ = ["GroupNorm", "LayerNorm", "LocalResponseNorm", "RMSNorm"]
 
 
 class LayerNorm(Module):
-    """Standardises over the trailing dims, then scales and shifts each element."""
+    """Standardises over the trailing dims, then scales and shifts each element.
+
+    Args:
+        normalized_shape: the sizes of those dims. An int stands for the last dim alone.
+        eps: added to the variance, which is the biased one.
+        elementwise_affine: whether to learn `weight` and `bias`, of shape `normalized_shape`.
+        bias: False leaves out `bias` alone.
+        device, dtype: of the parameters.
+
+    Shapes:
+        (..., *normalized_shape) -> the same.
+
+    Example:
+        >>> nn.LayerNorm(3)(torch.tensor([[10., 20., 60.]])).detach()
+        tensor([[-0.9258, -0.4629,  1.3887]])
+    """
 
     def __init__(
         self,
@@ -44,7 +59,21 @@ class LayerNorm(Module):
 
 
 class RMSNorm(Module):
-    """Divides by the root mean square over the trailing dims, then scales each element."""
+    """Divides by the root mean square over the trailing dims, then scales each element.
+
+    Args:
+        normalized_shape: the sizes of those dims. An int stands for the last dim alone.
+        eps: added to the mean square; by default, the machine epsilon.
+        elementwise_affine: whether to learn `weight`, of shape `normalized_shape`.
+        device, dtype: of `weight`.
+
+    Shapes:
+        (..., *normalized_shape) -> the same.
+
+    Example:
+        >>> nn.RMSNorm(2)(torch.tensor([1., 7.])).detach()
+        tensor([0.2000, 1.4000])
+    """
 
     def __init__(
         self,
@@ -70,7 +99,23 @@ class RMSNorm(Module):
 
 
 class GroupNorm(Module):
-    """Standardises each group of channels, then scales and shifts each channel."""
+    """Standardises each group of channels, then scales and shifts each channel.
+
+    Args:
+        num_groups: how many groups each sample has. It must divide `num_channels`.
+        num_channels: the size of dim 1.
+        eps: added to the variance, which is the biased one.
+        affine: whether to learn `weight` and `bias`, of shape (num_channels,).
+        bias: False leaves out `bias` alone.
+        device, dtype: of the parameters.
+
+    Shapes:
+        (batch, num_channels, ...) -> the same.
+
+    Example:
+        >>> nn.GroupNorm(2, 4)(torch.tensor([[0., 2., 10., 30.]])).detach().round()
+        tensor([[-1.,  1., -1.,  1.]])
+    """
 
     def __init__(
         self,

@@ -153,7 +153,23 @@ class MaxPool1d(_MaxPoolNd):
 
 
 class MaxPool2d(_MaxPoolNd):
-    """The largest value in each window of images."""
+    """The largest value in each window of images.
+
+    Args:
+        kernel_size: the window's size. Like `stride`, `padding` and `dilation`, it is an int or one for each dim.
+        stride: the distance between windows; by default, `kernel_size`.
+        padding: how much minus infinity to add on both sides.
+        dilation: the distance between a window's elements.
+        return_indices: also return where each maximum lies in its flattened image, as `MaxUnpool2d` needs.
+        ceil_mode: keep a last window that reaches past the edge.
+
+    Shapes:
+        (batch, channels, height, width), where the batch is optional. Height and width shrink as in `Conv2d`.
+
+    Example:
+        >>> nn.MaxPool2d(2)(torch.arange(8.).view(1, 2, 4))
+        tensor([[[5., 7.]]])
+    """
 
     _function = "max_pool2d"
 
@@ -201,7 +217,23 @@ class AvgPool1d(_AvgPoolNd):
 
 
 class AvgPool2d(_AvgPoolNd):
-    """The mean of each window of images."""
+    """The mean of each window of images.
+
+    Args:
+        kernel_size: the window's size. Like `stride` and `padding`, it is an int or one for each dim.
+        stride: the distance between windows; by default, `kernel_size`.
+        padding: how many zeros to add on both sides.
+        ceil_mode: keep a last window that reaches past the edge.
+        count_include_pad: whether those zeros count in the mean.
+        divisor_override: divide each window's sum by this, in place of its count.
+
+    Shapes:
+        (batch, channels, height, width), where the batch is optional. Height and width shrink as in `Conv2d`.
+
+    Example:
+        >>> nn.AvgPool2d(2)(torch.arange(8.).view(1, 2, 4))
+        tensor([[[2.5000, 4.5000]]])
+    """
 
     _function = "avg_pool2d"
 
@@ -237,7 +269,18 @@ class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
-    """Averages images down to a given size."""
+    """Averages images down to a given size.
+
+    Args:
+        output_size: an int, or (height, width), in which None keeps the input's size.
+
+    Shapes:
+        (batch, channels, height, width) -> (batch, channels, *output_size); the batch is optional.
+
+    Example:
+        >>> nn.AdaptiveAvgPool2d(1)(torch.ones(2, 8, 7, 5)).shape
+        torch.Size([2, 8, 1, 1])
+    """
 
     _function = "adaptive_avg_pool2d"
 

@@ -52,7 +52,25 @@ def _table_shape(embeddings: Tensor) -> tuple[int, int]:
 
 
 class Embedding(_Table):
-    """Looks up rows of `weight`. Row `padding_idx` starts as zeros, and gets no gradient."""
+    """A learnt vector for each index, such as a token's. They are the rows of `weight`, and start standard normal.
+
+    Args:
+        num_embeddings, embedding_dim: the number of rows, and their length.
+        padding_idx: a row that starts as zeros, and gets no gradient.
+        max_norm, norm_type: a row that is looked up is first scaled, in place, to at most this p-norm.
+        scale_grad_by_freq: divide each row's gradient by how often the input names it.
+        sparse: give `weight` a sparse gradient, which SGD, Adagrad and SparseAdam take.
+        device, dtype: of `weight`.
+
+    Shapes:
+        Integers (...) -> (..., embedding_dim). An index out of range raises.
+
+    Example:
+        >>> embedding = nn.Embedding(10, 3, padding_idx=0)
+        >>> vectors = embedding(torch.tensor([[4, 7, 0]]))
+        >>> vectors.shape, vectors[0, 2].tolist()
+        (torch.Size([1, 3, 3]), [0.0, 0.0, 0.0])
+    """
 
     def __init__(
         self,

@@ -93,7 +93,29 @@ def _attend(attention: Module, x: Tensor, source: Tensor, mask: Mask, padding: M
 
 
 class TransformerEncoderLayer(_Layer):
-    """Self-attention and a feed-forward network. Each is followed by a norm, or preceded if `norm_first`."""
+    """Self-attention and a feed-forward network. Each is followed by a norm, or preceded if `norm_first`.
+
+    Args:
+        d_model: the features of each position.
+        nhead: the number of attention heads. It must divide `d_model`.
+        dim_feedforward: the width of the feed-forward network.
+        dropout: the probability of every dropout in the layer.
+        activation: "relu", "gelu" or a function.
+        layer_norm_eps: the norms' `eps`.
+        batch_first: whether the batch comes before the length.
+        norm_first: normalise each block's input, in place of its sum with the output.
+        bias: whether the linear layers and norms have biases.
+
+    Shapes:
+        `src` is (length, batch, d_model), or (batch, length, d_model) if `batch_first`, and so is the result.
+        `src_mask` is (length, length) and `src_key_padding_mask` (batch, length). True hides a position, and a
+        float is added to its score.
+
+    Example:
+        >>> layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16, batch_first=True)
+        >>> layer(torch.randn(2, 5, 8)).shape
+        torch.Size([2, 5, 8])
+    """
 
     _attentions = ("self_attn",)
 
@@ -115,7 +137,20 @@ class TransformerEncoderLayer(_Layer):
 
 
 class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention over the encoder's `memory`, and a feed-forward network."""
+    """Self-attention, attention over the encoder's `memory`, and a feed-forward network.
+
+    The arguments, and the meaning of masks, are those of `TransformerEncoderLayer`.
+
+    Shapes:
+        `tgt` and the result are (target length, batch, d_model), and `memory` is (source length, batch, d_model).
+        With `batch_first`, the batch leads. `tgt_mask` is (target length, target length), and `memory_mask` is
+        (target length, source length).
+
+    Example:
+        >>> layer = nn.TransformerDecoderLayer(8, nhead=2, dim_feedforward=16, batch_first=True)
+        >>> layer(torch.randn(2, 3, 8), memory=torch.randn(2, 5, 8)).shape
+        torch.Size([2, 3, 8])
+    """
 
     _attentions = ("self_attn", "multihead_attn")
 
@@ -158,10 +193,21 @@ def _obstacles_to_nesting(layer: Any) -> Iterator[tuple[str, Any]]:
 
 
 class TransformerEncoder(Module):
-    """`num_layers` copies of a layer, and then `norm`.
+    """`num_layers` copies of a layer, and then `norm`. Shapes and masks are those of `TransformerEncoderLayer`.
 
-    In inference PyTorch skips the padding at the end of each sequence and leaves zeros there, unless
-    `enable_nested_tensor` is false. This gives the same zeros.
+    In inference PyTorch skips the padding at the end of each sequence and leaves zeros there,
+    unless `enable_nested_tensor` is false. This gives the same zeros.
+
+    Args:
+        encoder_layer: the layer to copy. Every copy starts with its weights.
+        num_layers: how many copies.
+        norm: a module for the last layer's output, if any.
+
+    Example:
+        >>> layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16, batch_first=True)
+        >>> causal = nn.Transformer.generate_square_subsequent_mask(5)
+        >>> nn.TransformerEncoder(layer, num_layers=2)(torch.randn(2, 5, 8), mask=causal).shape
+        torch.Size([2, 5, 8])
     """
 
     def __init__(
@@ -239,7 +285,25 @@ class TransformerDecoder(Module):
 
 
 class Transformer(Module):
-    """An encoder of the source, and a decoder of the target that attends to the encoded source."""
+    """An encoder of the source, and a decoder of the target that attends to the encoded source.
+
+    It has no embeddings, and applies no mask unless it is given one. Arguments that are not listed go to the layers:
+    see `TransformerEncoderLayer`.
+
+    Args:
+        num_encoder_layers, num_decoder_layers: the depths of the two halves.
+        custom_encoder, custom_decoder: modules to use in their place.
+
+    Shapes:
+        `src` is (source length, batch, d_model). `tgt` and the result are (target length, batch, d_model).
+        With `batch_first`, the batch leads.
+
+    Example:
+        >>> model = nn.Transformer(8, 2, 1, 1, dim_feedforward=16, batch_first=True)
+        >>> causal = model.generate_square_subsequent_mask(3)
+        >>> model(torch.randn(2, 5, 8), torch.randn(2, 3, 8), tgt_mask=causal).shape
+        torch.Size([2, 3, 8])
+    """
 
     def __init__(
         self,

@@ -16,7 +16,12 @@ _Scale = float | Sequence[float] | None
 
 
 class Upsample(Module):
-    """`F.interpolate` to a size, or by a factor."""
+    """Resizes the spatial dims of (batch, channels, ...). The arguments are those of `nn.functional.interpolate`.
+
+    Example:
+        >>> nn.Upsample(scale_factor=2)(torch.tensor([[[1., 2.]]]))
+        tensor([[[1., 1., 2., 2.]]])
+    """
 
     def __init__(
         self,

@@ -115,7 +115,23 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the norm that they had."""
+    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the norm that they had.
+
+    Call it between `backward` and the optimiser's step.
+
+    Args:
+        parameters: a tensor, or an iterable of them. Those without a gradient are skipped.
+        max_norm: the bound.
+        norm_type: the p of the norm, which may be `inf`.
+        error_if_nonfinite: raise if the norm is NaN or infinite.
+        foreach: a hint that changes nothing.
+
+    Example:
+        >>> weight = nn.Parameter(torch.zeros(2))
+        >>> weight.grad = torch.tensor([3., 4.])
+        >>> nn.utils.clip_grad_norm_([weight], max_norm=1.0), weight.grad
+        (tensor(5.), tensor([0.6000, 0.8000]))
+    """
     listed = _listed(parameters)
     if not listed and isinstance(parameters, types.GeneratorType):
         warnings.warn("`parameters` is an empty generator, no gradient clipping will occur.", stacklevel=2)

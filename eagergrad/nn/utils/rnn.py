@@ -92,7 +92,21 @@ def _lengths_on_host(lengths: Tensor | Sequence[int]) -> np.ndarray[Any, Any]:
 def pack_padded_sequence(
     input: Tensor, lengths: Tensor | Sequence[int], batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """Pack (T, B, ...), or (B, T, ...) if `batch_first`. With `enforce_sorted`, the lengths must not increase."""
+    """Drop the padding of a batch, so that a recurrent layer stops at each sequence's end.
+
+    Args:
+        input: (longest, batch, ...), or (batch, longest, ...) if `batch_first`.
+        lengths: a list, or a tensor on the CPU, with each sequence's length.
+        enforce_sorted: require that the lengths do not increase. False takes any order.
+
+    Example:
+        >>> packed = nn.utils.rnn.pack_padded_sequence(torch.tensor([[1, 2], [3, 0]]), [2, 1], batch_first=True)
+        >>> packed.data
+        tensor([1, 3, 2])
+        >>> nn.utils.rnn.pad_packed_sequence(packed, batch_first=True)
+        (tensor([[1, 2],
+                [3, 0]]), tensor([2, 1]))
+    """
     counts = _lengths_on_host(lengths)
     if not input.numel():
         raise RuntimeError("Cannot pack empty tensors.")
@@ -143,7 +157,19 @@ def pad_packed_sequence(
 def pad_sequence(
     sequences: Iterable[Tensor], batch_first: bool = False, padding_value: float = 0.0, padding_side: str = "right"
 ) -> Tensor:
-    """Stack tensors (L, ...) of different lengths as (T, B, ...), or as (B, T, ...) if `batch_first`."""
+    """Stack tensors of different lengths, padding each to the longest.
+
+    Args:
+        sequences: tensors of shape (length, ...), which differ only in their lengths.
+        batch_first: give (batch, longest, ...) in place of (longest, batch, ...).
+        padding_value: what to pad with.
+        padding_side: "right" or "left".
+
+    Example:
+        >>> nn.utils.rnn.pad_sequence([torch.tensor([1, 2, 3]), torch.tensor([4])], batch_first=True)
+        tensor([[1, 2, 3],
+                [4, 0, 0]])
+    """
     if not isinstance(sequences, Iterable):
         raise RuntimeError(
             f"pad_sequence: Expected iterable for input sequences, but got arg of type: {type(sequences)}"

@@ -63,7 +63,24 @@ class ChainedScheduler(_Combination):
 
 
 class SequentialLR(_Combination):
-    """Hands over from one scheduler to the next at each milestone. Each starts from its own epoch 0."""
+    """Hands over from one scheduler to the next at each milestone. Each starts from its own epoch 0.
+
+    Args:
+        optimizer: the one that all the schedulers were made for.
+        schedulers: in the order of their turns. Call `step` only on this one.
+        milestones: the epochs at which the second and later ones start.
+
+    Example:
+        >>> from eagergrad.optim.lr_scheduler import ExponentialLR, LinearLR, SequentialLR
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> phases = [LinearLR(optimizer, start_factor=0.5, total_iters=2), ExponentialLR(optimizer, gamma=0.1)]
+        >>> scheduler = SequentialLR(optimizer, phases, milestones=[2])
+        >>> for _ in range(5):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        0.5 0.75 1.0 0.1 0.01
+    """
 
     def __init__(
         self, optimizer: Optimizer, schedulers: Sequence[LRScheduler], milestones: Sequence[int], last_epoch: int = -1

@@ -154,7 +154,27 @@ def _phase(end_step: float, rates: tuple[str, str], momenta: tuple[str, str]) ->
 
 
 class OneCycleLR(LRScheduler):
-    """Raises the rate to `max_lr` and then lowers it far below its start. Step it after every batch."""
+    """Raises the rate to `max_lr` and then lowers it far below its start. Step it after every batch.
+
+    Args:
+        optimizer: whose groups' "lr" to set. The rate that it was given is not used.
+        max_lr: the peak, or a list with one for each group.
+        total_steps: the length of the cycle; or else give `epochs` and `steps_per_epoch`.
+        pct_start: the share of the cycle in which the rate rises.
+        anneal_strategy: "cos" or "linear".
+        cycle_momentum: also move the momentum, from `max_momentum` to `base_momentum` and back.
+        div_factor, final_div_factor: the first rate is `max_lr / div_factor`, and the last is that over the second.
+        three_phase: return to the first rate as fast as it rose, and only then fall to the last.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters())
+        >>> scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=1.0, total_steps=6, pct_start=0.5)
+        >>> for _ in range(6):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        0.04 0.52 1.0 0.75 0.25 0.0
+    """
 
     def __init__(
         self,

@@ -37,7 +37,23 @@ class _Scaling(LRScheduler):
 
 
 class StepLR(_Scaling):
-    """Multiplies the rate by `gamma` every `step_size` epochs."""
+    """Multiplies the rate by `gamma` every `step_size` epochs.
+
+    An epoch is one call of the scheduler's `step`, which comes after the optimiser's.
+
+    Args:
+        optimizer: whose groups' "lr" to set.
+        last_epoch: -1 to start afresh. To resume, use `load_state_dict`.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.StepLR(optimizer, step_size=2, gamma=0.5)
+        >>> for _ in range(5):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        1.0 1.0 0.5 0.5 0.25
+    """
 
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.step_size, self.gamma = step_size, gamma
@@ -51,7 +67,21 @@ class StepLR(_Scaling):
 
 
 class MultiStepLR(_Scaling):
-    """Multiplies the rate by `gamma` at each milestone."""
+    """Multiplies the rate by `gamma` at each milestone.
+
+    Args:
+        optimizer: whose groups' "lr" to set.
+        milestones: epochs, each counted in calls of `step`.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.MultiStepLR(optimizer, milestones=[1, 4], gamma=0.5)
+        >>> for _ in range(5):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        1.0 0.5 0.5 0.5 0.25
+    """
 
     def __init__(
         self, optimizer: Optimizer, milestones: Iterable[int], gamma: float = 0.1, last_epoch: int = -1
@@ -67,7 +97,17 @@ class MultiStepLR(_Scaling):
 
 
 class ExponentialLR(_Scaling):
-    """Multiplies the rate by `gamma` every epoch."""
+    """Multiplies the rate of each of the `optimizer`'s groups by `gamma`, at every `step`.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.5)
+        >>> for _ in range(3):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        1.0 0.5 0.25
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -97,7 +137,19 @@ class ConstantLR(_Scaling):
 
 
 class LinearLR(_Scaling):
-    """Moves the rate's factor from `start_factor` to `end_factor` in `total_iters` equal steps."""
+    """Moves the rate's factor from `start_factor` to `end_factor` in `total_iters` equal steps.
+
+    The factors multiply the rate that the `optimizer` was given. This is the usual warm-up.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.LinearLR(optimizer, start_factor=0.25, total_iters=3)
+        >>> for _ in range(5):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        0.25 0.5 0.75 1.0 1.0
+    """
 
     def __init__(
         self,
@@ -141,7 +193,21 @@ class PolynomialLR(_Scaling):
 
 
 class CosineAnnealingLR(LRScheduler):
-    """Follows a cosine from the first rate down to `eta_min`, which it reaches after `T_max` epochs."""
+    """Follows a cosine from the first rate down to `eta_min`, which it reaches after `T_max` epochs.
+
+    Args:
+        optimizer: whose groups' "lr" to set.
+        T_max: counted in calls of `step`. Past it, the rate rises again.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=4)
+        >>> for _ in range(5):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        1.0 0.854 0.5 0.146 0.0
+    """
 
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_max, self.eta_min = T_max, eta_min
@@ -189,7 +255,21 @@ class _ByFunctions(LRScheduler):
 
 
 class LambdaLR(_ByFunctions):
-    """Sets the rate to the first rate times `lr_lambda(epoch)`."""
+    """Sets the rate to the first rate times `lr_lambda(epoch)`.
+
+    Args:
+        optimizer: whose groups' "lr" to set.
+        lr_lambda: a function from the number of `step` calls so far to a factor, or a list with one for each group.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda epoch: 1 / (1 + epoch))
+        >>> for _ in range(4):
+        ...     print(round(scheduler.get_last_lr()[0], 3), end=" ")
+        ...     optimizer.step()
+        ...     scheduler.step()
+        1.0 0.5 0.333 0.25
+    """
 
     def get_lr(self) -> list[Any]:
         _warn_get_lr_called_within_step(self)

@@ -18,7 +18,26 @@ from eagergrad.optim.optimizer import Optimizer
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rate by `factor` once the metric has not improved for more than `patience` epochs."""
+    """Multiplies the rate by `factor` once the metric has not improved for more than `patience` epochs.
+
+    Its `step` takes that metric, such as the validation loss.
+
+    Args:
+        optimizer: whose groups' "lr" to set.
+        mode: "min" if a lower metric is better, or "max".
+        threshold, threshold_mode: the least gain that counts, as a share of the best ("rel") or in itself ("abs").
+        cooldown: how many epochs after a cut do not count.
+        min_lr: the lowest rate, or a list with one for each group.
+        eps: a smaller cut than this is not made.
+
+    Example:
+        >>> optimizer = torch.optim.SGD(nn.Linear(4, 2).parameters(), lr=1.0)
+        >>> scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1)
+        >>> for loss in [0.9, 0.8, 0.8, 0.8]:
+        ...     scheduler.step(loss)
+        >>> scheduler.get_last_lr()
+        [0.1]
+    """
 
     def __init__(
         self,

@@ -91,7 +91,14 @@ default_collate_fn_map: CollateMap = {
 
 
 def default_collate(batch: Sequence[Any]) -> Any:
-    """Samples of one structure as that structure with a batch at each leaf. Plain tuples become lists."""
+    """Samples of one structure as that structure with a batch at each leaf. Plain tuples become lists.
+
+    Tensors, arrays and numbers are stacked along a new dim 0. Strings are only gathered.
+
+    Example:
+        >>> torch.utils.data.default_collate([{"name": "a", "label": 0}, {"name": "b", "label": 1}])
+        {'name': ['a', 'b'], 'label': tensor([0, 1])}
+    """
     return collate(batch, collate_fn_map=default_collate_fn_map)
 
 

@@ -30,8 +30,15 @@ class DataLoader(Generic[_Sample_co]):
     """Iterates over a dataset in batches, which `collate_fn` makes from lists of samples.
 
     Args:
-        num_workers: how many processes make batches ahead of the loop, each from its own copy of the dataset. With 0,
-            the calling thread makes each batch when it is asked for.
+        dataset: a `Dataset`, anything else with `__getitem__` and `__len__`, or an `IterableDataset`.
+        batch_size: the samples in a batch, or None to give them one by one.
+        shuffle: draw a new order for each epoch.
+        sampler: an iterable of indices, in place of `shuffle`.
+        batch_sampler: an iterable of lists of indices, in place of those three and `drop_last`.
+        num_workers: how many processes make batches ahead of the loop, each from its own copy of the dataset.
+            With 0, the calling thread makes each batch when it is asked for.
+        collate_fn: by default `default_collate`, which stacks each field of the samples along a new dim 0.
+        drop_last: leave out a last batch that is too small.
         timeout: the most seconds to wait for a worker's batch, or 0 for no limit.
         worker_init_fn: called in each worker with its id, after its random streams are seeded.
         multiprocessing_context: a start method or its context. The default on Linux is "fork".
@@ -40,6 +47,13 @@ class DataLoader(Generic[_Sample_co]):
         persistent_workers: keep the workers, and their copies of the dataset, from one epoch to the next.
         in_order: if false, batches come as soon as they are ready.
         pin_memory: a hint that changes nothing, since JAX stages its own transfers.
+
+    Example:
+        >>> dataset = torch.utils.data.TensorDataset(torch.randn(5, 8), torch.arange(5))
+        >>> for inputs, labels in torch.utils.data.DataLoader(dataset, batch_size=3):
+        ...     print(inputs.shape, labels)
+        torch.Size([3, 8]) tensor([0, 1, 2])
+        torch.Size([2, 8]) tensor([3, 4])
     """
 
     _iterator: PrefetchedBatches | None = None  # holds the persistent workers

@@ -32,7 +32,18 @@ def _fetch(dataset: Any, indices: Sequence[Any]) -> list[Any]:
 
 
 class Dataset(Generic[_Sample_co]):
-    """Samples by index. Subclasses define `__getitem__`, usually `__len__`, and for speed `__getitems__`."""
+    """Samples by index. Subclasses define `__getitem__`, usually `__len__`, and for speed `__getitems__`.
+
+    Example:
+        >>> class Squares(torch.utils.data.Dataset):
+        ...     def __len__(self):
+        ...         return 4
+        ...
+        ...     def __getitem__(self, index):
+        ...         return index**2
+        >>> list(torch.utils.data.DataLoader(Squares(), batch_size=2))
+        [tensor([0, 1]), tensor([4, 9])]
+    """
 
     def __getitem__(self, index: Any) -> _Sample_co:
         raise NotImplementedError("Subclasses of Dataset should implement __getitem__.")
@@ -42,14 +53,32 @@ class Dataset(Generic[_Sample_co]):
 
 
 class IterableDataset(Dataset[_Sample_co], Iterable[_Sample_co]):
-    """A stream of samples. Subclasses define `__iter__`."""
+    """A stream of samples. Subclasses define `__iter__`.
+
+    Each of a loader's workers iterates a whole copy, so give each its share by `get_worker_info()`.
+
+    Example:
+        >>> class Countdown(torch.utils.data.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from (3, 2, 1)
+        >>> list(torch.utils.data.DataLoader(Countdown(), batch_size=2))
+        [tensor([3, 2]), tensor([1])]
+    """
 
     def __add__(self, other: Dataset[_Sample_co]) -> Dataset[_Sample_co]:
         return ChainDataset([self, other])
 
 
 class TensorDataset(Dataset[tuple[Tensor, ...]]):
-    """Sample i is row i of each tensor."""
+    """Sample i is row i of each tensor.
+
+    Args:
+        *tensors: each of shape (samples, ...).
+
+    Example:
+        >>> torch.utils.data.TensorDataset(torch.eye(3), torch.tensor([7, 8, 9]))[1]
+        (tensor([0., 1., 0.]), tensor(8))
+    """
 
     def __init__(self, *tensors: Tensor) -> None:
         if any(tensor.size(0) != tensors[0].size(0) for tensor in tensors):
@@ -84,7 +113,13 @@ class StackDataset(Dataset[Any]):
 
 
 class ConcatDataset(Dataset[_Sample_co]):
-    """Indexed datasets, one after another."""
+    """Indexed datasets, one after another.
+
+    Example:
+        >>> joined = torch.utils.data.ConcatDataset([["a", "b"], ["c"]])
+        >>> len(joined), joined[2]
+        (3, 'c')
+    """
 
     def __init__(self, datasets: Iterable[Any]) -> None:
         self.datasets = list(datasets)
@@ -125,7 +160,12 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class Subset(Dataset[_Sample_co]):
-    """The samples of a dataset at these indices."""
+    """The samples of a dataset at these indices.
+
+    Example:
+        >>> list(torch.utils.data.Subset(["a", "b", "c"], indices=[2, 0]))
+        ['c', 'a']
+    """
 
     def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
         self.dataset, self.indices = dataset, indices
@@ -145,7 +185,18 @@ class Subset(Dataset[_Sample_co]):
 def random_split(
     dataset: Any, lengths: Sequence[Any], generator: Generator | None = default_generator
 ) -> list[Subset[Any]]:
-    """Disjoint random subsets of these lengths, or of these fractions if they add up to one."""
+    """Disjoint random subsets of these lengths, or of these fractions if they add up to one.
+
+    Args:
+        dataset: anything with `__getitem__` and `__len__`.
+        lengths: counts that add up to its length, or fractions.
+        generator: a seeded one gives the same split in every run.
+
+    Example:
+        >>> train, test = torch.utils.data.random_split(range(10), [0.8, 0.2], torch.Generator().manual_seed(0))
+        >>> len(train), len(test), sorted([*train, *test]) == list(range(10))
+        (8, 2, True)
+    """
     if math.isclose(sum(lengths), 1) and sum(lengths) <= 1:
         lengths = _shares(lengths, len(dataset))
     if sum(lengths) != len(dataset):

@@ -113,7 +113,18 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
-    """Indices drawn in proportion to their weights."""
+    """Indices drawn in proportion to their weights.
+
+    Args:
+        weights: one for each sample. They need not add up to one.
+        num_samples: how many indices an epoch has.
+        replacement: whether an index may come twice.
+        generator: the random stream, if not the default one.
+
+    Example:
+        >>> list(torch.utils.data.WeightedRandomSampler([0.0, 5.0, 0.0], num_samples=3))
+        [1, 1, 1]
+    """
 
     def __init__(
         self, weights: Sequence[float], num_samples: int, replacement: bool = True, generator: Generator | None = None
