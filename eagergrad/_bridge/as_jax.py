@@ -14,7 +14,7 @@ from jax.custom_derivatives import SymbolicZero
 from eagergrad._bridge import second_order
 from eagergrad._bridge.pullback import Pullback, tape_gradients
 from eagergrad._bridge.pure_call import PureCall, conjugated
-from eagergrad._bridge.purity import PureScope, poisoned
+from eagergrad._bridge.purity import PureScope, nan_if_failed
 from eagergrad._core import host
 from eagergrad._core.host import ValueNeededError
 
@@ -75,10 +75,10 @@ def _any_tracer(*trees: Any) -> bool:
 
 
 def _traced(call: PureCall, arrays: Arrays, key_data: Any) -> Arrays:
-    """Tracers that the function has captured become arguments, because JAX may run the rules after their trace."""
+    """The call as a `custom_vjp`. Captured tracers are lifted, since JAX may run its rules after their trace."""
     try:
         closed = jax.make_jaxpr(lambda arrays, key_data: call.values(arrays, key_data))(arrays, key_data)
-    except ValueNeededError:  # `jax.grad` alone does supply values
+    except ValueNeededError:  # it can still run under `jax.grad` alone, whose tracers have values
         closed = None
     captured = [] if closed is None else [each for each in closed.consts if isinstance(each, _Tracer)]
 
@@ -98,9 +98,9 @@ def _traced(call: PureCall, arrays: Arrays, key_data: Any) -> Arrays:
             raise RuntimeError(
                 "as_jax: the function has captured an array that JAX is differentiating. Pass it as an argument."
             )
-        wanted = [each.perturbed and jnp.issubdtype(each.value.dtype, jnp.inexact) for each in arrays]
+        needs_grad = [each.perturbed and jnp.issubdtype(each.value.dtype, jnp.inexact) for each in arrays]
         values = jax.custom_derivatives.custom_vjp_primal_tree_values((arrays, key_data, lifted))
-        return _forward(call, wanted, substitutes, *values)
+        return _forward(call, needs_grad, substitutes, *values)
 
     def backward(pull_back: Any, cotangents: Sequence[Any]) -> tuple[Any, ...]:
         grads = pull_back([None if isinstance(each, SymbolicZero) else each for each in cotangents])
@@ -111,7 +111,7 @@ def _traced(call: PureCall, arrays: Arrays, key_data: Any) -> Arrays:
 
 
 def _forward(
-    call: PureCall, wanted: list[bool], substitutes: Any, arrays: Arrays, key_data: Any, lifted: Arrays
+    call: PureCall, needs_grad: list[bool], substitutes: Any, arrays: Arrays, key_data: Any, lifted: Arrays
 ) -> tuple[Arrays, Any]:
     """The outputs, and a pytree of residuals that can be called with their cotangents.
 
@@ -120,10 +120,10 @@ def _forward(
     """
     scope = PureScope(key_data, substitutes(second_order.refusing_derivatives(lifted)))
     with scope.running():
-        inputs, leaves = call.tensors(jax.lax.stop_gradient(arrays), wanted)
+        inputs, leaves = call.tensors(jax.lax.stop_gradient(arrays), needs_grad)
         tensors = call.run(inputs)
         failed = scope.failed()
-        outputs = [poisoned(call.array(tensor), failed) for tensor in tensors]
+        outputs = [nan_if_failed(call.array(tensor), failed) for tensor in tensors]
         if _any_tracer(arrays, key_data, lifted):
             traced, residuals = Pullback.trace(tensors, leaves)
         else:  # this tape holds no tracer that could go stale, and its backward may need values
@@ -132,10 +132,13 @@ def _forward(
 
     def pull_back(residuals: Any, failed: Any, arrays: Any, key_data: Any, lifted: Any, cotangents: Any) -> Any:
         with jax.enable_x64(True):
-            seeds = conjugated(jax.lax.stop_gradient(cotangents))
-            seeds = [None if seed is None else seed.astype(dtype) for seed, dtype in zip(seeds, dtypes, strict=True)]
-            supply = iter(conjugated(traced(residuals, seeds)))
-            grads = [poisoned(next(supply), failed) if is_wanted else None for is_wanted in wanted]
+            grad_outputs = conjugated(jax.lax.stop_gradient(cotangents))
+            grad_outputs = [
+                None if grad_output is None else grad_output.astype(dtype)
+                for grad_output, dtype in zip(grad_outputs, dtypes, strict=True)
+            ]
+            remaining = iter(conjugated(traced(residuals, grad_outputs)))
+            grads = [nan_if_failed(next(remaining), failed) if is_needed else None for is_needed in needs_grad]
         context = key_data, lifted
         return second_order.for_gradients(call, substitutes, grads, arrays, cotangents, context)
 
@@ -143,6 +146,8 @@ def _forward(
     return outputs, jax.tree_util.Partial(pull_back, residuals, failed, arrays, key_data, lifted)
 
 
-def _on_tape(outputs: Sequence[Any], leaves: Sequence[Any], key_data: Any, residuals: Any, seeds: Any) -> list[Any]:
+def _on_tape(
+    outputs: Sequence[Any], leaves: Sequence[Any], key_data: Any, residuals: Any, grad_outputs: Any
+) -> list[Any]:
     with PureScope(key_data, {}).running():
-        return [None if grad is None else host.export(grad) for grad in tape_gradients(outputs, leaves, seeds)]
+        return [None if grad is None else host.export(grad) for grad in tape_gradients(outputs, leaves, grad_outputs)]

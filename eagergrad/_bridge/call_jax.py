@@ -42,12 +42,12 @@ def call_jax(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         raise TypeError(f"call_jax(): expected a function, but got {type(fn).__name__}")
     arguments, given = Template.split((args, kwargs), _ARRAYS)
     device = next((each.device for each in given if isinstance(each, TensorBase) and each.ndim), None)
-    is_wide = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
+    uses_x64 = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
     tensors = [_as_tensor(each, device) for each in given]
     key_types = tuple(map(_key_type, given))
-    call = _call_for(_Identified(fn, arguments), key_types, tuple(each._spec.type for each in tensors), is_wide)
-    returned = call.op(*tensors)
-    return call.result(returned if isinstance(returned, tuple) else (returned,))
+    jax_op = _op_for(_FunctionKey(fn, arguments), key_types, tuple(each._spec.type for each in tensors), uses_x64)
+    returned = jax_op.op(*tensors)
+    return jax_op.result(returned if isinstance(returned, tuple) else (returned,))
 
 
 def _key_type(value: Any) -> Any:
@@ -64,7 +64,7 @@ def _as_tensor(value: Any, device: Any) -> Any:
     return eagergrad.tensor(np.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype)), device=device)
 
 
-class _Identified:
+class _FunctionKey:
     """A function and its constant arguments, as a cache key. If one cannot be hashed, nothing is shared."""
 
     def __init__(self, fn: Callable[..., Any], arguments: Template) -> None:
@@ -79,23 +79,25 @@ class _Identified:
         return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identified) and self._key == other._key
+        return isinstance(other, _FunctionKey) and self._key == other._key
 
 
-class _Call:
-    def __init__(self, function: _Identified, key_types: Sequence[Any], types: Sequence[Any], is_wide: bool) -> None:
+class _JaxOp:
+    """A function, traced for one set of argument types, as an op."""
+
+    def __init__(self, function: _FunctionKey, key_types: Sequence[Any], types: Sequence[Any], uses_x64: bool) -> None:
         self._function, self._key_types = function, key_types
         # The function sees its author's 32-bit defaults, unless they would truncate an argument.
-        self._keeps_doubles = is_wide or any(type.dtype in _DOUBLES for type in types)
-        self._is_wide = self._keeps_doubles or any(
+        self._keeps_doubles = uses_x64 or any(type.dtype in _DOUBLES for type in types)
+        self._uses_x64 = self._keeps_doubles or any(
             type.dtype.itemsize == 8 and not type.dtype.is_complex for type in types
         )
         # Traced once, so that the backward pass differentiates the very program that ran forward.
-        with x64(self._is_wide):
+        with x64(self._uses_x64):
             closed = jax.make_jaxpr(self._flat)(*(t.abstract() for t in types))
 
         def forward(*values: jax.Array) -> list[jax.Array]:
-            with x64(self._is_wide):
+            with x64(self._uses_x64):
                 return jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *values)
 
         self.op = Op("call_jax", forward, grads={"values": rules.derived}, node="CallJaxBackward")
@@ -108,9 +110,9 @@ class _Call:
         if any(isinstance(each, TensorBase) for each in outputs):
             raise TypeError("call_jax(): the function must return JAX arrays, but it returned a tensor")
         self._output_keys = list(map(_key_type, outputs))
-        return [self._plain(output) for output in outputs]
+        return [self._result_array(output) for output in outputs]
 
-    def _plain(self, output: Any) -> jax.Array:
+    def _result_array(self, output: Any) -> jax.Array:
         array = jnp.asarray(output) if _key_type(output) is None else jax.random.key_data(output)
         return array.astype(array.dtype if self._keeps_doubles else _SINGLE.get(array.dtype, array.dtype))
 
@@ -121,4 +123,4 @@ class _Call:
         )
 
 
-_call_for = functools.lru_cache(maxsize=256)(_Call)
+_op_for = functools.lru_cache(maxsize=256)(_JaxOp)

@@ -11,12 +11,12 @@ import numpy as np
 
 from eagergrad._autograd import leaves, primitives, tape_ops
 from eagergrad._backend import devices, dtypes
-from eagergrad._bridge.purity import PureScope, poisoned
+from eagergrad._bridge.purity import PureScope, nan_if_failed
 from eagergrad._core import host
 from eagergrad._core.tensor import TensorBase, wrap
 
-_NARROW = {dtypes.float64: dtypes.float32, dtypes.complex128: dtypes.complex64, dtypes.int64: dtypes.int32}
-_NARROW[dtypes.uint64] = dtypes.uint32
+_TO_32_BITS = {dtypes.float64: dtypes.float32, dtypes.complex128: dtypes.complex64, dtypes.int64: dtypes.int32}
+_TO_32_BITS[dtypes.uint64] = dtypes.uint32
 _HOLE = object()
 
 
@@ -37,8 +37,8 @@ class Template:
         return Template(tree, kind), [leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, kind)]
 
     def fill(self, values: Sequence[Any]) -> Any:
-        supply = iter(values)
-        return jax.tree.unflatten(self._structure, [next(supply) if leaf is _HOLE else leaf for leaf in self._kept])
+        remaining = iter(values)
+        return jax.tree.unflatten(self._structure, [next(remaining) if leaf is _HOLE else leaf for leaf in self._kept])
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -47,11 +47,14 @@ class Template:
 
 
 class PureCall:
-    """Where the caller has 64-bit types off, int32 is its usual integer and int64 is the function's."""
+    """A function and its arguments, less their arrays.
 
-    def __init__(self, fn: Callable[..., Any], arguments: Template, places: Sequence[devices.device]) -> None:
-        self._fn, self._arguments, self._places = fn, arguments, places
-        self._is_narrow = jax.dtypes.canonicalize_dtype(np.float64) == np.float32
+    If the caller has 64-bit types off, int32 arguments are widened to int64, and 64-bit results are narrowed.
+    """
+
+    def __init__(self, fn: Callable[..., Any], arguments: Template, array_devices: Sequence[devices.device]) -> None:
+        self._fn, self._arguments, self._array_devices = fn, arguments, array_devices
+        self._x64_is_off = jax.dtypes.canonicalize_dtype(np.float64) == np.float32
 
     @staticmethod
     def of(fn: Callable[..., Any], args: Any, kwargs: Any) -> tuple[PureCall, list[jax.Array]]:
@@ -62,19 +65,19 @@ class PureCall:
             raise TypeError("as_jax: a JAX key cannot become a tensor. Pass it by name, as `key=`.")
         return PureCall(fn, arguments, [devices.of_array(array) for array in arrays]), arrays
 
-    def tensors(self, arrays: Sequence[jax.Array], wanted: Sequence[bool]) -> tuple[list[Any], list[Any]]:
-        """The function's arguments, and a leaf behind each that is `wanted`."""
+    def tensors(self, arrays: Sequence[jax.Array], needs_grad: Sequence[bool]) -> tuple[list[Any], list[Any]]:
+        """The function's arguments, and for each that needs a gradient, the leaf that it is a copy of."""
         inputs, roots = [], []
-        for array, device, is_wanted in zip(arrays, self._places, wanted, strict=True):
+        for array, device, is_needed in zip(arrays, self._array_devices, needs_grad, strict=True):
             if not isinstance(array, jax.Array) or array.weak_type:  # JAX hands a rule Python's numbers as they came
                 array = jnp.asarray(array, array.dtype)
             tensor = wrap(devices.from_users_mesh(array), device)
-            if self._is_narrow and tensor.dtype is dtypes.int32:
+            if self._x64_is_off and tensor.dtype is dtypes.int32:
                 tensor = primitives.convert(tensor, dtypes.int64, device)
-            if is_wanted:
+            if is_needed:
                 roots.append(tensor.requires_grad_())
-                tensor = primitives.clone(tensor)  # a leaf could not be written to
-                leaves.retain_grad(tensor)  # but it would get a `.grad` from a backward pass inside
+                tensor = primitives.clone(tensor)  # the function may write to it, which a leaf forbids
+                leaves.retain_grad(tensor)  # a backward pass inside still fills its `.grad`, as for a leaf
             inputs.append(tensor)
         return inputs, roots
 
@@ -85,8 +88,8 @@ class PureCall:
         if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(returned)):
             raise TypeError("as_jax: the function must return tensors, but it returned a JAX array.")
         return [
-            primitives.convert(tensor, _NARROW.get(tensor.dtype, tensor.dtype), tensor.device)
-            if self._is_narrow
+            primitives.convert(tensor, _TO_32_BITS.get(tensor.dtype, tensor.dtype), tensor.device)
+            if self._x64_is_off
             else tensor
             for tensor in map(tape_ops.dense, tensors)
         ]
@@ -99,7 +102,7 @@ class PureCall:
         scope = PureScope(key_data, {})
         with scope.running():
             tensors = self.run(self.tensors(arrays, [False] * len(arrays))[0])
-            return [poisoned(self.array(tensor), scope.failed()) for tensor in tensors]
+            return [nan_if_failed(self.array(tensor), scope.failed()) for tensor in tensors]
 
     def result(self, arrays: Sequence[jax.Array]) -> Any:
         return self._results.fill(arrays)

@@ -87,8 +87,8 @@ class PureScope(TraceScope):
         return value_checks.first_set(self.flags)[0] != 0 if self.flags else None
 
 
-def poisoned(array: Any, failed: jax.Array | None) -> Any:
-    """Nothing can raise inside a trace, but a clamped result must not pass for a real one."""
+def nan_if_failed(array: Any, failed: jax.Array | None) -> Any:
+    """NaN in place of a result whose value check failed. A trace cannot raise, and JAX would clamp a bad index."""
     if failed is None or array is None or not jnp.issubdtype(array.dtype, jnp.inexact):
         return array
     return jnp.where(failed, jnp.array(jnp.nan, array.dtype), array)

@@ -18,8 +18,8 @@ from eagergrad._bridge.purity import PureScope
 from eagergrad._core import host
 from eagergrad._core.tensor import wrap
 
-# From arrays, to the tensors that stand for some values, and a leaf or None for each array.
-_Recording = Callable[[Any], tuple[list[Any], list[Any]]]
+# Computes some values again on the tape, from arrays. It returns their tensors, and a leaf or None for each array.
+_RunOnTape = Callable[[Any], tuple[list[Any], list[Any]]]
 
 
 @jax.custom_jvp
@@ -35,20 +35,22 @@ def _refuse(primals: Any, tangents: Any) -> Any:
     )
 
 
-def _shielded(function: Any) -> Any:
+def _keeping_custom_rules(function: Any) -> Any:
     """`scan` silently drops custom rules when it hoists constants out of a loop, but leaves a checkpoint whole."""
     return jax.checkpoint(function, prevent_cse=False)
 
 
 def refusing_derivatives(tree: Any) -> Any:
-    return jax.tree.map(lambda array: _shielded(_undifferentiable)(array) if _is_floating(array) else array, tree)
+    return jax.tree.map(
+        lambda array: _keeping_custom_rules(_undifferentiable)(array) if _is_floating(array) else array, tree
+    )
 
 
 def _is_floating(array: Any) -> bool:
     return array is not None and jnp.issubdtype(array.dtype, jnp.inexact)
 
 
-def _with_tangents(values: Sequence[Any], record: _Recording, arrays: Any, context: Any, substitutes: Any) -> Any:
+def _with_tangents(values: Sequence[Any], record: _RunOnTape, arrays: Any, context: Any, substitutes: Any) -> Any:
     """`values`, as a function of `arrays` whose derivative is the tape's."""
 
     @jax.custom_jvp
@@ -64,17 +66,17 @@ def _with_tangents(values: Sequence[Any], record: _Recording, arrays: Any, conte
             varied = [number for number, leaf in enumerate(leaves) if leaf is not None]
             live = [number for number in present if tensors[number] is not None]
 
-            def pull_back(seeds: Any) -> Any:
-                grads = tape_gradients([tensors[n] for n in live], [leaves[n] for n in varied], conjugated(seeds))
+            def pull_back(cotangents: Any) -> Any:
+                grads = tape_gradients([tensors[n] for n in live], [leaves[n] for n in varied], conjugated(cotangents))
                 pairs = zip(grads, varied, strict=True)
                 return conjugated([jnp.zeros_like(arrays[n]) if g is None else host.export(g) for g, n in pairs])
 
-            # The pullback is linear, so its own is the tangent map, and JAX can transpose that again.
+            # The pullback is linear, so its vjp maps input tangents to output tangents. JAX can transpose that again.
             transposed = jax.vjp(pull_back, [jnp.ones_like(values[number]) for number in live])[1]
             found = dict(zip(live, transposed([tangents[1][number] for number in varied])[0], strict=True))
         return values, [found[number] if number in found else _zero(value) for number, value in enumerate(values)]
 
-    return _shielded(known)(list(values), list(arrays), context)
+    return _keeping_custom_rules(known)(list(values), list(arrays), context)
 
 
 def _zero(value: Any) -> Any:
@@ -84,29 +86,31 @@ def _zero(value: Any) -> Any:
 
 
 def _run(call: PureCall, arrays: Sequence[jax.Array]) -> tuple[list[Any], list[Any]]:
-    wanted = list(map(_is_floating, arrays))
-    inputs, leaves = call.tensors(arrays, wanted)
-    supply = iter(leaves)
-    return call.run(inputs), [next(supply) if is_wanted else None for is_wanted in wanted]
+    needs_grad = list(map(_is_floating, arrays))
+    inputs, leaves = call.tensors(arrays, needs_grad)
+    remaining = iter(leaves)
+    return call.run(inputs), [next(remaining) if is_needed else None for is_needed in needs_grad]
 
 
 def for_outputs(call: PureCall, substitutes: Any, outputs: Any, arrays: Any, context: Any) -> Any:
+    """`outputs`, differentiable by the arguments. `context` is the random key's data and the lifted tracers."""
     return _with_tangents(outputs, lambda arrays: _run(call, arrays), arrays, context, substitutes)
 
 
 def for_gradients(call: PureCall, substitutes: Any, grads: Any, arrays: Any, cotangents: Any, context: Any) -> Any:
-    count, wanted = len(arrays), [number for number, grad in enumerate(grads) if grad is not None]
+    """`grads`, differentiable by the arguments and by the cotangents."""
+    count, present = len(arrays), [number for number, grad in enumerate(grads) if grad is not None]
 
     def record(both: Any) -> tuple[list[Any], list[Any]]:
         outputs, leaves = _run(call, both[:count])
-        seeds = [
+        cotangent_leaves = [
             wrap(cotangent, output.device).requires_grad_() if _is_floating(cotangent) else None
             for cotangent, output in zip(both[count:], outputs, strict=True)
         ]
-        ours = [None if seed is None else seed.conj() for seed in seeds]
-        found = dict(
-            zip(wanted, tape_gradients(outputs, [leaves[n] for n in wanted], ours, create_graph=True), strict=True)
-        )
-        return [None if found.get(number) is None else found[number].conj() for number in range(count)], leaves + seeds
+        grad_outputs = [None if leaf is None else leaf.conj() for leaf in cotangent_leaves]
+        results = tape_gradients(outputs, [leaves[n] for n in present], grad_outputs, create_graph=True)
+        found = dict(zip(present, results, strict=True))
+        gradients = [None if found.get(number) is None else found[number].conj() for number in range(count)]
+        return gradients, leaves + cotangent_leaves
 
     return _with_tangents(grads, record, [*arrays, *cotangents], context, substitutes)

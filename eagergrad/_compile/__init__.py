@@ -1,4 +1,16 @@
-"""`compile`: a whole step, with its backward pass and its writes, as one XLA program."""
+"""`compile`: a whole step, with its backward pass and its writes, as one XLA program.
+
+The **step** is the user's function. A call of it passes through these files:
+
+1. `watch` walks all the Python state that the step can reach, and sums it up as a key. A **hazard** is state that
+   cannot be watched, such as a clock, and makes the call eager. `libraries` keeps the walk to the code that runs.
+2. `inputs` lists the tensors, generators and hyperparameters that the walk found, and adds their types to the key.
+   A value is **lifted** if it is an input of the program in this way, and not a constant.
+3. `dispatch` looks the key up. For a new one, `recording` traces the step, while `scope` has tracers in the place of
+   the inputs. The trace is undone, and leaves a jaxpr and a list of effects.
+4. `program` runs the jaxpr and applies the effects to the real tensors. `results` and `returned` rebuild what the
+   step returned, and `differentiation` gives that its history.
+"""
 
 from __future__ import annotations
 

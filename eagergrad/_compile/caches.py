@@ -1,4 +1,4 @@
-"""Look into a `functools.lru_cache`. What it holds is what its function answers, so that is watched."""
+"""Read the entries of a `functools.lru_cache`. A step's result depends on them, so they are watched."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PLAIN = (type(None), int, float, str, bytes, type, types.ModuleType, dtypes.dty
 
 
 def table_of(cached: Any) -> dict[Any, Any]:
-    """It changes whenever an entry comes or goes. A bounded cache's values are only links to its results."""
+    """The cache's own dict, which changes whenever an entry comes or goes. If bounded, its values are list nodes."""
     return next(each for each in reversed(_referents(cached)) if type(each) is dict)
 
 
@@ -26,7 +26,7 @@ def contents(cached: Any) -> list[Any]:
 
 
 def clear_if_traced(cached: Any, before: list[Any]) -> None:
-    """A trace may leave plain values behind, but nothing that could hold a tracer. `before` were the contents."""
+    """Empty the cache if a trace added something that could hold a tracer. `before` is its earlier `contents`."""
     known = set(map(id, before))
     if not all(id(each) in known or _is_plain(each) for each in contents(cached)):
         cached.cache_clear()

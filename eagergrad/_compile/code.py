@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from eagergrad._naming import own_name
 
-# Their behaviour depends only on the objects that they are given, so their globals need no watching.
-_SETTLED_PACKAGES = frozenset({"eagergrad", "jax", "jaxlib", "ml_dtypes", "numpy", *sys.stdlib_module_names})
+# Trusted packages depend only on the objects that they are given, so their code is not searched for globals.
+_TRUSTED_PACKAGES = frozenset({"eagergrad", "jax", "jaxlib", "ml_dtypes", "numpy", *sys.stdlib_module_names})
 # Code that uses one of these may read any attribute.
 REFLECTION = frozenset(
     {"__dict__", "__getattribute__", "asdict", "astuple", "attrgetter", "getattr", "hasattr", "methodcaller", "vars"}
@@ -21,6 +21,7 @@ REFLECTION = frozenset(
 CALLBACKS = frozenset(
     {"__torch_function__", "backward", "forward", "jvp", "setup_context", "step", "train", "vjp", "zero_grad"}
 )
+# Instructions that may stand between the loading of a function and its call.
 _FILLERS = frozenset({"EXTENDED_ARG", "PRECALL", "PUSH_NULL"})
 
 
@@ -29,12 +30,13 @@ def package_of(module_name: str | None) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def is_settled(module_name: str | None) -> bool:
+def is_trusted(module_name: str | None) -> bool:
+    """Whether the module is part of eagergrad, JAX, NumPy or the standard library."""
     package = package_of(module_name)
     if package in sys.stdlib_module_names:  # a user's own `code.py` or `types.py` may shadow the standard one
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is None or file.startswith(sys.base_prefix)
-    return package in _SETTLED_PACKAGES
+    return package in _TRUSTED_PACKAGES
 
 
 class References(NamedTuple):
@@ -42,7 +44,7 @@ class References(NamedTuple):
     globals: tuple[str, ...]
     imports: tuple[str, ...]  # a relative one keeps its leading dots
     strings: frozenset[str]  # which `getattr` may use as names
-    called_bare: frozenset[str]  # the names that it calls without arguments
+    called_without_args: frozenset[str]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -58,7 +60,7 @@ def references(code: CodeType) -> References:
     ]
     flat = [each for constant in code.co_consts for each in (constant if type(constant) is tuple else (constant,))]
     strings = {each for each in flat if type(each) is str}
-    called_bare = {
+    called_without_args = {
         load.argval
         for load, call in itertools.pairwise(instructions)
         if call.opname == "CALL" and not call.arg and type(load.argval) is str
@@ -68,7 +70,11 @@ def references(code: CodeType) -> References:
         globals_ += nested.globals
         imports += nested.imports
         strings |= nested.strings
-        called_bare |= nested.called_bare
+        called_without_args |= nested.called_without_args
     return References(
-        frozenset(names), tuple(dict.fromkeys(globals_)), tuple(imports), frozenset(strings), frozenset(called_bare)
+        frozenset(names),
+        tuple(dict.fromkeys(globals_)),
+        tuple(imports),
+        frozenset(strings),
+        frozenset(called_without_args),
     )

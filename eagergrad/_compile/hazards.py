@@ -7,7 +7,7 @@ import types
 from collections.abc import Iterator, Set
 from typing import Any
 
-from eagergrad._compile.code import References, is_settled, package_of
+from eagergrad._compile.code import References, is_trusted, package_of
 
 IMMUTABLE_TYPE = 1 << 8  # in `type.__flags__`
 _CLOCKS = frozenset({"time", "datetime", "secrets", "uuid"})
@@ -39,7 +39,7 @@ _HARMLESS_PACKAGES = frozenset(
 
 
 def of_code(found: References) -> str | None:
-    if unseeded := found.called_bare & _RANDOM_SOURCES:
+    if unseeded := found.called_without_args & _RANDOM_SOURCES:
         return f"it refers to `{min(unseeded)}()` without a seed, which gives other random numbers on every call"
     if "__globals__" in found.names:
         return "it refers to a function's `__globals__`, of which it may read any; pass the values as arguments"
@@ -90,6 +90,6 @@ def native_bases(kind: type) -> list[type]:
 
 def _of_readers(module_name: str | None, names: Set[str]) -> str | None:
     used = _READERS.get(package_of(module_name), frozenset()) & names
-    if used and is_settled(module_name):
+    if used and is_trusted(module_name):
         return f"it refers to `{min(used)}`, which reads state that cannot be watched; pass the values as arguments"
     return None

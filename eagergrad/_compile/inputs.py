@@ -14,7 +14,10 @@ _storage, _counter = operator.attrgetter("_storage"), operator.attrgetter("_coun
 
 
 class Inputs:
-    """`tensors` are those that the watches found, then the arguments, then the `.grad`s of all of those."""
+    """`tensors` are those that the watches found, then the arguments, then the `.grad`s of all of those.
+
+    `storages` and `counters` have an item for each tensor, and `numbers` are the lifted hyperparameters.
+    """
 
     __slots__ = ("counters", "generators", "key", "numbers", "storages", "tensors", "watches")
 
@@ -56,6 +59,7 @@ class Inputs:
 
 
 def first_positions(items: Sequence[Hashable]) -> dict[Any, int]:
+    """Each distinct item, with the index at which it first occurs."""
     return {item: position for position, item in reversed(list(enumerate(items)))}
 
 

@@ -1,10 +1,10 @@
 """Which code of installed libraries a step runs.
 
-A library such as transformers refers, somewhere, to every kind of state that cannot be watched. So only those of its
-functions are searched that the step has been seen to run. That is enough: while all that they read stays as it was,
-the same ones run again. A trace that is about to enter another is stopped, before that function can do anything.
+A library such as transformers refers, somewhere, to every kind of state that cannot be watched. So the walk searches
+only the functions that the step has been seen to run. That is enough: while all that they read stays as it was, the
+same ones run again. A trace that is about to enter any other function is stopped first, and that one is searched too.
 
-The same then goes for the user's own functions, since the library's `getattr` could reach any of them.
+Once a step uses a library, the user's own functions are treated the same way, since its `getattr` could reach any.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from typing import Any
 
 from eagergrad._compile import code
 
-# JAX and the kernels call these for their own ends.
+# These run during a trace because JAX and the kernels call them, so they do not count as the step's code.
 _DEPENDENCIES = ("opt_einsum", "scipy")
 
 
@@ -31,7 +31,7 @@ class UnseenCode(BaseException):
 
 @functools.lru_cache(maxsize=1024)
 def _is_searched(module_name: str | None) -> bool:
-    return not code.is_settled(module_name) and code.package_of(module_name) not in _DEPENDENCIES
+    return not code.is_trusted(module_name) and code.package_of(module_name) not in _DEPENDENCIES
 
 
 @functools.lru_cache(maxsize=1024)
@@ -51,6 +51,8 @@ def _has_distributions(folder: str) -> bool:
 
 
 class Coverage:
+    """The functions that a step has been seen to run, and the names that its code mentions."""
+
     def __init__(self, *, includes_users_code: bool) -> None:
         self._includes_users_code = includes_users_code
         # With their globals, and by id, since equal code objects may belong to different modules.
@@ -90,7 +92,7 @@ class Coverage:
             if event != "call" or not self.applies_to(frame.f_globals):
                 return
             key = id(frame.f_code)
-            if key in misses and misses[key] != _misses(self._caches[key]):  # else it was called around its cache
+            if key in misses and misses[key] != _misses(self._caches[key]):  # else the call bypassed the cache
                 misses[key] = _misses(self._caches[key])
                 filling.add(frame)
             if key not in self.functions and not _runs_only_once(frame, filling):

@@ -40,20 +40,20 @@ def _table_type(container: dict[Any, Any]) -> Any:
 
 
 class Places:
-    """The places are added first, and then `seal` notes what they hold."""
+    """Whatever a step reads that Python code could change. A walk fills the lists, and then calls `take_snapshot`."""
 
     def __init__(self) -> None:
-        self.containers: list[Any] = []  # every item counts
-        self.namespaces: list[tuple[Any, Mapping[str, Any]]] = []  # with their owners; only `entries` count
-        self.entries: list[tuple[Mapping[str, Any], str]] = []
+        self.containers: list[Any] = []  # all their items are compared
+        self.namespaces: list[tuple[Any, Mapping[str, Any]]] = []  # (owner, its dict); only the size is compared
+        self.entries: list[tuple[Mapping[str, Any], str]] = []  # the keys of namespaces that are compared
         self.attributes: list[tuple[object, str]] = []
         self.buffers: list[Any] = []
         self.caches: list[Any] = []
         self.variables: list[contextvars.ContextVar[Any]] = []  # a trace runs in a copy of the context
-        self.missing_modules: list[str] = []  # which the step may import
+        self.missing_modules: list[str] = []  # not loaded yet, though the step's code imports them
         self.random_sources: list[Any] = [random, np.random]
 
-    def seal(self) -> None:
+    def take_snapshot(self) -> None:
         # All are read through C-level iterators: this check runs on every call.
         views = list(map(views_of, [*self.containers, *map(caches.table_of, self.caches)]))
         self._sized = [*(each[0] for each in views), *(namespace for _, namespace in self.namespaces)]

@@ -30,8 +30,11 @@ from eagergrad._runtime.values import IRREGULAR, SHARED, ArrayType, Value
 _flags_of = operator.attrgetter("flags")
 
 
-class _Step(Call):
-    """The recording as a call on the arrays that it uses. With `flag_only`, all that it does is to check values."""
+class _ProgramCall(Call):
+    """The recording as a call of the runtime, on the arrays that it reads or writes.
+
+    With `checks` it also returns the error flag of its value checks, and with `flag_only` nothing else.
+    """
 
     def __init__(self, recording: Recording, inputs: Inputs, *, checks: bool, flag_only: bool = False) -> None:
         self._recording, self._flag_only = recording, flag_only
@@ -74,23 +77,23 @@ class _Step(Call):
 
 
 class Program:
-    """A step that fails a value check changes nothing.
+    """A recording that can be called. If it fails a value check, such as a label out of range, it changes nothing.
 
-    On a CPU, simple checks of integers, such as labels, are made on the host first, and nothing has
-    to wait for the step. Otherwise the step computes the flag, and writes the old values back if it is set.
+    On a CPU, simple checks of integers are made on the host first, so that nothing has to wait for the launch.
+    Otherwise the program computes an error flag, and writes the old values back if that is set.
     """
 
     def __init__(self, recording: Recording, inputs: Inputs) -> None:
         self.recording = recording
         self._host_check = _host_check(recording)
-        self._step = _Step(recording, inputs, checks=self._host_check is None)
-        self._flag = _Step(recording, inputs, checks=True, flag_only=True)
+        self._call = _ProgramCall(recording, inputs, checks=self._host_check is None)
+        self._check_call = _ProgramCall(recording, inputs, checks=True, flag_only=True)
 
     def __call__(self, inputs: Inputs) -> Any:
         recording = self.recording
         values = self._launch(inputs)
         tensors = build_tensors(inputs, recording.blueprints, recording.new_versions, values[: recording.new_count])
-        for position, amount in recording.bumps:
+        for position, amount in recording.version_increments:
             counter = inputs.counters[position]
             counter.value += amount
             counter.writer, counter.site = "a compiled step", None
@@ -98,7 +101,7 @@ class Program:
             ensure_meta(tensors[position]).grad = None if number is None else tensors[number]
             if number is not None:
                 shard_like(tensors[number], tensors[position])
-        for position, flag in recording.new_flags:
+        for position, flag in recording.new_requires_grad:
             leaves.set_requires_grad(tensors[position], flag)
         for position, amount in recording.draws:
             inputs.generators[position]._draws += amount
@@ -108,7 +111,7 @@ class Program:
             outputs, sources = ([tensors[n] for n in chosen] for chosen in (recording.outputs, recording.sources))
             recording.differentiation.attach(outputs, sources, self._residuals(inputs, values[recording.new_count :]))
         for view, base, creation in recording.views:
-            _tie(tensors[view], tensors[base], creation)
+            _make_view_of(tensors[view], tensors[base], creation)
         for position, number in recording.rebound:
             source = tensors[number]
             rebinding.rebind(tensors[position], source._storage, source._spec, source._offset)
@@ -122,7 +125,7 @@ class Program:
             self._raise_if_failing(storages, numbers)
         read = [storages[position].value for position in recording.read]
         flags = functools.reduce(operator.or_, map(_flags_of, read), 0)
-        return queue.write(self._step, [storages[position] for position in recording.written], read, numbers, flags)
+        return queue.write(self._call, [storages[position] for position in recording.written], read, numbers, flags)
 
     def _will_pass(self, check: host_checks.HostCheck, storages: Sequence[Storage]) -> bool:
         read = [storages[self.recording.positions[number]] for number in check.inputs]
@@ -132,7 +135,7 @@ class Program:
 
     def _raise_if_failing(self, storages: Sequence[Storage], numbers: Sequence[Any]) -> None:
         used = [storages[position].value for position in (*self.recording.written, *self.recording.read)]
-        queue.submit(self._flag, used, numbers, functools.reduce(operator.or_, map(_flags_of, used), 0))
+        queue.submit(self._check_call, used, numbers, functools.reduce(operator.or_, map(_flags_of, used), 0))
 
     def _tensor_of(self, value: Value) -> Any:
         type = tensor_type(value.array.shape, dtypes.from_numpy(value.array.dtype), self.recording.device)
@@ -140,9 +143,9 @@ class Program:
 
     def _residuals(self, inputs: Inputs, computed: Sequence[Value]) -> list[Any]:
         """An input is saved with its version counter, so that the tape notices a later write to it."""
-        supply = iter(computed)
+        remaining = iter(computed)
         return [
-            self._tensor_of(next(supply))
+            self._tensor_of(next(remaining))
             if position is None
             else make(
                 inputs.storages[position],
@@ -154,7 +157,7 @@ class Program:
         ]
 
 
-def _tie(view: Any, base: Any, creation: Creation) -> None:
+def _make_view_of(view: Any, base: Any, creation: Creation) -> None:
     """Make a result a view of another, keeping the compiled node as its history until one of them is written."""
     before, view._autograd_meta = view._autograd_meta, ViewMeta()
     view._autograd_meta.base, view._autograd_meta.creation = base, creation

@@ -28,7 +28,15 @@ class Recording:
     """A jaxpr, and what to do with its results. Inputs and new tensors are known by their catalogue numbers.
 
     The jaxpr takes the arrays of `positions`, the hyperparameters and the random streams. It returns the
-    written arrays, the new ones, the residuals that are not inputs, and the flag if anything is checked.
+    written arrays, the new ones, the residuals that are not inputs, and an error flag if it checks any values.
+
+    A position is an index into `Inputs.tensors`, and a storage goes by that of its first tensor. The effects are:
+
+        written, read: the storages that the step writes, and those that it only reads.
+        version_increments: how far it moves each version counter.
+        new_grads, new_requires_grad, rebound: inputs that get another `.grad`, `requires_grad` or `.data`.
+        drawn, draws, reseeded: the generators that it uses, how far each advances, and those that it seeds.
+        views: the results that are views of other results.
     """
 
     def __init__(self, step: Callable[[], Any], inputs: Inputs, coverage: Coverage) -> None:
@@ -37,7 +45,7 @@ class Recording:
                 raise Uncompilable(watch.hazard)
         if any(tensor.is_sparse for tensor in inputs.tensors):
             raise Uncompilable("it uses a sparse tensor, whose size depends on values")
-        self.pinned = [watch.pinned for watch in inputs.watches]
+        self.pinned = [watch.pinned for watch in inputs.watches]  # so that no other object takes an id in the key
         self.positions = sorted(first_positions(inputs.storages).values())
         arrays = [inputs.storages[position].contents for position in self.positions]
         self.types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
@@ -73,9 +81,9 @@ class Recording:
             if any(map(requires_grad, catalogue.tensors)):
                 raise Uncompilable("it leaves a gradient that has a history of its own (create_graph=True)")
             self.build_result = Builders(catalogue, inputs).of(returned)
-            self.views = _tied_views(catalogue)
+            self.views = _views_among_results(catalogue)
             self.blueprints, self.new_versions = catalogue.blueprints, catalogue.versions
-            self.bumps = [
+            self.version_increments = [
                 (p, inputs.counters[p].value - old) for p, old in versions.items() if inputs.counters[p].value != old
             ]
             self._note_random_changes(scope)
@@ -90,9 +98,9 @@ class Recording:
             self.drawn = sorted(scope.drawn)
             residuals = self._differentiate(scope, catalogue, arrays)
         self.cpu_options = tuple(scope.cpu_options.items())
-        changed = [position for position, _ in (*self.new_flags, *self.new_grads, *self.rebound)]
+        changed = [position for position, _ in (*self.new_requires_grad, *self.new_grads, *self.rebound)]
         aliased = [each.storage for each in self.blueprints if each.storage < len(inputs.tensors)]
-        self.touched = [*self.written, *changed, *aliased, *catalogue.inputs_met]  # inputs that are more than read
+        self.not_only_read = [*self.written, *changed, *aliased, *catalogue.inputs_met]
         self.failures = [failure for _, failures in flags for failure in failures]
         flag = [value_checks.first_set(flags)] if flags else []
         self.new_count = len(catalogue.storages)
@@ -100,17 +108,17 @@ class Recording:
 
     def _note_tensor_changes(self, scope: StepScope, catalogue: Catalogue, geometries: Sequence[Any]) -> None:
         self.new_grads: list[tuple[int, int | None]] = []
-        self.new_flags: list[tuple[int, bool]] = []
+        self.new_requires_grad: list[tuple[int, bool]] = []
         self.rebound: list[tuple[int, int]] = []
-        for position, (tensor, before) in enumerate(zip(scope.inputs.tensors, scope.stand_ins, strict=True)):
+        for position, (tensor, before) in enumerate(zip(scope.inputs.tensors, scope.initial_metas, strict=True)):
             meta = tensor._autograd_meta
             grad = meta and meta.grad
             if grad is not (before and before.grad):
                 self.new_grads.append((position, None if grad is None else catalogue.number(grad)))
             if bool(meta and meta.flagged) != bool(before and before.flagged):
-                if meta in scope.cut:
+                if meta in scope.non_leaf_stand_ins:
                     raise Uncompilable("it detaches, in place, a tensor whose history began outside it")
-                self.new_flags.append((position, meta.flagged))
+                self.new_requires_grad.append((position, meta.flagged))
             for table in ("hooks", "post_accumulate_hooks"):
                 if getattr(meta, table, None) and not getattr(before, table, None):
                     raise StateChanged("it registers a hook on an outside tensor on every call")
@@ -170,7 +178,7 @@ class Recording:
         return [residual for residual in residuals if id(residual) not in unchanged]
 
 
-def _tied_views(catalogue: Catalogue) -> list[tuple[int, int, Creation]]:
+def _views_among_results(catalogue: Catalogue) -> list[tuple[int, int, Creation]]:
     """Differentiable results that share a storage, each with its base, which becomes a result too.
 
     A later write to one of them has to reach the history of the others.

@@ -26,6 +26,8 @@ _TABLES = (collections.OrderedDict, dict)
 
 
 class Parts(NamedTuple):
+    """What one call gives the builders to build from."""
+
     tensors: Sequence[Any]  # by their catalogue numbers
     watches: Sequence[Watch]
     made: dict[int, Any]  # so that an object that occurs twice is made once
@@ -35,11 +37,11 @@ Builder = Callable[[Parts], Any]
 
 
 class Builders:
-    """A builder keeps no traced tensor."""
+    """Turns a traced return value into a builder: a function that makes its like for each call, and holds no tracer."""
 
     def __init__(self, catalogue: Catalogue, inputs: Inputs) -> None:
         self._catalogue = catalogue
-        self._older = {
+        self._watched = {
             id(value): (which, position)
             for which, watch in enumerate(inputs.watches)
             for position, value in enumerate(watch.objects)
@@ -52,8 +54,8 @@ class Builders:
             return lambda parts: parts.tensors[number]
         if isinstance(value, (*_CONSTANTS, type)):
             return lambda parts: value
-        if id(value) in self._older and not isinstance(value, tuple | list | dict):
-            which, position = self._older[id(value)]
+        if id(value) in self._watched and not isinstance(value, tuple | list | dict):
+            which, position = self._watched[id(value)]
             return lambda parts: parts.watches[which].objects[position]
         if id(value) not in self._known:
             self._known[id(value)] = value, None
@@ -87,7 +89,7 @@ class Builders:
         return mapping
 
     def _of_record(self, value: Any) -> Builder:
-        """None of its class's own code runs again. It may be a dict too, as a model's output in transformers is."""
+        """Rebuild it without calling its class's code. It may be a dict too, as a model's output in transformers is."""
         kind, fields = type(value), self._of_mapping(vars(value))
         base: Any = next((each for each in (*_TABLES, types.SimpleNamespace) if isinstance(value, each)), object)
         entries = [(key, self.of(item)) for key, item in base.items(value)] if base in _TABLES else []

@@ -27,17 +27,17 @@ TRACED_DRAWS = 2**62
 
 
 class StepScope(TraceScope):
-    """Everything that it swaps in is journalled, so leaving it restores the real state."""
+    """The trace scope of a step. It remembers each value that it replaces, so leaving it restores the real state."""
 
     allows_host_draws = True  # from a generator that the step has seeded, whose numbers are constants
 
     def __init__(self, inputs: Inputs, unwatched: list[weakref.ref[TensorBase]]) -> None:
         super().__init__()
         self.inputs = inputs
-        self.stand_ins: list[Any] = []  # the meta that each input had when the step began
-        self.cut: list[AutogradMeta] = []  # those that stand for a history recorded before the call
-        self.drawn: set[int] = set()
-        # Tensors that got a gradient and are no inputs, though their storage is older than the step.
+        self.initial_metas: list[Any] = []  # the meta that each input had when the step began
+        self.non_leaf_stand_ins: list[AutogradMeta] = []  # leaves in the place of inputs that have a history
+        self.drawn: set[int] = set()  # the positions of the generators that the step draws from
+        # Tensors from before the step that got a gradient, but that the watches did not find.
         self.unwatched = unwatched
         self.ran_backward = False
         self._streams: dict[random.Generator, tuple[int, jax.Array]] = {}
@@ -54,7 +54,7 @@ class StepScope(TraceScope):
             if tensor._counter is not None:
                 self.remember(tensor._counter, "value")
             tensor._autograd_meta = self._stand_in(tensor._autograd_meta)
-        self.stand_ins = [copy.copy(tensor._autograd_meta) for tensor in inputs.tensors]
+        self.initial_metas = [copy.copy(tensor._autograd_meta) for tensor in inputs.tensors]
         for generator, position in first_positions(inputs.generators).items():
             self.remember(generator, "_draws")
             generator._draws = TRACED_DRAWS
@@ -76,7 +76,7 @@ class StepScope(TraceScope):
             return stand_in
         stand_in = AutogradMeta()
         stand_in.flagged, stand_in.grad = True, meta.grad
-        self.cut.append(stand_in)
+        self.non_leaf_stand_ins.append(stand_in)
         return stand_in
 
     def draw(self, generator: random.Generator) -> Any:
@@ -98,13 +98,13 @@ class StepScope(TraceScope):
             raise Uncompilable("it writes in place to an outside tensor, in a way that the tape must record")
 
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
-        is_suspect = "grad" in attributes and self.is_outside(tensor._storage)
-        if is_suspect and not any(tensor is each for each in self.inputs.tensors):
+        sets_outside_grad = "grad" in attributes and self.is_outside(tensor._storage)
+        if sets_outside_grad and not any(tensor is each for each in self.inputs.tensors):
             self.unwatched.append(weakref.ref(tensor))
         super().before_change(tensor, holder, *attributes)
 
     def check_history_not_crossed(self) -> None:
-        if self.ran_backward and any(meta.accumulator is not None for meta in self.cut):
+        if self.ran_backward and any(meta.accumulator is not None for meta in self.non_leaf_stand_ins):
             raise Uncompilable("it runs a backward pass on a tensor whose history began outside it")
 
     @contextlib.contextmanager
@@ -133,14 +133,17 @@ def is_compiling() -> bool:
 
 @contextlib.contextmanager
 def python_state_frozen(inputs: Inputs, numbers: Sequence[jax.Array]) -> Iterator[None]:
-    """Lift the hyperparameters. Afterwards undo what the step did to Python state, and refuse if it did anything."""
+    """Put `numbers`, which are tracers, in the place of the hyperparameters.
+
+    Afterwards undo what the step did to Python state, and refuse to compile it if it did anything.
+    """
     with contextlib.ExitStack() as stack:
         for watch in inputs.watches:
             stack.enter_context(watch.places.restored())
         random_states = [watch.places.random_states() for watch in inputs.watches]
         slots = [slot for watch in inputs.watches for slot in watch.hyperparameters]
-        real, supply = [group[name] for group, name in slots], iter(numbers)
-        lifted = [tuple(next(supply) for _ in value) if type(value) is tuple else next(supply) for value in real]
+        real, remaining = [group[name] for group, name in slots], iter(numbers)
+        lifted = [tuple(next(remaining) for _ in value) if type(value) is tuple else next(remaining) for value in real]
         for (group, name), value in zip(slots, lifted, strict=True):
             group[name] = value
         lifted = [group[name] for group, name in slots]  # two watches may have found one optimiser

@@ -17,10 +17,14 @@ PLAIN_CONTAINERS = frozenset({tuple, list, dict, set, frozenset, collections.deq
 
 
 class Walk:
-    """A method that visits a value notes what identifies it and where it may change, and yields what it leads to."""
+    """The base of `Watch`. Each method that visits a value does three things.
+
+    It adds what identifies the value to the key, adds where it could change to `places`, and yields the values that
+    it refers to, which are visited in turn.
+    """
 
     def __init__(self, coverage: Coverage, lifts_hyperparameters: bool) -> None:
-        self._coverage, self._lifts, self._names = coverage, lifts_hyperparameters, coverage.names
+        self._coverage, self._lifts_hyperparameters, self._names = coverage, lifts_hyperparameters, coverage.names
 
     def _start(self) -> None:
         self.places = Places()
@@ -29,19 +33,19 @@ class Walk:
         self.hyperparameters: list[tuple[dict[str, Any], str]] = []
         self.hazard: str | None = None  # why no program can stand for this step
         self.pinned: list[Any] = []  # what the key names by id, which must therefore stay alive
-        self.objects: list[Any] = []  # watches with equal keys have like ones in like positions
+        self.objects: list[Any] = []  # all that was visited; under equal keys, they correspond by position
         self.meets_library = False
-        self._tokens: list[Any] = []
-        self._groups: set[int] = set()
+        self._key_parts: list[Any] = []
+        self._group_ids: set[int] = set()  # of the optimisers' parameter groups
         self._strings: set[str] = set()
         self._module_members: set[str] = set()
-        self._sees_all = not self._names.isdisjoint(code.REFLECTION)
+        self._uses_reflection = not self._names.isdisjoint(code.REFLECTION)
 
-    def _pin(self, value: Any) -> None:
+    def _key_by_identity(self, value: Any) -> None:
         self.pinned.append(value)
-        self._tokens.append(id(value))
+        self._key_parts.append(id(value))
 
-    def _note(self, hazard: str | None) -> None:
+    def _note_hazard(self, hazard: str | None) -> None:
         self.hazard = self.hazard or hazard
 
     def _items(self, container: Any) -> Iterator[Any]:
@@ -54,7 +58,7 @@ class Walk:
         self.places.namespaces.append((owner, namespace))
         for name in names:
             self.places.entries.append((namespace, name))
-            self._tokens.append(name)
+            self._key_parts.append(name)
             yield from with_constructor(namespace[name])
 
     def _attributes(self, holder: object, *names: str) -> Iterator[Any]:
@@ -63,10 +67,11 @@ class Walk:
             yield getattr(holder, name, ...)
 
     def _mentioned(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name in self._names or (self._sees_all and not name.startswith("__"))]
+        """Those of the attribute names that the step's code could read."""
+        return [name for name in names if name in self._names or (self._uses_reflection and not name.startswith("__"))]
 
 
 def with_constructor(value: Any) -> tuple[Any, ...]:
-    """A step may call a class that it names, whereas the class of an object that it is given has been called."""
-    is_users_class = isinstance(value, type) and not code.is_settled(value.__module__)
+    """The value, and its `__init__` if it is a user's class: a step that names a class may make an instance."""
+    is_users_class = isinstance(value, type) and not code.is_trusted(value.__module__)
     return (value, value.__init__) if is_users_class else (value,)

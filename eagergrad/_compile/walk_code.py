@@ -20,7 +20,7 @@ _SETTINGS = (bool, int, float, str, list)
 
 class CodeWalk(Walk):
     def _function(self, function: types.FunctionType) -> Iterator[Any]:
-        self._pin(function.__code__)
+        self._key_by_identity(function.__code__)
         namespace = function.__globals__
         is_covered = self._coverage.applies_to(namespace)
         if is_covered:
@@ -32,16 +32,16 @@ class CodeWalk(Walk):
                 (value,) = self._attributes(cell, "cell_contents")
                 if function.__code__ is _DECORATED_BY_CONTEXT and hasattr(value, "gen"):
                     value = value.func, value.args, value.kwds  # each call makes a generator of its own from these
-                yield from (value,) if name == "__class__" else with_constructor(value)  # that one serves `super()`
-        if code.is_settled(namespace.get("__name__")):
-            self._note(hazards.of_function(function))
+                yield from (value,) if name == "__class__" else with_constructor(value)  # only `super()` uses that
+        if code.is_trusted(namespace.get("__name__")):
+            self._note_hazard(hazards.of_function(function))
             if function is os.getenv:
                 yield os.environ
             return
         self.places.attributes.append((function, "__code__"))  # a notebook's autoreload replaces it
         yield from self._attributes(function, "__defaults__", "__kwdefaults__")
         yield from self._entries(function, vars(function), self._mentioned(vars(function)))
-        if not is_covered:  # else the coverage leads to it
+        if not is_covered:  # else the walk reaches this code through the coverage
             yield from self._code(function.__code__, namespace)
 
     def _code(self, function: types.CodeType, namespace: dict[str, Any]) -> Iterator[Any]:
@@ -50,7 +50,7 @@ class CodeWalk(Walk):
         self._strings |= found.strings
         yield from self._entries(None, namespace, [name for name in found.globals if name in namespace])
         yield from self._builtins(name for name in found.globals if name not in namespace)
-        self._note(hazards.of_code(found))
+        self._note_hazard(hazards.of_code(found))
         for name in found.imports:
             yield self._imported(name, namespace.get("__package__"))
 
@@ -58,8 +58,8 @@ class CodeWalk(Walk):
         for name in names:
             value = getattr(builtins, name, None)
             if isinstance(value, type | types.BuiltinFunctionType) or name in ("input", "open"):
-                self._note(hazards.of_module(builtins, {name}))
-            else:  # a program has put it there
+                self._note_hazard(hazards.of_module(builtins, {name}))
+            else:  # the user's program has added or replaced this builtin
                 yield from self._attributes(builtins, name)
 
     def _imported(self, name: str, package: str | None) -> types.ModuleType | None:
@@ -70,9 +70,9 @@ class CodeWalk(Walk):
         return sys.modules.get(name)
 
     def _class(self, cls: type) -> Iterator[Any]:
-        self._pin(cls)
-        self._note(hazards.of_class(cls, self._names))
-        if not code.is_settled(cls.__module__):
+        self._key_by_identity(cls)
+        self._note_hazard(hazards.of_class(cls, self._names))
+        if not code.is_trusted(cls.__module__):
             members = vars(cls)
             special = [
                 name for name in members if name.startswith("__") and callable(members[name]) and name != "__init__"
@@ -82,11 +82,11 @@ class CodeWalk(Walk):
             yield from cls.__bases__
 
     def _module(self, module: types.ModuleType) -> Iterator[Any]:
-        self._pin(module)
-        self._note(hazards.of_module(module, self._names))
+        self._key_by_identity(module)
+        self._note_hazard(hazards.of_module(module, self._names))
         members = vars(module)
-        if not code.is_settled(module.__name__):
-            # `getattr` may read any setting. It reaches code only by a name found somewhere, or this would never end.
+        if not code.is_trusted(module.__name__):
+            # Under `getattr`, watch every value but code. Follow code only by a known name, or the walk would not end.
             settings = [name for name in self._mentioned(members) if not _is_code(members[name])]
             self._module_members.update(members)
             yield from self._entries(None, members, [name for name in members if name in self._names] + settings)

@@ -34,7 +34,7 @@ _LOGGING = (logging.Logger, logging.Handler)
 _BY_IDENTITY = (*_LOGGING, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
 _TABLES: tuple[dict[Any, Any], ...] = ({}, collections.OrderedDict())
 # Objects written in C that only show or hold others, which the garbage collector can name.
-_WINDOWS = frozenset(
+_PROXIES = frozenset(
     {types.MappingProxyType, operator.attrgetter, operator.itemgetter, operator.methodcaller}
     | {type(view) for table in _TABLES for view in (table.keys(), table.values(), table.items())}
 )
@@ -52,13 +52,13 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
 
 
 class Transparent:
-    """A wrapper of ours whose own state is no part of a step's: only `function` is."""
+    """The base of a compiled function's dispatcher. A walk skips its programs and counters, and visits `function`."""
 
     function: Any
 
 
 class Watch(CodeWalk, ObjectWalk):
-    """The walk adds to the coverage's names. Attributes that are not among them are left out."""
+    """One finished walk from `roots`. It follows only the attributes in `coverage.names`, and adds to those."""
 
     def __init__(self, roots: Iterable[Any], coverage: Coverage, lifts_hyperparameters: bool) -> None:
         super().__init__(coverage, lifts_hyperparameters)
@@ -69,7 +69,7 @@ class Watch(CodeWalk, ObjectWalk):
             self._walk()
             if self.hazard is not None:
                 self.name_count = len(names)
-        self.places.seal()
+        self.places.take_snapshot()
 
     def is_current(self) -> bool:
         if self.name_count != len(self._names) or not self.places.are_unchanged():
@@ -80,37 +80,37 @@ class Watch(CodeWalk, ObjectWalk):
         """Whether the state is as it was, even if equal values have replaced some of its parts."""
         if self.is_current():
             return True
-        again = Watch(self.roots, self._coverage, self._lifts)
+        again = Watch(self.roots, self._coverage, self._lifts_hyperparameters)
         return again.key == self.key and list(map(id, again.tensors)) == list(map(id, self.tensors))
 
     def _walk(self) -> None:
         self._start()
         seen: dict[int, tuple[int, Any]] = {}
         pending = list(self.roots)
-        while pending and self.hazard is None:  # past a hazard, there may be a whole library to search for nothing
+        while pending and self.hazard is None:  # one hazard settles it, and the rest may be a whole library
             value = pending.pop()
             kind = type(value)
             if kind in BY_VALUE:
-                self._tokens.append((kind, value))
+                self._key_parts.append((kind, value))
                 if kind is str:
                     self._strings.add(value)
             elif isinstance(value, float | complex | np.generic):
-                self._tokens.append((kind, repr(value)))  # tells -0.0 from 0.0, and NaN equals itself
+                self._key_parts.append((kind, repr(value)))  # tells -0.0 from 0.0, and NaN equals itself
             elif id(value) in seen and kind is not tuple:
-                self._tokens.append(seen[id(value)][0])
+                self._key_parts.append(seen[id(value)][0])
             else:
                 seen[id(value)] = len(seen), value
                 self.objects.append(value)
                 children = list(self._children(value))
-                self._tokens.append((kind, len(children)))
+                self._key_parts.append((kind, len(children)))
                 pending += children
-        if self._sees_all:
+        if self._uses_reflection:
             self._names |= self._strings & self._module_members
-        self.key = frozenset([(self.hazard, *self._tokens)])  # a frozenset remembers its hash
+        self.key = frozenset([(self.hazard, *self._key_parts)])  # a frozenset remembers its hash
 
     def _children(self, value: Any) -> Iterator[Any]:
         kind = type(value)
-        if id(value) in self._groups:
+        if id(value) in self._group_ids:
             yield from self._parameter_group(value)
         elif kind in PLAIN_CONTAINERS:
             yield from self._items(value)
@@ -123,7 +123,7 @@ class Watch(CodeWalk, ObjectWalk):
                 yield from self._code(*function)
         elif kind in _WRAPPERS:
             yield from (getattr(value, name) for name in _WRAPPERS[kind])
-        elif kind in _WINDOWS:
+        elif kind in _PROXIES:
             yield from gc.get_referents(value)
         elif isinstance(value, type):
             yield from self._class(value)
@@ -137,15 +137,15 @@ class Watch(CodeWalk, ObjectWalk):
             self.generators.append(value)
         elif isinstance(value, np.ndarray | bytearray | array.array):
             self.places.buffers.append(value)
-            self._tokens.append((np.shape(value), np.asarray(value).dtype, digest(value)))
+            self._key_parts.append((np.shape(value), np.asarray(value).dtype, digest(value)))
             if isinstance(value, np.ndarray) and value.dtype == object:
                 yield from value.flat
         elif isinstance(value, RANDOM_SOURCES):
             self.places.random_sources.append(value)
         elif isinstance(value, enum.Enum):
-            self._pin(value)
+            self._key_by_identity(value)
             yield from (kind, value._value_)
         elif isinstance(value, _BY_IDENTITY):
-            self._pin(value)
+            self._key_by_identity(value)
         else:
             yield from self._object(value)
