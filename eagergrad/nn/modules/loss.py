@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from eagergrad import Tensor
 from eagergrad.nn import functional as F
-from eagergrad.nn.modules.distance import PairwiseDistance
+from eagergrad.nn.modules._likelihood_losses import CTCLoss, GaussianNLLLoss, PoissonNLLLoss
+from eagergrad.nn.modules._loss_bases import _Legacy, _Loss, _WeightedLoss
+from eagergrad.nn.modules._margin_losses import (
+    CosineEmbeddingLoss,
+    HingeEmbeddingLoss,
+    MarginRankingLoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
+)
 from eagergrad.nn.modules.linear import Linear
-from eagergrad.nn.modules.module import Module
 from eagergrad.nn.modules.utils import _describe
 
 __all__ = [
@@ -21,39 +31,12 @@ __all__ = [
     "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
-_Legacy = bool | None  # `size_average` and `reduce`, the older way to choose a reduction
-
-
-class _Loss(Module):
-    def __init__(self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean") -> None:
-        super().__init__()
-        if size_average is not None or reduce is not None:
-            reduction = "none" if reduce not in (None, True) else "mean" if size_average in (None, True) else "sum"
-            warnings.warn(
-                f"size_average and reduce args will be deprecated, please use reduction='{reduction}' instead.",
-                stacklevel=2,
-            )
-        self.reduction = reduction
-
-
-class _WeightedLoss(_Loss):
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
-
-
-class _MarginLoss(_Loss):
-    def __init__(
-        self, margin: float = 0.0, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean"
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.margin = margin
+for _class in (
+    _Loss, _WeightedLoss, SoftMarginLoss, MultiLabelSoftMarginLoss, MultiLabelMarginLoss, MultiMarginLoss,
+    HingeEmbeddingLoss, CosineEmbeddingLoss, MarginRankingLoss, TripletMarginLoss, TripletMarginWithDistanceLoss,
+    PoissonNLLLoss, GaussianNLLLoss, CTCLoss,
+):  # fmt: skip
+    _class.__module__ = __name__  # where PyTorch's pickles look for it
 
 
 class L1Loss(_Loss):
@@ -265,172 +248,6 @@ class KLDivLoss(_Loss):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
-
-
-class PoissonNLLLoss(_Loss):
-    """Minus the log-likelihood of counts, given Poisson rates or their logarithms."""
-
-    def __init__(
-        self,
-        log_input: bool = True,
-        full: bool = False,
-        size_average: _Legacy = None,
-        eps: float = 1e-8,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.log_input, self.full, self.eps = log_input, full, eps
-
-    def forward(self, log_input: Tensor, target: Tensor) -> Tensor:
-        return F.poisson_nll_loss(log_input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction)
-
-
-class GaussianNLLLoss(_Loss):
-    """Minus the log-likelihood of the target, given means and variances."""
-
-    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
-        super().__init__(reduction=reduction)
-        self.full, self.eps = full, eps
-
-    def forward(self, input: Tensor, target: Tensor, var: Tensor | float) -> Tensor:
-        return F.gaussian_nll_loss(input, target, var, full=self.full, eps=self.eps, reduction=self.reduction)
-
-
-class CTCLoss(_Loss):
-    """Minus the log-probability of a label sequence, summed over its alignments."""
-
-    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
-        super().__init__(reduction=reduction)
-        self.blank, self.zero_infinity = blank, zero_infinity
-
-    def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Tensor, target_lengths: Tensor) -> Tensor:
-        settings = (self.blank, self.reduction, self.zero_infinity)
-        return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *settings)
-
-
-class SoftMarginLoss(_Loss):
-    """The logistic loss, for targets of 1 and -1."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.soft_margin_loss(input, target, reduction=self.reduction)
-
-
-class MultiLabelSoftMarginLoss(_WeightedLoss):
-    """Binary cross-entropy of logits, averaged over the classes."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)
-
-
-class MultiLabelMarginLoss(_Loss):
-    """The hinge loss between each target class and each other class."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multilabel_margin_loss(input, target, reduction=self.reduction)
-
-
-class MultiMarginLoss(_WeightedLoss):
-    """The hinge loss between the target class and each other class."""
-
-    def __init__(
-        self,
-        p: int = 1,
-        margin: float = 1.0,
-        weight: Tensor | None = None,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(weight, size_average, reduce, reduction)
-        if p not in (1, 2):
-            raise ValueError("only p == 1 and p == 2 supported")
-        if weight is not None and weight.ndim != 1:
-            raise ValueError(f"MultiMarginLoss: expected weight to be None or 1D tensor, got {weight.ndim}D instead")
-        self.p, self.margin = p, margin
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multi_margin_loss(input, target, self.p, self.margin, self.weight, reduction=self.reduction)
-
-
-class HingeEmbeddingLoss(_MarginLoss):
-    """The distance where the target is 1, and its shortfall from the margin where the target is -1."""
-
-    def __init__(
-        self, margin: float = 1.0, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean"
-    ) -> None:
-        super().__init__(margin, size_average, reduce, reduction)
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.hinge_embedding_loss(input, target, self.margin, reduction=self.reduction)
-
-
-class CosineEmbeddingLoss(_MarginLoss):
-    """Pulls pairs into line where the target is 1, and apart where it is -1."""
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
-        return F.cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
-
-
-class MarginRankingLoss(_MarginLoss):
-    """`max(0, margin - target * (input1 - input2))`."""
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
-        return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
-
-
-def _positive_margin(loss: Module, margin: float) -> float:
-    if margin <= 0:
-        raise ValueError(f"{type(loss).__name__}: expected margin to be greater than 0, got {margin} instead")
-    return margin
-
-
-class TripletMarginLoss(_MarginLoss):
-    """Asks that the anchor be nearer to the positive than to the negative, by a margin."""
-
-    def __init__(
-        self,
-        margin: float = 1.0,
-        p: float = 2.0,
-        eps: float = 1e-6,
-        swap: bool = False,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(_positive_margin(self, margin), size_average, reduce, reduction)
-        self.p, self.eps, self.swap = p, eps, swap
-
-    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        settings = (self.margin, self.p, self.eps, self.swap)
-        return F.triplet_margin_loss(anchor, positive, negative, *settings, reduction=self.reduction)
-
-
-class TripletMarginWithDistanceLoss(_MarginLoss):
-    """`TripletMarginLoss` with any distance."""
-
-    def __init__(
-        self,
-        *,
-        distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
-        margin: float = 1.0,
-        swap: bool = False,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(_positive_margin(self, margin), reduction=reduction)
-        self.distance_function = PairwiseDistance() if distance_function is None else distance_function
-        self.swap = swap
-
-    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        return F.triplet_margin_with_distance_loss(
-            anchor,
-            positive,
-            negative,
-            distance_function=self.distance_function,
-            margin=self.margin,
-            swap=self.swap,
-            reduction=self.reduction,
-        )
 
 
 class NLLLoss2d(NLLLoss):
