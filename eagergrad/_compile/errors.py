@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import traceback
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# How the file names of eagergrad's own code start. The second is for code that it generates.
+_OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<eagergrad")
 
 
 class Uncompilable(RuntimeError):
@@ -21,10 +22,10 @@ def explain(error: Exception) -> str:
     if isinstance(error, Uncompilable):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    own = [
+    users = [
         frame
         for frame in frames
-        if not frame.filename.startswith(_PACKAGE) and f"{os.sep}jax{os.sep}" not in frame.filename
+        if not frame.filename.startswith(_OWN_FILES) and f"{os.sep}jax{os.sep}" not in frame.filename
     ]
-    place = f"{own[-1].filename}:{own[-1].lineno} (`{own[-1].line}`)" if own else "it"
+    place = f"{users[-1].filename}:{users[-1].lineno} (`{users[-1].line}`)" if users else "it"
     return f"{place} cannot be traced: {str(error).partition(chr(10))[0]}"

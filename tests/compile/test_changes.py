@@ -206,6 +206,13 @@ def test_backward_into_an_outside_history_falls_back():
     assert_as_eager(scenario, falls_back="history began outside")
 
 
+def test_the_users_line_is_named_once_methods_look_for_overrides():
+    with eg.overrides.BaseTorchFunctionMode():  # from now on, each method runs generated code first
+        x = eg.ones(2)
+    with pytest.warns(UserWarning, match=r"because \S*test_changes\.py:\d+"):
+        eg.compile(lambda: x.sum().item())()
+
+
 def test_fullgraph_raises_names_the_line_and_changes_nothing():
     x = eg.ones(2)
     with pytest.raises(RuntimeError, match=r"test_changes.py:\d+ .*\.item\(\)"):
