@@ -68,8 +68,9 @@ def compile(
     Args:
         model: the function or Module. Without it, the result is a decorator.
         fullgraph: raise if the call cannot be one program, as when it uses `.item()` or prints. Otherwise such a call
-            runs eagerly, after one warning.
-        dynamic, backend, mode, options: PyTorch's performance hints, which change nothing here.
+            runs eagerly, after one warning. A call that changes Python state, such as a counter, always does.
+        dynamic, backend, mode, options: PyTorch's performance hints, which change nothing here. A backend of your
+            own raises.
         disable: return `model` as it is.
 
     Example:
