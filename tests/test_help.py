@@ -60,6 +60,8 @@ def examples_in(path):
 
 def failures_of(text, path, line):
     test = doctest.DocTestParser().get_doctest(text, {"__name__": "__main__", **PREDEFINED}, path.stem, path, line - 1)
+    if all(example.options.get(doctest.SKIP) for example in test.examples):
+        pytest.skip("every line of the example is marked +SKIP")
     report = []
     doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE).run(test, out=report.append)
     return "".join(report)
