@@ -1,4 +1,16 @@
-"""`compile`: a whole step, with its backward pass and its writes, as one XLA program."""
+"""`compile`: a whole step, with its backward pass and its writes, as one XLA program.
+
+The **step** is the user's function. A call of it passes through these files:
+
+1. `watch` walks all the Python state that the step can reach, and sums it up as a key. A **hazard** is state that
+   cannot be watched, such as a clock, and makes the call eager. `libraries` keeps the walk to the code that runs.
+2. `inputs` lists the tensors, generators and hyperparameters that the walk found, and adds their types to the key.
+   A value is **lifted** if it is an input of the program in this way, and not a constant.
+3. `dispatch` looks the key up. For a new one, `recording` traces the step, while `scope` has tracers in the place of
+   the inputs. The trace is undone, and leaves a jaxpr and a list of effects.
+4. `program` runs the jaxpr and applies the effects to the real tensors. `results` and `returned` rebuild what the
+   step returned, and `differentiation` gives that its history.
+"""
 
 from __future__ import annotations
 
@@ -72,8 +84,30 @@ def compile(
 ) -> Any:
     """Run a function or a Module as one XLA program, with the effects that it would have eagerly.
 
-    What cannot be compiled runs eagerly after one warning, or raises with `fullgraph`.
-    `dynamic`, `backend`, `mode` and `options` are PyTorch's performance hints, and change nothing here.
+    The function may be a whole training step that closes over its model and optimiser. A call with new shapes, or
+    after a change to the Python state that it reads, compiles another program. Python numbers are compiled in, except
+    an optimiser's, so pass one that keeps changing as a tensor.
+
+    Args:
+        model: the function or Module. Without it, the result is a decorator.
+        fullgraph: raise if the call cannot be one program, as when it uses `.item()` or prints. Otherwise such a call
+            runs eagerly, after one warning. A call that changes Python state, such as a counter, always does.
+        dynamic, backend, mode, options: PyTorch's performance hints, which change nothing here. A backend of your
+            own raises.
+        disable: return `model` as it is.
+
+    Example:
+        >>> weight = nn.Parameter(torch.tensor([8.]))
+        >>> optimizer = torch.optim.SGD([weight], lr=0.25)
+        >>> @torch.compile
+        ... def step(target):
+        ...     optimizer.zero_grad()
+        ...     loss = F.mse_loss(weight, target)
+        ...     loss.backward()
+        ...     optimizer.step()
+        ...     return loss.detach()
+        >>> [step(torch.zeros(1)).item() for _ in range(3)]
+        [64.0, 16.0, 4.0]
     """
     if backend not in _BACKENDS:
         raise NotImplementedError(f"compile(): eagergrad lacks the backend {backend!r}; it always compiles with XLA")

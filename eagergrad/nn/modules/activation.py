@@ -9,6 +9,7 @@ from eagergrad import Tensor
 from eagergrad.nn import functional as F
 from eagergrad.nn import init
 from eagergrad.nn.modules._attention import MultiheadAttention
+from eagergrad.nn.modules._dim_activations import GLU, LogSoftmax, Softmax, Softmax2d, Softmin
 from eagergrad.nn.modules._weights import add_parameter
 from eagergrad.nn.modules.module import Module
 from eagergrad.nn.modules.utils import _describe
@@ -19,7 +20,8 @@ __all__ = [
     "Softmax", "Softmax2d", "Softmin", "Softplus", "Softshrink", "Softsign", "Tanh", "Tanhshrink", "Threshold",
 ]  # fmt: skip
 
-MultiheadAttention.__module__ = __name__  # where PyTorch's pickles look for it
+for _class in (GLU, MultiheadAttention, Softmax, Softmin, LogSoftmax, Softmax2d):
+    _class.__module__ = __name__  # where PyTorch's pickles look for it
 
 
 class _InPlaceActivation(Module):
@@ -34,14 +36,30 @@ class _InPlaceActivation(Module):
 
 
 class ReLU(_InPlaceActivation):
-    """`max(x, 0)`."""
+    """`max(x, 0)` of each element. The gradient at zero is zero.
+
+    Args:
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.ReLU()(torch.tensor([-1., 2.]))
+        tensor([0., 2.])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
 
 class SiLU(_InPlaceActivation):
-    """`x * sigmoid(x)`."""
+    """`x * sigmoid(x)` of each element, also known as swish.
+
+    Args:
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.SiLU()(torch.tensor([-1., 1.]))
+        tensor([-0.2689,  0.7311])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
@@ -102,7 +120,16 @@ class CELU(_Exponential):
 
 
 class LeakyReLU(_InPlaceActivation):
-    """`negative_slope * x` below zero, and `x` above."""
+    """`negative_slope * x` below zero, and `x` above.
+
+    Args:
+        negative_slope: the slope below zero.
+        inplace: write the result into the input.
+
+    Example:
+        >>> nn.LeakyReLU(0.1)(torch.tensor([-1., 2.]))
+        tensor([-0.1000,  2.0000])
+    """
 
     _shown = ("negative_slope",)
 
@@ -177,14 +204,24 @@ class ReLU6(Hardtanh):
 
 
 class Sigmoid(Module):
-    """`1 / (1 + exp(-x))`."""
+    """`1 / (1 + exp(-x))` of each element.
+
+    Example:
+        >>> nn.Sigmoid()(torch.tensor([0., 1.]))
+        tensor([0.5000, 0.7311])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return input.sigmoid()
 
 
 class Tanh(Module):
-    """The hyperbolic tangent."""
+    """The hyperbolic tangent of each element.
+
+    Example:
+        >>> nn.Tanh()(torch.tensor([0., 1.]))
+        tensor([0.0000, 0.7616])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return input.tanh()
@@ -212,7 +249,15 @@ class Tanhshrink(Module):
 
 
 class GELU(Module):
-    """`x` times the normal distribution function of `x`, exact or in its "tanh" approximation."""
+    """Each element `x`, times the probability that a standard normal number is below `x`.
+
+    Args:
+        approximate: "none" for the exact function, or "tanh" for the approximation that GPT-2 uses.
+
+    Example:
+        >>> nn.GELU()(torch.tensor([-1., 1.]))
+        tensor([-0.1587,  0.8413])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -279,52 +324,3 @@ class PReLU(Module):
 
     def extra_repr(self) -> str:
         return _describe(self, "num_parameters")
-
-
-class _AlongDim(Module):
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim: Any = dim
-
-    def extra_repr(self) -> str:
-        return _describe(self, "dim")
-
-
-class GLU(_AlongDim):
-    """The first half of a dim, times the sigmoid of the second."""
-
-    def __init__(self, dim: int = -1) -> None:
-        super().__init__(dim)
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.glu(input, self.dim)
-
-
-class Softmax(_AlongDim):
-    """Exponentials that sum to one along a dim."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.softmax(input, self.dim)
-
-
-class Softmin(_AlongDim):
-    """The softmax of `-x`."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.softmin(input, self.dim)
-
-
-class LogSoftmax(_AlongDim):
-    """The logarithm of the softmax."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.log_softmax(input, self.dim)
-
-
-class Softmax2d(Module):
-    """The softmax over the channels of each pixel."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if input.ndim not in (3, 4):
-            raise ValueError(f"Softmax2d: expected input to be 3D or 4D, got {input.ndim}D instead")
-        return F.softmax(input, -3)

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from eagergrad import Tensor
 from eagergrad.nn import functional as F
-from eagergrad.nn.modules.distance import PairwiseDistance
+from eagergrad.nn.modules._likelihood_losses import CTCLoss, GaussianNLLLoss, PoissonNLLLoss
+from eagergrad.nn.modules._loss_bases import _Legacy, _Loss, _WeightedLoss
+from eagergrad.nn.modules._margin_losses import (
+    CosineEmbeddingLoss,
+    HingeEmbeddingLoss,
+    MarginRankingLoss,
+    MultiLabelMarginLoss,
+    MultiLabelSoftMarginLoss,
+    MultiMarginLoss,
+    SoftMarginLoss,
+    TripletMarginLoss,
+    TripletMarginWithDistanceLoss,
+)
 from eagergrad.nn.modules.linear import Linear
-from eagergrad.nn.modules.module import Module
 from eagergrad.nn.modules.utils import _describe
 
 __all__ = [
@@ -21,57 +31,55 @@ __all__ = [
     "SmoothL1Loss", "SoftMarginLoss", "TripletMarginLoss", "TripletMarginWithDistanceLoss",
 ]  # fmt: skip
 
-_Legacy = bool | None  # `size_average` and `reduce`, the older way to choose a reduction
-
-
-class _Loss(Module):
-    def __init__(self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean") -> None:
-        super().__init__()
-        if size_average is not None or reduce is not None:
-            reduction = "none" if reduce not in (None, True) else "mean" if size_average in (None, True) else "sum"
-            warnings.warn(
-                f"size_average and reduce args will be deprecated, please use reduction='{reduction}' instead.",
-                stacklevel=2,
-            )
-        self.reduction = reduction
-
-
-class _WeightedLoss(_Loss):
-    def __init__(
-        self,
-        weight: Tensor | None = None,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
-
-
-class _MarginLoss(_Loss):
-    def __init__(
-        self, margin: float = 0.0, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean"
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.margin = margin
+for _class in (
+    _Loss, _WeightedLoss, SoftMarginLoss, MultiLabelSoftMarginLoss, MultiLabelMarginLoss, MultiMarginLoss,
+    HingeEmbeddingLoss, CosineEmbeddingLoss, MarginRankingLoss, TripletMarginLoss, TripletMarginWithDistanceLoss,
+    PoissonNLLLoss, GaussianNLLLoss, CTCLoss,
+):  # fmt: skip
+    _class.__module__ = __name__  # where PyTorch's pickles look for it
 
 
 class L1Loss(_Loss):
-    """The absolute error."""
+    """The absolute error between an input and a target of the same shape.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.L1Loss()(torch.tensor([1., -3.]), torch.zeros(2))
+        tensor(2.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class MSELoss(_Loss):
-    """The squared error."""
+    """The squared error between an input and a target of the same shape.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.MSELoss()(torch.tensor([1., 3.]), torch.zeros(2))
+        tensor(5.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """The absolute error, rounded to a parabola within `beta` of zero."""
+    """The absolute error, rounded to a parabola within `beta` of zero.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        beta: an error `e` below it costs `e**2 / (2 * beta)`, and a larger one `e - beta / 2`.
+
+    Example:
+        >>> nn.SmoothL1Loss(reduction="none")(torch.tensor([0.5, 3.]), torch.zeros(2))
+        tensor([0.1250, 2.5000])
+    """
 
     def __init__(
         self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean", beta: float = 1.0
@@ -84,7 +92,16 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """Half the squared error, continued as a line beyond `delta`."""
+    """Half the squared error, continued as a line beyond `delta`.
+
+    Args:
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        delta: an error `e` above it costs `delta * (e - delta / 2)`.
+
+    Example:
+        >>> nn.HuberLoss(reduction="none", delta=2.0)(torch.tensor([1., 3.]), torch.zeros(2))
+        tensor([0.5000, 4.0000])
+    """
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -97,7 +114,14 @@ class HuberLoss(_Loss):
 
 
 class NLLLoss(_WeightedLoss):
-    """Minus the log-probability of the target class, given log-probabilities."""
+    """Minus the log-probability of the target class, given log-probabilities.
+
+    The arguments and shapes are those of `CrossEntropyLoss` with class indices.
+
+    Example:
+        >>> nn.NLLLoss()(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([1]))
+        tensor(0.6931)
+    """
 
     def __init__(
         self,
@@ -115,7 +139,24 @@ class NLLLoss(_WeightedLoss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """Cross-entropy between logits and class indices or probabilities."""
+    """Cross-entropy between logits and class indices or probabilities. It applies the softmax itself.
+
+    Args:
+        weight: a factor for each class. With indices, the mean divides by the sum of the targets' factors.
+        ignore_index: a target that adds nothing, and does not count in the mean.
+        reduction: "mean", "sum" or "none".
+        label_smoothing: the share of each target to spread evenly over all classes.
+        size_average, reduce: the deprecated way to choose `reduction`.
+
+    Shapes:
+        `input` is (batch, classes, ...): the classes are dim 1. `target` is int64 (batch, ...), or probabilities
+        shaped like `input`. The result is a scalar, or (batch, ...) without a reduction.
+
+    Example:
+        >>> logits = torch.tensor([[0., 0.], [0., 1.]])
+        >>> nn.CrossEntropyLoss(reduction="none")(logits, torch.tensor([0, 1]))
+        tensor([0.6931, 0.3133])
+    """
 
     def __init__(
         self,
@@ -141,14 +182,33 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class BCELoss(_WeightedLoss):
-    """Binary cross-entropy, given probabilities."""
+    """Binary cross-entropy, given probabilities and float targets of one shape. `BCEWithLogitsLoss` is more accurate.
+
+    Args:
+        weight: factors that broadcast to that shape.
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+
+    Example:
+        >>> nn.BCELoss()(torch.tensor([0.5]), torch.tensor([1.]))
+        tensor(0.6931)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """Binary cross-entropy, given logits."""
+    """Binary cross-entropy, given logits and float targets of one shape. It applies the sigmoid itself.
+
+    Args:
+        weight: factors that broadcast to that shape.
+        reduction: the "mean" or "sum" over all elements, or "none" to keep the shape.
+        pos_weight: factors for the positive term alone, usually one for each class in the last dim.
+
+    Example:
+        >>> nn.BCEWithLogitsLoss(reduction="none")(torch.tensor([0., 1.]), torch.tensor([0., 1.]))
+        tensor([0.6931, 0.3133])
+    """
 
     def __init__(
         self,
@@ -168,7 +228,17 @@ class BCEWithLogitsLoss(_WeightedLoss):
 
 
 class KLDivLoss(_Loss):
-    """The Kullback-Leibler divergence of the target from the input, given log-probabilities."""
+    """The Kullback-Leibler divergence of the target from the input, given log-probabilities.
+
+    Args:
+        reduction: "batchmean" divides the sum by the size of dim 0, and gives the mean divergence. The default,
+            "mean", divides by all elements. "sum" and "none" work too.
+        log_target: whether the target, which has the input's shape, holds log-probabilities too.
+
+    Example:
+        >>> nn.KLDivLoss(reduction="batchmean")(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[1., 0.]]))
+        tensor(0.6931)
+    """
 
     def __init__(
         self, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean", log_target: bool = False
@@ -178,172 +248,6 @@ class KLDivLoss(_Loss):
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.kl_div(input, target, reduction=self.reduction, log_target=self.log_target)
-
-
-class PoissonNLLLoss(_Loss):
-    """Minus the log-likelihood of counts, given Poisson rates or their logarithms."""
-
-    def __init__(
-        self,
-        log_input: bool = True,
-        full: bool = False,
-        size_average: _Legacy = None,
-        eps: float = 1e-8,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(size_average, reduce, reduction)
-        self.log_input, self.full, self.eps = log_input, full, eps
-
-    def forward(self, log_input: Tensor, target: Tensor) -> Tensor:
-        return F.poisson_nll_loss(log_input, target, self.log_input, self.full, eps=self.eps, reduction=self.reduction)
-
-
-class GaussianNLLLoss(_Loss):
-    """Minus the log-likelihood of the target, given means and variances."""
-
-    def __init__(self, *, full: bool = False, eps: float = 1e-6, reduction: str = "mean") -> None:
-        super().__init__(reduction=reduction)
-        self.full, self.eps = full, eps
-
-    def forward(self, input: Tensor, target: Tensor, var: Tensor | float) -> Tensor:
-        return F.gaussian_nll_loss(input, target, var, full=self.full, eps=self.eps, reduction=self.reduction)
-
-
-class CTCLoss(_Loss):
-    """Minus the log-probability of a label sequence, summed over its alignments."""
-
-    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
-        super().__init__(reduction=reduction)
-        self.blank, self.zero_infinity = blank, zero_infinity
-
-    def forward(self, log_probs: Tensor, targets: Tensor, input_lengths: Tensor, target_lengths: Tensor) -> Tensor:
-        settings = (self.blank, self.reduction, self.zero_infinity)
-        return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, *settings)
-
-
-class SoftMarginLoss(_Loss):
-    """The logistic loss, for targets of 1 and -1."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.soft_margin_loss(input, target, reduction=self.reduction)
-
-
-class MultiLabelSoftMarginLoss(_WeightedLoss):
-    """Binary cross-entropy of logits, averaged over the classes."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multilabel_soft_margin_loss(input, target, self.weight, reduction=self.reduction)
-
-
-class MultiLabelMarginLoss(_Loss):
-    """The hinge loss between each target class and each other class."""
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multilabel_margin_loss(input, target, reduction=self.reduction)
-
-
-class MultiMarginLoss(_WeightedLoss):
-    """The hinge loss between the target class and each other class."""
-
-    def __init__(
-        self,
-        p: int = 1,
-        margin: float = 1.0,
-        weight: Tensor | None = None,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(weight, size_average, reduce, reduction)
-        if p not in (1, 2):
-            raise ValueError("only p == 1 and p == 2 supported")
-        if weight is not None and weight.ndim != 1:
-            raise ValueError(f"MultiMarginLoss: expected weight to be None or 1D tensor, got {weight.ndim}D instead")
-        self.p, self.margin = p, margin
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.multi_margin_loss(input, target, self.p, self.margin, self.weight, reduction=self.reduction)
-
-
-class HingeEmbeddingLoss(_MarginLoss):
-    """The distance where the target is 1, and its shortfall from the margin where the target is -1."""
-
-    def __init__(
-        self, margin: float = 1.0, size_average: _Legacy = None, reduce: _Legacy = None, reduction: str = "mean"
-    ) -> None:
-        super().__init__(margin, size_average, reduce, reduction)
-
-    def forward(self, input: Tensor, target: Tensor) -> Tensor:
-        return F.hinge_embedding_loss(input, target, self.margin, reduction=self.reduction)
-
-
-class CosineEmbeddingLoss(_MarginLoss):
-    """Pulls pairs into line where the target is 1, and apart where it is -1."""
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
-        return F.cosine_embedding_loss(input1, input2, target, self.margin, reduction=self.reduction)
-
-
-class MarginRankingLoss(_MarginLoss):
-    """`max(0, margin - target * (input1 - input2))`."""
-
-    def forward(self, input1: Tensor, input2: Tensor, target: Tensor) -> Tensor:
-        return F.margin_ranking_loss(input1, input2, target, self.margin, reduction=self.reduction)
-
-
-def _positive_margin(loss: Module, margin: float) -> float:
-    if margin <= 0:
-        raise ValueError(f"{type(loss).__name__}: expected margin to be greater than 0, got {margin} instead")
-    return margin
-
-
-class TripletMarginLoss(_MarginLoss):
-    """Asks that the anchor be nearer to the positive than to the negative, by a margin."""
-
-    def __init__(
-        self,
-        margin: float = 1.0,
-        p: float = 2.0,
-        eps: float = 1e-6,
-        swap: bool = False,
-        size_average: _Legacy = None,
-        reduce: _Legacy = None,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(_positive_margin(self, margin), size_average, reduce, reduction)
-        self.p, self.eps, self.swap = p, eps, swap
-
-    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        settings = (self.margin, self.p, self.eps, self.swap)
-        return F.triplet_margin_loss(anchor, positive, negative, *settings, reduction=self.reduction)
-
-
-class TripletMarginWithDistanceLoss(_MarginLoss):
-    """`TripletMarginLoss` with any distance."""
-
-    def __init__(
-        self,
-        *,
-        distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
-        margin: float = 1.0,
-        swap: bool = False,
-        reduction: str = "mean",
-    ) -> None:
-        super().__init__(_positive_margin(self, margin), reduction=reduction)
-        self.distance_function = PairwiseDistance() if distance_function is None else distance_function
-        self.swap = swap
-
-    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
-        return F.triplet_margin_with_distance_loss(
-            anchor,
-            positive,
-            negative,
-            distance_function=self.distance_function,
-            margin=self.margin,
-            swap=self.swap,
-            reduction=self.reduction,
-        )
 
 
 class NLLLoss2d(NLLLoss):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import eagergrad
@@ -13,11 +13,15 @@ from eagergrad import Tensor
 from eagergrad._autograd.modes import is_recording
 from eagergrad.nn import functional as F
 from eagergrad.nn import init
-from eagergrad.nn.modules._attention import MultiheadAttention
-from eagergrad.nn.modules.activation import GELU, ReLU
+from eagergrad.nn.modules._transformer_layers import (
+    Activation,
+    Mask,
+    TransformerDecoderLayer,
+    TransformerEncoderLayer,
+    _Layer,
+)
+from eagergrad.nn.modules._transformer_layers import _get_activation_fn as _get_activation_fn
 from eagergrad.nn.modules.container import ModuleList
-from eagergrad.nn.modules.dropout import Dropout
-from eagergrad.nn.modules.linear import Linear
 from eagergrad.nn.modules.module import Module
 from eagergrad.nn.modules.normalization import LayerNorm
 
@@ -25,8 +29,8 @@ __all__ = [
     "Transformer", "TransformerDecoder", "TransformerDecoderLayer", "TransformerEncoder", "TransformerEncoderLayer",
 ]  # fmt: skip
 
-Activation = str | Callable[[Tensor], Tensor]
-Mask = Tensor | None
+for _class in (TransformerEncoderLayer, TransformerDecoderLayer):
+    _class.__module__ = __name__  # where PyTorch's pickles look for it
 
 
 def _generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
@@ -35,114 +39,6 @@ def _generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = N
 
 def _get_clones(module: Module, count: int) -> ModuleList:
     return ModuleList([copy.deepcopy(module) for _ in range(count)])
-
-
-def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
-    if activation not in ("relu", "gelu"):
-        raise RuntimeError(f"activation should be relu/gelu, not {activation}")
-    return getattr(F, activation)
-
-
-class _Layer(Module):
-    """Attention blocks and then a feed-forward block, each with a residual connection, a norm and dropout."""
-
-    _attentions: tuple[str, ...]
-
-    def __init__(
-        self,
-        d_model: int,
-        nhead: int,
-        dim_feedforward: int = 2048,
-        dropout: float = 0.1,
-        activation: Activation = F.relu,
-        layer_norm_eps: float = 1e-5,
-        batch_first: bool = False,
-        norm_first: bool = False,
-        bias: bool = True,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        super().__init__()
-        shared: dict[str, Any] = {"bias": bias, "device": device, "dtype": dtype}
-        for name in self._attentions:
-            self.add_module(name, MultiheadAttention(d_model, nhead, dropout, batch_first=batch_first, **shared))
-        self.linear1 = Linear(d_model, dim_feedforward, **shared)
-        self.dropout = Dropout(dropout)
-        self.linear2 = Linear(dim_feedforward, d_model, **shared)
-        blocks = range(1, len(self._attentions) + 2)
-        for block in blocks:
-            self.add_module(f"norm{block}", LayerNorm(d_model, layer_norm_eps, **shared))
-        for block in blocks:
-            self.add_module(f"dropout{block}", Dropout(dropout))
-        self.norm_first = norm_first
-        self.activation = _get_activation_fn(activation) if isinstance(activation, str) else activation
-
-    def _residual(self, x: Tensor, norm: Module, block: Callable[..., Tensor], *args: Any) -> Tensor:
-        return x + block(norm(x), *args) if self.norm_first else norm(x + block(x, *args))
-
-    def _sa_block(self, x: Tensor, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False) -> Tensor:
-        return self.dropout1(_attend(self.self_attn, x, x, attn_mask, key_padding_mask, is_causal))
-
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.linear2(self.dropout(self.activation(self.linear1(x))))
-
-
-def _attend(attention: Module, x: Tensor, source: Tensor, mask: Mask, padding: Mask, is_causal: bool) -> Tensor:
-    masks = {"attn_mask": mask, "key_padding_mask": padding, "is_causal": is_causal}
-    return attention(x, source, source, need_weights=False, **masks)[0]
-
-
-class TransformerEncoderLayer(_Layer):
-    """Self-attention and a feed-forward network. Each is followed by a norm, or preceded if `norm_first`."""
-
-    _attentions = ("self_attn",)
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        # 1 for ReLU, 2 for GELU, else 0. PyTorch reads it from a pickled layer.
-        kinds = enumerate(((F.relu, ReLU), (F.gelu, GELU)), 1)
-        matches = (n for n, (function, cls) in kinds if self.activation is function or isinstance(self.activation, cls))
-        self.activation_relu_or_gelu = next(matches, 0)
-
-    def forward(
-        self, src: Tensor, src_mask: Mask = None, src_key_padding_mask: Mask = None, is_causal: bool = False
-    ) -> Tensor:
-        x = self._residual(src, self.norm1, self._sa_block, src_mask, src_key_padding_mask, is_causal)
-        return self._residual(x, self.norm2, self._ff_block)
-
-    def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout2(self._feed_forward(x))
-
-
-class TransformerDecoderLayer(_Layer):
-    """Self-attention, attention over the encoder's `memory`, and a feed-forward network."""
-
-    _attentions = ("self_attn", "multihead_attn")
-
-    def forward(
-        self,
-        tgt: Tensor,
-        memory: Tensor,
-        tgt_mask: Mask = None,
-        memory_mask: Mask = None,
-        tgt_key_padding_mask: Mask = None,
-        memory_key_padding_mask: Mask = None,
-        tgt_is_causal: bool = False,
-        memory_is_causal: bool = False,
-    ) -> Tensor:
-        x = self._residual(tgt, self.norm1, self._sa_block, tgt_mask, tgt_key_padding_mask, tgt_is_causal)
-        x = self._residual(
-            x, self.norm2, self._mha_block, memory, memory_mask, memory_key_padding_mask, memory_is_causal
-        )
-        return self._residual(x, self.norm3, self._ff_block)
-
-    def _mha_block(
-        self, x: Tensor, mem: Tensor, attn_mask: Mask, key_padding_mask: Mask, is_causal: bool = False
-    ) -> Tensor:
-        return self.dropout2(_attend(self.multihead_attn, x, mem, attn_mask, key_padding_mask, is_causal))
-
-    def _ff_block(self, x: Tensor) -> Tensor:
-        return self.dropout3(self._feed_forward(x))
 
 
 def _obstacles_to_nesting(layer: Any) -> Iterator[tuple[str, Any]]:
@@ -158,10 +54,21 @@ def _obstacles_to_nesting(layer: Any) -> Iterator[tuple[str, Any]]:
 
 
 class TransformerEncoder(Module):
-    """`num_layers` copies of a layer, and then `norm`.
+    """`num_layers` copies of a layer, and then `norm`. Shapes and masks are those of `TransformerEncoderLayer`.
 
-    In inference PyTorch skips the padding at the end of each sequence and leaves zeros there, unless
-    `enable_nested_tensor` is false. This gives the same zeros.
+    In inference PyTorch skips the padding at the end of each sequence and leaves zeros there,
+    unless `enable_nested_tensor` is false. This gives the same zeros.
+
+    Args:
+        encoder_layer: the layer to copy. Every copy starts with its weights.
+        num_layers: how many copies.
+        norm: a module for the last layer's output, if any.
+
+    Example:
+        >>> layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16, batch_first=True)
+        >>> causal = nn.Transformer.generate_square_subsequent_mask(5)
+        >>> nn.TransformerEncoder(layer, num_layers=2)(torch.randn(2, 5, 8), mask=causal).shape
+        torch.Size([2, 5, 8])
     """
 
     def __init__(
@@ -239,7 +146,25 @@ class TransformerDecoder(Module):
 
 
 class Transformer(Module):
-    """An encoder of the source, and a decoder of the target that attends to the encoded source."""
+    """An encoder of the source, and a decoder of the target that attends to the encoded source.
+
+    It has no embeddings, and applies no mask unless it is given one. Arguments that are not listed go to the layers:
+    see `TransformerEncoderLayer`.
+
+    Args:
+        num_encoder_layers, num_decoder_layers: the depths of the two halves.
+        custom_encoder, custom_decoder: modules to use in their place.
+
+    Shapes:
+        `src` is (source length, batch, d_model). `tgt` and the result are (target length, batch, d_model).
+        With `batch_first`, the batch leads.
+
+    Example:
+        >>> model = nn.Transformer(8, 2, 1, 1, dim_feedforward=16, batch_first=True)
+        >>> causal = model.generate_square_subsequent_mask(3)
+        >>> model(torch.randn(2, 5, 8), torch.randn(2, 3, 8), tgt_mask=causal).shape
+        torch.Size([2, 3, 8])
+    """
 
     def __init__(
         self,
