@@ -4,9 +4,22 @@ import argparse
 import dataclasses
 import pathlib
 
-from benchmarks import cold_start, costs, loading, peers, pretrained, problems, report, steps
+from benchmarks import cold_start, costs, loading, peers, pretrained, problems, real_sizes, report, steps
+from benchmarks.real_models import MODELS
 
-PARTS = ("steps", "programs", "pretrained", "overhead", "windows", "first-step", "shapes", "memory", "growth", "loader")
+PARTS = (
+    "real",
+    "steps",
+    "programs",
+    "pretrained",
+    "overhead",
+    "windows",
+    "first-step",
+    "shapes",
+    "memory",
+    "growth",
+    "loader",
+)
 
 
 def _arguments():
@@ -16,6 +29,7 @@ def _arguments():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--peers", nargs="+", choices=peers.PEERS, default=peers.PEERS, help="for the steps")
     parser.add_argument("--workloads", nargs="+", choices=list(problems.SMALL), default=list(problems.SMALL))
+    parser.add_argument("--models", nargs="+", choices=list(MODELS), default=list(MODELS), help="of real sizes")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each peer takes (default: 7)")
     parser.add_argument("--shapes", type=int, default=200, help="steps of the loop of new shapes (default: 200)")
     parser.add_argument("--out", type=pathlib.Path, default=pathlib.Path("build/benchmarks"))
@@ -40,6 +54,11 @@ def main():
     growing = {name: small[name] for name in ("mlp_small", "rnn_loop", "transformer") if name in chosen}
 
     tables, reference, relative = {}, None, {}
+    if "real" in given.parts:
+        times, peaks, starts = real_sizes.measure(given.models, given.peers, device, given.rounds)
+        tables["Real sizes: milliseconds per step"] = times
+        tables["Real sizes: time over the first peer's"] = report.ratios(times)[1]
+        tables |= {"Real sizes: peak MB": peaks, "Real sizes: seconds for the first three steps": starts}
     if "steps" in given.parts:
         tables["Milliseconds per step"] = times = steps.measure(chosen, given.peers, given.rounds)
         reference, relative = report.ratios(times)

@@ -4,6 +4,7 @@ import importlib
 import multiprocessing
 import os
 import time
+from unittest import mock
 
 from benchmarks import torch_steps
 
@@ -25,9 +26,7 @@ def trainer(peer, problem):
     return torch_steps.trainer(framework_of(peer), problem, compiled=peer.endswith("compile"))
 
 
-def _serve(pipe, environment):
-    # Several peers share an accelerator, so JAX may not reserve most of its memory.
-    os.environ.update(XLA_PYTHON_CLIENT_PREALLOCATE="false", **environment)
+def _serve(pipe):
     while True:
         function, arguments = pipe.recv()
         try:
@@ -42,8 +41,10 @@ class Process:
     def __init__(self, **environment):
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, environment))
-        self._process.start()
+        self._process = context.Process(target=_serve, args=(theirs,))
+        # Several peers share an accelerator, so JAX may not reserve most of its memory.
+        with mock.patch.dict(os.environ, XLA_PYTHON_CLIENT_PREALLOCATE="false", **environment):
+            self._process.start()
         theirs.close()
 
     def __enter__(self):
