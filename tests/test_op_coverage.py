@@ -13,6 +13,7 @@ import eagergrad as eg
 from eagergrad import _ops
 from eagergrad._autograd import primitives, rules
 from eagergrad._autograd.op import Op
+from eagergrad._autograd.variants import Variant
 from eagergrad._core.host import ValueNeededError
 from eagergrad._core.trace import TraceScope
 from eagergrad._ops.sparse import parts
@@ -29,7 +30,8 @@ def has_a_gradient(op):
 def declared_ops():
     for module in pkgutil.walk_packages(_ops.__path__, f"{_ops.__name__}."):
         importlib.import_module(module.name)
-    return [each for each in gc.get_objects() if issubclass(type(each), Op)]
+    # A variant is chosen only on some devices or at large sizes. test_variants.py makes the samples reach each.
+    return [each for each in gc.get_objects() if issubclass(type(each), Op) and type(each) is not Variant]
 
 
 # Found while tests are collected, before any of them has made ops of its own.

@@ -8,7 +8,7 @@ from typing import Any
 
 from eagergrad._autograd import inplace, op_node
 from eagergrad._autograd.modes import intercept, state
-from eagergrad._autograd.rules import Kink, Rule, derived
+from eagergrad._autograd.rules import Backward, Kink, Rule, derived
 from eagergrad._core.kernel import Kernel, SparseOperandError
 from eagergrad._core.signature import Signature
 from eagergrad._core.spec import TensorType
@@ -32,6 +32,10 @@ class Op(Kernel):
     fills: it writes one value everywhere, so its target may overlap itself.
     saves_numbers: as in PyTorch, a number that a rule reads counts as a saved tensor, which a backward pass frees.
     """
+
+    # Only a variant, which `variants` explains, has other values.
+    backward_class = Backward
+    saves_all_operands = False
 
     def __init__(
         self,

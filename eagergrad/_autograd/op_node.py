@@ -193,7 +193,7 @@ def recipe_for(op: Op, plan: Plan, needed: tuple[bool, ...], written: Sequence[T
     recipe = plan.recipes.get(needed)
     if recipe is None:
         result_types = (*written, *(spec.type for spec in plan.outputs))
-        recipe = plan.recipes[needed] = _recipe(rules.Backward(op, plan.signature, result_types, needed))
+        recipe = plan.recipes[needed] = _recipe(op.backward_class(op, plan.signature, result_types, needed))
     return recipe
 
 

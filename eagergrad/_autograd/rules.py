@@ -79,7 +79,8 @@ def saves(op: Op, needed: tuple[bool, ...]) -> Saves:
     rules = [op.rule_at(position) for position, wanted in enumerate(needed) if wanted]
     names = {name for rule in rules if rule is not None for name in parameters_of(rule)}
     # Under create_graph a floating residual is recomputed from the operands, so it needs them all.
-    everything = derived in rules or any(name in names and name not in op.constants for name in op.residuals)
+    recomputes = any(name in names and name not in op.constants for name in op.residuals)
+    everything = op.saves_all_operands or recomputes or derived in rules
     return Saves(
         tuple(position for position in range(len(needed)) if everything or op.operand_name(position) in names),
         tuple(number for number, name in enumerate(op.result_names) if name in names),

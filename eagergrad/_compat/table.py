@@ -139,7 +139,7 @@ ROWS = {
     # Devices
     "backends.cpu": "get_cpu_capability=cpu_capability",
     "backends.cuda": """
-        allow_fp16_bf16_reduction_math_sdp=hint sdp_kernel=hint_block can_use_cudnn_attention=false
+        allow_fp16_bf16_reduction_math_sdp=hint can_use_cudnn_attention=false
         can_use_efficient_attention=false can_use_flash_attention=false is_flash_attention_available=false
         """,
     "backends.mkl": "is_available=false",

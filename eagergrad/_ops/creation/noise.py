@@ -26,10 +26,14 @@ def _fold(word: jax.Array, shift: int) -> jax.Array:
 
 def bits(key: Any, shape: Sequence[int], stream: Any = 0) -> jax.Array:
     """64 random bits for each element, as uint64. No two elements of one array are equal."""
+    return _bits_at(key, lax.iota(jnp.uint64, math.prod(shape)).reshape(shape), stream)
+
+
+def _bits_at(key: Any, positions: jax.Array, stream: Any) -> jax.Array:
     word = jnp.asarray(key).astype(jnp.uint64)
     if not isinstance(stream, int) or stream:
         word = _fold(_fold(word + jnp.asarray(stream).astype(jnp.uint64) * _GOLDEN, 30) * _FIRST, 27) * _SECOND
-    state = lax.iota(jnp.uint64, math.prod(shape)).reshape(shape) * _GOLDEN + word
+    state = positions * _GOLDEN + word
     # The key enters twice, so that one key's array is never a shifted copy of another's.
     state = _fold(state, 30) * _FIRST + _fold(word, 32)
     return _fold(_fold(state, 27) * _SECOND, 31)
@@ -43,6 +47,11 @@ def uniform(key: Any, shape: Sequence[int], dtype: Any = jnp.float32, stream: An
     """Uniform on [0, 1), in steps that `dtype` holds exactly."""
     digits = jnp.finfo(dtype).nmant + 1
     return _top_bits(key, shape, digits, stream).astype(dtype) * 2.0**-digits
+
+
+def uniform_at(key: Any, positions: jax.Array) -> jax.Array:
+    """The elements of a float32 `uniform` array at these flat uint64 positions, without the rest of it."""
+    return (_bits_at(key, positions, 0) >> 40).astype(jnp.int32).astype(jnp.float32) * 2.0**-24
 
 
 def open_uniform(key: Any, shape: Sequence[int], dtype: Any = jnp.float32, stream: Any = 0) -> jax.Array:
