@@ -1,10 +1,12 @@
 """The precision of matrix products on a GPU, and the choice of attention kernels."""
 
+import contextlib as _contextlib
 from collections import abc as _abc
 
 from eagergrad import _lazy
 from eagergrad._backend import devices as _devices
 from eagergrad._backend import settings as _settings
+from eagergrad._ops.nn import attention_backends as _attention_backends
 
 
 def is_built() -> bool:
@@ -42,21 +44,31 @@ class _Matmul:
         self.allow_tf32 = precision == "tf32"
 
 
-def _hint() -> tuple[_abc.Callable[[bool], None], _abc.Callable[[], bool]]:
-    current = True
-
+def _switch(backend: str) -> tuple[_abc.Callable[[bool], None], _abc.Callable[[], bool]]:
     def enable(enabled: bool) -> None:
-        """A performance hint without effect here: attention has one kernel."""
-        nonlocal current
-        current = bool(enabled)
+        """Allow or forbid this kernel of attention, on every device. `nn.attention.sdpa_kernel` lists them."""
+        _attention_backends.set_enabled(backend, bool(enabled))
 
-    return enable, lambda: current
+    def is_enabled() -> bool:
+        """Whether attention may choose this kernel."""
+        return _attention_backends.is_enabled(backend)
+
+    return enable, is_enabled
+
+
+def sdp_kernel(
+    enable_flash: bool = True, enable_math: bool = True, enable_mem_efficient: bool = True, enable_cudnn: bool = True
+) -> _contextlib.AbstractContextManager[None]:
+    """The older form of `nn.attention.sdpa_kernel`."""
+    names = "FLASH_ATTENTION", "MATH", "EFFICIENT_ATTENTION", "CUDNN_ATTENTION"
+    flags = enable_flash, enable_math, enable_mem_efficient, enable_cudnn
+    return _attention_backends.only([name for name, flag in zip(names, flags, strict=True) if flag])
 
 
 matmul = _Matmul()
-enable_cudnn_sdp, cudnn_sdp_enabled = _hint()
-enable_flash_sdp, flash_sdp_enabled = _hint()
-enable_math_sdp, math_sdp_enabled = _hint()
-enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _hint()
+enable_cudnn_sdp, cudnn_sdp_enabled = _switch("CUDNN_ATTENTION")
+enable_flash_sdp, flash_sdp_enabled = _switch("FLASH_ATTENTION")
+enable_math_sdp, math_sdp_enabled = _switch("MATH")
+enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _switch("EFFICIENT_ATTENTION")
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention."""
+"""Scaled dot-product attention: its reference declaration, which builds the whole matrix of weights, and variants."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from eagergrad._autograd.op import Op
-from eagergrad._backend.arrays import sum_to_shape, widened
+from eagergrad._autograd.variants import VariedOp
+from eagergrad._backend.arrays import sum_to_shape
 from eagergrad._backend.namespaces import jnp, lax
 from eagergrad._core import geometry, layouts
 from eagergrad._core.geometry import Shape
@@ -17,7 +17,9 @@ from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.creation.samplers import dropout_key
 from eagergrad._ops.forms import check_tensors
+from eagergrad._ops.nn import blockwise_attention, cudnn_attention
 from eagergrad._ops.nn.arguments import label
+from eagergrad._ops.nn.attention_scores import for_each_head, masked, product, scale_for, scaled_scores, sum_over_groups
 from eagergrad._ops.nn.dropout import rescaled, survivors
 from eagergrad._ops.nn.softmax import softmax_grad
 
@@ -50,27 +52,6 @@ def _check(query: jax.Array, key: jax.Array, value: jax.Array, mask: jax.Array |
         )
 
 
-def _for_each_head(shared: jax.Array, query: jax.Array, grouped: bool) -> jax.Array:
-    return jnp.repeat(shared, query.shape[-3] // shared.shape[-3], -3) if grouped else shared
-
-
-def _sum_over_groups(grad: jax.Array, shared: jax.Array, grouped: bool) -> jax.Array:
-    if not grouped:
-        return grad
-    heads = shared.shape[-3]
-    return grad.reshape(*grad.shape[:-3], heads, grad.shape[-3] // heads, *grad.shape[-2:]).sum(-3)
-
-
-def _product(subscripts: str, a: jax.Array, b: jax.Array, dtype: Any) -> jax.Array:
-    """A matrix product in the operands' own `dtype`, accumulated in at least float32."""
-    accumulator = jnp.promote_types(dtype, jnp.float32)
-    return jnp.einsum(subscripts, a.astype(dtype), b.astype(dtype), preferred_element_type=accumulator)
-
-
-def _scale_for(query: jax.Array, scale: Any) -> Any:
-    return 1 / math.sqrt(query.shape[-1] or 1) if scale is None else jnp.asarray(scale, widened(query).dtype)
-
-
 def _softmax_or_zeros(scores: jax.Array) -> jax.Array:
     """A query that may attend to nothing gets zeros, not NaN."""
     top = lax.stop_gradient(scores).max(-1, keepdims=True, initial=-jnp.inf)
@@ -84,13 +65,13 @@ def _dropped(weights: jax.Array, seed: Any, p: Any) -> jax.Array:
 
 
 def _weights(query: jax.Array, key: jax.Array, mask: Any, scale: Any, causal: bool) -> jax.Array:
-    scores = _product("...qe,...ke->...qk", query, key, query.dtype) * _scale_for(query, scale)
+    scores = scaled_scores(query, key, scale)
     if causal:
-        scores = jnp.where(jnp.tri(scores.shape[-2], scores.shape[-1], dtype=jnp.bool_), scores, -jnp.inf)
+        scores = masked(scores, jnp.tri(scores.shape[-2], scores.shape[-1], dtype=jnp.bool_))
     if mask is not None:
         if geometry.broadcast_shapes(scores.shape, mask.shape) != scores.shape:
             raise RuntimeError(f"attn_mask {list(mask.shape)} doesn't match the broadcast shape {list(scores.shape)}")
-        scores = jnp.where(mask, scores, -jnp.inf) if mask.dtype == jnp.bool_ else scores + mask.astype(scores.dtype)
+        scores = masked(scores, mask)
     return _softmax_or_zeros(scores)
 
 
@@ -100,10 +81,10 @@ def _attention(
     _check(query, key, value, mask, grouped)
     if causal and mask is not None and query.ndim != 4:  # PyTorch's fused kernel, for four dims, applies both
         raise RuntimeError("scaled_dot_product_attention: Explicit attn_mask should not be set when is_causal=True")
-    key, value = _for_each_head(key, query, grouped), _for_each_head(value, query, grouped)
+    key, value = for_each_head(key, query, grouped), for_each_head(value, query, grouped)
     geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2], value.shape[:-2])
     weights = _weights(query, key, mask, scale, causal)
-    out = _product("...qk,...ke->...qe", _dropped(weights, seed, p), value, query.dtype)
+    out = product("...qk,...ke->...qe", _dropped(weights, seed, p), value, query.dtype)
     return out.astype(query.dtype), weights if weights.size <= _MOST_SAVED else jnp.zeros(0, weights.dtype)
 
 
@@ -122,14 +103,14 @@ def _attention_grads(
 ) -> tuple[jax.Array, ...]:
     dtype = query.dtype
     if not weights.size:
-        weights = _weights(query, _for_each_head(key, query, grouped), mask, scale, causal)
-    weights_grad = _product("...qe,...ke->...qk", grad, _for_each_head(value, query, grouped), dtype)
+        weights = _weights(query, for_each_head(key, query, grouped), mask, scale, causal)
+    weights_grad = product("...qe,...ke->...qk", grad, for_each_head(value, query, grouped), dtype)
     scores_grad = softmax_grad(_dropped(sum_to_shape(weights_grad, weights.shape), seed, p), weights, -1)
-    scaled = scores_grad * _scale_for(query, scale)
+    scaled = scores_grad * scale_for(query, scale)
     return (
-        _product("...qk,...ke->...qe", scaled, _for_each_head(key, query, grouped), dtype),
-        _sum_over_groups(_product("...qk,...qe->...ke", scaled, query, dtype), key, grouped),
-        _sum_over_groups(_product("...qk,...qe->...ke", _dropped(weights, seed, p), grad, dtype), value, grouped),
+        product("...qk,...ke->...qe", scaled, for_each_head(key, query, grouped), dtype),
+        sum_over_groups(product("...qk,...qe->...ke", scaled, query, dtype), key, grouped),
+        sum_over_groups(product("...qk,...qe->...ke", _dropped(weights, seed, p), grad, dtype), value, grouped),
         scores_grad,
     )
 
@@ -142,13 +123,29 @@ def _like_query(operands: Sequence[Spec], shape: Shape, options: Mapping[str, An
     return geometry.contiguous_strides(shape)
 
 
-ATTENTION = Op(
+ATTENTION = VariedOp(
     "scaled_dot_product_attention",
     _attention,
     grads={("query", "key", "value", "mask"): _attention_grads},
     residuals=("weights",),
     layout=_like_query,
     widen=False,
+)
+CUDNN = ATTENTION.add_variant(
+    "cuDNN",
+    cudnn_attention.attention,
+    grads={("query", "key", "value"): cudnn_attention.attention_grads},
+    applies=cudnn_attention.applies,
+    pays=cudnn_attention.pays,
+    uses_library=True,
+)
+BLOCKWISE = ATTENTION.add_variant(
+    "blockwise",
+    blockwise_attention.attention,
+    grads={("query", "key", "value"): blockwise_attention.attention_grads},
+    residuals=("attended", "top", "total"),
+    applies=blockwise_attention.applies,
+    pays=blockwise_attention.pays,
 )
 
 
@@ -163,11 +160,37 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """`softmax(query @ key.mT * scale + attn_mask) @ value`. A boolean mask is true where attention is allowed."""
+    """`softmax(query @ key.mT * scale + attn_mask) @ value`. A boolean mask is true where attention is allowed.
+
+    Long sequences take memory linear in their length, unless the mask requires grad. `nn.attention.sdpa_kernel`
+    chooses among the kernels.
+
+    Args:
+        query: `(..., heads, L, E)`. The leading dims of the three tensors broadcast, and may be absent.
+        key: `(..., heads, S, E)`.
+        value: `(..., heads, S, V)`.
+        attn_mask: broadcasts to `(..., heads, L, S)`. A floating mask is added to the scores. A query that may
+            attend to nothing gives zeros.
+        dropout_p: the chance of dropping each weight. It always applies, so pass 0 when evaluating.
+        is_causal: query `i` attends only to the keys up to `i`.
+        scale: `1 / sqrt(E)` by default.
+        enable_gqa: `key` and `value` may have fewer heads, each of which serves consecutive heads of `query`.
+
+    Returns:
+        `(..., heads, L, V)`.
+
+    Example:
+        >>> query = key = torch.zeros(1, 1, 3, 4)
+        >>> value = torch.tensor([2.0, 4.0, 9.0]).view(1, 1, 3, 1)
+        >>> F.scaled_dot_product_attention(query, key, value, is_causal=True).flatten()
+        tensor([2., 3., 5.])
+    """
     if not (isinstance(query, TensorBase) and isinstance(key, TensorBase) and isinstance(value, TensorBase)):
         check_tensors("scaled_dot_product_attention", query=query, key=key, value=value)
     if not 0 <= dropout_p <= 1:
         raise RuntimeError(f"dropout probability has to be between 0 and 1, but got {dropout_p}")
+    if type(scale) is float and query.ndim and math.isclose(scale * math.sqrt(query.size(-1)), 1, rel_tol=1e-15):
+        scale = None  # libraries spell out the default, which cuDNN can apply itself
     seed = p = None
     if dropout_p:
         batch = query.shape[:-2] if enable_gqa else geometry.broadcast_shapes(query.shape[:-2], key.shape[:-2])
