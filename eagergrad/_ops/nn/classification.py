@@ -70,10 +70,20 @@ class _Labels:
         self.classes = scores.shape[axis]
         labels = target.astype(jnp.int64).reshape(*scores.shape[:axis], 1, *scores.shape[axis + 1 :])
         self.counted = labels != ignore_index
-        self.is_label = (labels == lax.broadcasted_iota(jnp.int64, scores.shape, axis)) & self.counted
+        self._shape, self._labels = scores.shape, jnp.where(self.counted, labels, -1).astype(jnp.int32)
         self.class_weights = 1 if weight is None else along(weight, axis, scores.ndim)
         own = jnp.ones((), scores.dtype) if weight is None else weight.at[labels].get(mode="clip")
         self.weights = jnp.where(self.counted, own, 0)
+
+    def picked(self, scores: jax.Array) -> jax.Array:
+        """Each label's score. That of an ignored one is arbitrary."""
+        if not self.classes:
+            return scores.sum(self.axis, keepdims=True)
+        return jnp.take_along_axis(scores, self._labels, self.axis, mode="clip")
+
+    def placed(self, values: jax.Array) -> jax.Array:
+        """An array like the scores, with these values at the labels and zeros elsewhere."""
+        return jnp.where(self._labels == lax.broadcasted_iota(jnp.int32, self._shape, self.axis), values, 0)
 
 
 def _nll(
@@ -81,7 +91,7 @@ def _nll(
 ) -> jax.Array:
     _check_labels(x, target, weight, ignore_index)
     labels = _Labels(x, target, weight, ignore_index)
-    losses = -jnp.where(labels.is_label, x, 0).sum(labels.axis, keepdims=True) * labels.weights
+    losses = jnp.where(labels.counted, -labels.picked(x) * labels.weights, 0)
     if smoothing is not None:
         uniform = -(x * labels.class_weights).sum(labels.axis, keepdims=True) / labels.classes
         losses = (1 - smoothing) * losses + smoothing * jnp.where(labels.counted, uniform, 0)
@@ -90,19 +100,24 @@ def _nll(
     return losses.sum() / labels.weights.sum() if reduction == "mean" else losses.sum()
 
 
-def _nll_grad(
-    grad: jax.Array, x_like: Any, target: jax.Array, weight: Any, smoothing: Any, ignore_index: int, reduction: str
-) -> jax.Array:
-    labels = _Labels(x_like, target, weight, ignore_index)
+def _shares_of_grad(labels: _Labels, grad: jax.Array, smoothing: Any, reduction: str) -> tuple[jax.Array, Any]:
+    """For each sample: the gradient of its label's score, and with smoothing that of any class of weight one."""
     if reduction == "none":
         grad = jnp.expand_dims(grad, labels.axis)
     elif reduction == "mean":
         grad = grad / jnp.where(labels.counted.any(), labels.weights.sum(), 1)
-    picked = jnp.where(labels.is_label, -grad * labels.weights, 0)
+    grad = jnp.where(labels.counted, -grad, 0)
     if smoothing is None:
-        return picked
-    uniform = jnp.where(labels.counted, -grad * labels.class_weights / labels.classes, 0)
-    return (1 - smoothing) * picked + smoothing * uniform
+        return grad * labels.weights, None
+    return (1 - smoothing) * grad * labels.weights, smoothing * grad / labels.classes
+
+
+def _nll_grad(
+    grad: jax.Array, x_like: Any, target: jax.Array, weight: Any, smoothing: Any, ignore_index: int, reduction: str
+) -> jax.Array:
+    labels = _Labels(x_like, target, weight, ignore_index)
+    own, uniform = _shares_of_grad(labels, grad, smoothing, reduction)
+    return labels.placed(own) if uniform is None else labels.placed(own) + uniform * labels.class_weights
 
 
 def _cross_entropy(
@@ -122,11 +137,18 @@ def _cross_entropy_grad(
     ignore_index: int,
     reduction: str,
 ) -> jax.Array:
-    total: Any = grad_log_probs
-    if grad is not None:
-        from_loss = _nll_grad(grad, log_probs, target, weight, smoothing, ignore_index, reduction)
-        total = from_loss if total is None else total + from_loss
-    return log_softmax_grad(total, log_probs, _class_axis(log_probs))
+    labels = _Labels(log_probs, target, weight, ignore_index)
+    result: Any = None if grad_log_probs is None else log_softmax_grad(grad_log_probs, log_probs, labels.axis)
+    if grad is None:
+        return result
+    # The sum of the log-probabilities' gradients is known without them, so the whole is one elementwise pass.
+    total, uniform = _shares_of_grad(labels, grad, smoothing, reduction)
+    from_loss = labels.placed(total)
+    if uniform is not None:
+        from_loss = from_loss + uniform * labels.class_weights
+        total = total + uniform * (labels.classes if weight is None else weight.sum())
+    from_loss = from_loss - jnp.exp(log_probs) * total
+    return from_loss if result is None else result + from_loss
 
 
 def _node(signature: Signature) -> str:
@@ -176,7 +198,26 @@ def cross_entropy(
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
-    """The cross entropy between the softmax of `input` and class indices or class probabilities."""
+    """The cross entropy between the softmax of `input` and class indices or class probabilities.
+
+    With class indices it keeps one array of the size of `input`, the log-probabilities, for the backward pass.
+
+    Args:
+        input: logits, of shape `(C,)`, `(N, C)` or `(N, C, d1, ...)`.
+        target: int64 class indices, shaped as `input` without `C`; or probabilities, shaped as `input`.
+        weight: `(C,)`, what each class counts for.
+        size_average, reduce: deprecated forms of `reduction`.
+        ignore_index: a class index that adds nothing to the loss or the gradient.
+        reduction: "mean", "sum" or "none". With class indices, "mean" divides by the total weight of those counted.
+        label_smoothing: the share of each target that is spread evenly over all classes.
+
+    Returns:
+        A scalar; or for "none" the losses, shaped as `input` without `C`.
+
+    Example:
+        >>> F.cross_entropy(torch.zeros(2, 4), torch.tensor([3, -100]), reduction="none")
+        tensor([1.3863, 0.0000])
+    """
     if not (isinstance(input, TensorBase) and isinstance(target, TensorBase)):
         check_tensors("cross_entropy", input=input, target=target)
     reduction = chosen(size_average, reduce, reduction)

@@ -28,20 +28,21 @@ def _axes(dim: int, ndim: int) -> tuple[int, ...]:
     return (axis,) if ndim else ()
 
 
-def _shifted(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:
-    return x - lax.stop_gradient(x).max(axes, keepdims=True, initial=-jnp.inf)
+def _top(x: jax.Array, axes: tuple[int, ...]) -> jax.Array:
+    return lax.stop_gradient(x).max(axes, keepdims=True, initial=-jnp.inf)
 
 
 def probabilities(x: jax.Array, *, dim: int, dtype: dtype | None = None) -> jax.Array:
     axes = _axes(dim, x.ndim)
-    weights = jnp.exp(_shifted(x, axes))
+    weights = jnp.exp(x - _top(x, axes))
     return weights / weights.sum(axes, keepdims=True)
 
 
 def log_probabilities(x: jax.Array, *, dim: int, dtype: dtype | None = None) -> jax.Array:
     axes = _axes(dim, x.ndim)
-    shifted = _shifted(x, axes)
-    return shifted - jnp.log(jnp.exp(shifted).sum(axes, keepdims=True))
+    top = _top(x, axes)
+    # The shift is spelt in two ways, or XLA would compute it once and store it, in a second array as large as `x`.
+    return (x + -top) - jnp.log(jnp.exp(x - top).sum(axes, keepdims=True))
 
 
 def softmax_grad(grad: jax.Array, out: jax.Array, dim: int) -> jax.Array:
