@@ -52,8 +52,8 @@ def _rows(x: jax.Array) -> jax.Array:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def _affine(x: jax.Array, weight: jax.Array, bias: jax.Array | None = None) -> jax.Array:
-    out = (_rows(x) @ weight.T).reshape(*x.shape[:-1], len(weight))
+def _affine(x: jax.Array, matrix: jax.Array, bias: jax.Array | None) -> jax.Array:
+    out = (_rows(x) @ matrix).reshape(*x.shape[:-1], matrix.shape[1])
     return out if bias is None else out + bias
 
 
@@ -77,15 +77,17 @@ def _declare(cell: Cell) -> tuple[Op, Op]:
     ) -> tuple[jax.Array, ...]:  # fmt: skip
         """`live` marks each sample's steps, if the lengths differ. Outside them its state stays as it is."""
         _check(cell, x, hidden, memory, w_ih, w_hh, b_ih, b_hh, w_hr)
+        # Transposed once, here. Left to each step's product, that is a third of the scan's time on a CPU.
+        recurrent, projection = w_hh.T, None if w_hr is None else w_hr.T
 
         def advance(state: tuple[Any, Any], now: tuple[Any, Any]) -> tuple[Any, Any]:
             (hidden, memory), (from_input, live) = state, now
-            out, updated, kept = cell.step(from_input, _affine(hidden, w_hh, b_hh), hidden, memory)
-            out = out if w_hr is None else _affine(out, w_hr)
+            out, updated, kept = cell.step(from_input, _affine(hidden, recurrent, b_hh), hidden, memory)
+            out = out if projection is None else out @ projection
             return (_where_live(live, out, hidden), _where_live(live, updated, memory)), (out, hidden, kept)
 
         start = _state(cell, x, w_hh, hidden, memory)
-        last, (out, previous, kept) = lax.scan(advance, start, (_affine(x, w_ih, b_ih), live), reverse=reverse)
+        last, (out, previous, kept) = lax.scan(advance, start, (_affine(x, w_ih.T, b_ih), live), reverse=reverse)
         return out, *last, previous, kept
 
     def sequence_grads(
