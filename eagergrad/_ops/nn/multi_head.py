@@ -116,7 +116,35 @@ def multi_head_attention_forward(
 ) -> tuple[Tensor, Tensor | None]:
     """Attention of queries (L, N, E) over keys and values (S, N, E), and its weights if they are needed.
 
-    A boolean mask is true where attention is forbidden. `is_causal` promises that `attn_mask` is the causal mask.
+    A boolean mask is true where attention is forbidden, and a floating one is added to the scores. Without a batch,
+    every shape lacks `N`.
+
+    Args:
+        query, key, value: `(L, N, E)`, `(S, N, E)` and `(S, N, E)`.
+        embed_dim_to_check: `E`.
+        num_heads: `H`, which divides `E`.
+        in_proj_weight, in_proj_bias: `(3 * E, E)` and `(3 * E,)`, the projections of the three inputs.
+        bias_k, bias_v: `(1, 1, E)`, a further key and value.
+        add_zero_attn: append a key and a value of zeros.
+        dropout_p: the chance of dropping each weight, if `training`.
+        out_proj_weight, out_proj_bias: `(E, E)` and `(E,)`, the projection of the result.
+        key_padding_mask: `(N, S)`.
+        need_weights: also return the weights. False lets long sequences take memory linear in their length.
+        attn_mask: `(L, S)` or `(N * H, L, S)`.
+        use_separate_proj_weight: project with `q_proj_weight`, `k_proj_weight` and `v_proj_weight`, each of `E`
+            rows. Keys and values may then have other widths.
+        static_k, static_v: `(N * H, S, E / H)`, to use in place of the projected keys and values.
+        average_attn_weights: return the mean of the heads' weights.
+        is_causal: a promise that `attn_mask` is the causal mask.
+
+    Returns:
+        The result `(L, N, E)`; and None, or the weights `(N, L, S)`, or `(N, H, L, S)` if they are not averaged.
+
+    Example:
+        >>> x, w_in, w_out = torch.ones(5, 2, 4), torch.ones(12, 4), torch.eye(4)
+        >>> out, weights = F.multi_head_attention_forward(x, x, x, 4, 2, w_in, None, None, None, False, 0, w_out, None)
+        >>> out.shape, weights.shape
+        (torch.Size([5, 2, 4]), torch.Size([2, 5, 5]))
     """
     _check_ranks(query, key, value, key_padding_mask, attn_mask, num_heads)
     is_batched, width = query.ndim == 3, query.size(-1)

@@ -218,7 +218,29 @@ class RNNBase(Module):
 
 
 class RNN(RNNBase):
-    """Layers of `h = f(W_ih x + b_ih + W_hh h + b_hh)`, where f is "tanh" or "relu"."""
+    """Layers of `h = f(W_ih x + b_ih + W_hh h + b_hh)`, where f is "tanh" or "relu".
+
+    Args:
+        input_size: the width of each step of the input.
+        hidden_size: the width of the state.
+        num_layers: each layer reads the outputs of the one before.
+        nonlinearity: f.
+        bias: whether the layers have biases.
+        batch_first: the input and the output are `(N, L, ...)`. The state keeps its shape.
+        dropout: the chance of dropping each output of every layer but the last, in training.
+        bidirectional: each layer also runs backwards, and joins the two outputs. `D` is then 2, and otherwise 1.
+        device, dtype: those of the parameters.
+
+    Shape:
+        input: `(L, N, input_size)` or a `PackedSequence`. Without a batch, every shape lacks `N`.
+        hx: `(D * num_layers, N, hidden_size)`. Zeros by default.
+        result: the outputs `(L, N, D * hidden_size)`, packed if the input is, and the last state, shaped as `hx`.
+
+    Example:
+        >>> out, h = nn.RNN(3, 5, num_layers=2)(torch.ones(7, 4, 3))
+        >>> out.shape, h.shape
+        (torch.Size([7, 4, 5]), torch.Size([2, 4, 5]))
+    """
 
     def __init__(
         self, input_size: int, hidden_size: int, num_layers: int = 1, nonlinearity: str = "tanh", *args: Any,
@@ -232,7 +254,28 @@ class RNN(RNNBase):
 
 
 class GRU(RNNBase):
-    """Layers of gated recurrent units. The weights' rows are the reset gate, the update gate and the candidate."""
+    """Layers of gated recurrent units. The weights' rows are the reset gate, the update gate and the candidate.
+
+    Args:
+        input_size: the width of each step of the input.
+        hidden_size: the width of the state.
+        num_layers: each layer reads the outputs of the one before.
+        bias: whether the layers have biases.
+        batch_first: the input and the output are `(N, L, ...)`. The state keeps its shape.
+        dropout: the chance of dropping each output of every layer but the last, in training.
+        bidirectional: each layer also runs backwards, and joins the two outputs. `D` is then 2, and otherwise 1.
+        device, dtype: those of the parameters.
+
+    Shape:
+        input: `(L, N, input_size)` or a `PackedSequence`. Without a batch, every shape lacks `N`.
+        hx: `(D * num_layers, N, hidden_size)`. Zeros by default.
+        result: the outputs `(L, N, D * hidden_size)`, packed if the input is, and the last state, shaped as `hx`.
+
+    Example:
+        >>> out, h = nn.GRU(3, 5, batch_first=True, bidirectional=True)(torch.ones(4, 7, 3))
+        >>> out.shape, h.shape
+        (torch.Size([4, 7, 10]), torch.Size([2, 4, 5]))
+    """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         _refuse_projection("proj_size" in kwargs)
@@ -240,9 +283,30 @@ class GRU(RNNBase):
 
 
 class LSTM(RNNBase):
-    """Layers of long short-term memory, whose state is a pair `(h, c)`. `proj_size` narrows h by a further matrix.
+    """Layers of long short-term memory, whose state is a pair `(h, c)`.
 
     The weights' rows are the input gate, the forget gate, the candidate and the output gate.
+
+    Args:
+        input_size: the width of each step of the input.
+        hidden_size: the width of the state.
+        num_layers: each layer reads the outputs of the one before.
+        bias: whether the layers have biases.
+        batch_first: the input and the output are `(N, L, ...)`. The state keeps its shape.
+        dropout: the chance of dropping each output of every layer but the last, in training.
+        bidirectional: each layer also runs backwards, and joins the two outputs. `D` is then 2, and otherwise 1.
+        proj_size: if positive, a further matrix narrows h to this width, `H`. Otherwise `H` is `hidden_size`.
+        device, dtype: those of the parameters.
+
+    Shape:
+        input: `(L, N, input_size)` or a `PackedSequence`. Without a batch, every shape lacks `N`.
+        hx: `(h, c)`, of shapes `(D * num_layers, N, H)` and `(D * num_layers, N, hidden_size)`. Zeros by default.
+        result: the outputs `(L, N, D * H)`, packed if the input is, and the last state, shaped as `hx`.
+
+    Example:
+        >>> out, (h, c) = nn.LSTM(3, 5, proj_size=2)(torch.ones(7, 4, 3))
+        >>> out.shape, h.shape, c.shape
+        (torch.Size([7, 4, 2]), torch.Size([1, 4, 2]), torch.Size([1, 4, 5]))
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
