@@ -54,7 +54,7 @@ def test_a_variant_agrees_with_the_reference_on_its_samples(variant, called, mon
 
     rows = [row for rows in table().values() for row in rows if variant.name in row.name]
     costly = [second_order, push_forward]
-    for row, sample in ((row, sample) for row in rows for sample in row.samples):
+    for row, sample in [(each, sample) for each in rows for sample in each.samples]:
         if sample.refusal is not None:
             assert observed(error, row, sample, variant) == observed(error, row, sample)
             continue
