@@ -12,7 +12,7 @@ from test_op_table import push_forward, second_order
 import eagergrad as eg
 import eagergrad.nn.functional
 from eagergrad import check
-from eagergrad._autograd.variants import Variant, VariedOp
+from eagergrad._autograd.variants import Preference, Variant, VariedOp
 from eagergrad._backend.namespaces import jnp
 from eagergrad._ops.nn import attention, blockwise_attention
 from eagergrad._samples import table
@@ -41,10 +41,9 @@ def first_order(case):
 def test_a_variant_agrees_with_the_reference_on_its_samples(variant, called, monkeypatch, every_sample):
     monkeypatch.setattr(blockwise_attention, "_SHORTEST_BLOCK", 2)
     monkeypatch.setattr(blockwise_attention, "_CPU_TILE_WEIGHTS", 1)
-    monkeypatch.setattr(variant.reference, "is_last_resort", True)
 
     def observed(observe, row, sample, *enabled):
-        monkeypatch.setattr(variant.reference, "enabled", enabled)
+        monkeypatch.setattr(variant.reference, "preference", Preference(enabled, at_any_cost=True))
         return observe(Case(eg, row, sample))
 
     def error(case):
@@ -98,7 +97,7 @@ def test_the_choice_follows_device_dtype_and_shape(called):
         op(x, 2.0)
     assert not called
     assert op(vector(3, device="cpu:1"), 2.0, shift=1).tolist() == [3, 17, 55] and called == [variant]
-    op.is_last_resort = True
+    op.preference = Preference((variant,), at_any_cost=True)
     op(vector(2, device="cpu:1"), 2.0), op(vector(2), 2.0)
     assert called == [variant] * 2
 

@@ -12,8 +12,8 @@ compares the variant's rules with. So a variant may use code that JAX cannot dif
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
@@ -113,7 +113,7 @@ class Variant(Op):
 
             return _differentiated_as(outputs, lambda *operands: _as_list(forward(*operands, **options)))(*operands)
 
-        kernel.__kwdefaults__ = reference.forward.__kwdefaults__
+        kernel.__kwdefaults__ = reference.forward.__kwdefaults__  # type: ignore[attr-defined]
         super().__init__(reference.name, kernel, **declaration)
         self.reference, self.label = reference, label
         self.applies, self.pays, self.uses_library = applies, pays, uses_library
@@ -126,30 +126,46 @@ def _as_list(results: Any) -> list[Any]:
     return list(results) if isinstance(results, tuple | list) else [results]
 
 
-class VariedOp(Op):
-    """A reference declaration, which hands each call to the first of its `enabled` variants that suits it.
+class Preference(NamedTuple):
+    """The variants that an op may choose, in order. `at_any_cost` takes one that applies, even if it does not pay."""
 
-    With `is_last_resort`, a variant that applies is chosen even where it does not pay.
-    """
+    variants: tuple[Variant, ...]
+    at_any_cost: bool = False
+
+
+# Replaced, never changed, so that a checkpoint can keep it: its recomputation must save the same residuals.
+preferences: Mapping[VariedOp, Preference] = {}
+
+
+class VariedOp(Op):
+    """A reference declaration, which hands each call to the first preferred variant that suits it."""
 
     def __init__(self, name: str, forward: Callable[..., Any], **declaration: Any) -> None:
         super().__init__(name, forward, **declaration)
         self._inherited = {key: value for key, value in declaration.items() if key not in ("grads", "residuals")}
-        self.variants: tuple[Variant, ...] = ()
-        self.enabled: tuple[Variant, ...] = ()
-        self.is_last_resort = False
+        self._declared = Preference(())
+
+    @property
+    def preference(self) -> Preference:
+        """By default all its variants, in the order in which they were added."""
+        return preferences.get(self, self._declared)
+
+    @preference.setter
+    def preference(self, preference: Preference) -> None:
+        global preferences
+        preferences = {**preferences, self: preference}
 
     def add_variant(self, label: str, forward: Callable[..., Any], **declaration: Any) -> Variant:
         """It takes the arguments of `Variant` and of `Op`. Only `grads` and `residuals` are not inherited."""
         variant = Variant(self, label, forward, **(self._inherited | declaration))
-        self.variants, self.enabled = (*self.variants, variant), (*self.enabled, variant)
+        self._declared = Preference((*self._declared.variants, variant))
         return variant
 
     def __call__(self, *operands: Any, out: Any = None, **options: Any) -> Any:
         # Interceptors see the reference. Their call of it comes back here, with the operands that they have made.
         if out is None and not state.interceptors:
             types = tuple(map(_type_of, operands))
-            found = _suited(self.enabled, self.is_last_resort, settings.current, types, *options.items())
+            found = _suited(self.preference, settings.current, types, *options.items())
             if found:
                 edges = op_node.collect_edges(self, operands) if is_recording() else None
                 needed = tuple(map(bool, edges or [None] * len(operands)))
@@ -167,10 +183,9 @@ def _type_of(operand: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=4096)
-def _suited(
-    variants: tuple[Variant, ...], at_any_cost: bool, current: settings.Settings, types: Any, *options: Any
-) -> list[Signature]:
-    """The signature of the call for each variant that suits it."""
+def _suited(preference: Preference, current: settings.Settings, types: Any, *options: Any) -> list[Signature]:
+    """The signature of the call for each variant that suits it. Promotion reads the settings, so they are a key."""
+    variants, at_any_cost = preference
     if not variants or object in types:
         return []
     signature = signature_of(variants[0].reference, types, dict(options))

@@ -199,7 +199,10 @@ USUAL, LONG = (8, 12, 1024, 64), (1, 8, 16384, 64)
     ],
 )
 def test_which_calls_choose_which_kernel(call, expected):
-    assert next((each for each in ATTENTION.enabled if each.pays(call) and each.applies(call)), None) is expected
+    assert (
+        next((each for each in ATTENTION.preference.variants if each.pays(call) and each.applies(call)), None)
+        is expected
+    )
 
 
 HEADS = [(2, 4, 6, 8), (2, 2, 6, 8), (2, 2, 6, 8)]
@@ -227,7 +230,7 @@ def test_without_cudnn_the_next_kernel_is_used(cudnn_chosen):
 
 
 @pytest.mark.parametrize(
-    ("block", "enabled", "is_last_resort"),
+    ("block", "enabled", "at_any_cost"),
     [
         (contextlib.nullcontext, (CUDNN, BLOCKWISE), False),
         (lambda: sdpa_kernel(MATH), (), False),
@@ -239,11 +242,11 @@ def test_without_cudnn_the_next_kernel_is_used(cudnn_chosen):
         (lambda: eg.backends.cuda.sdp_kernel(enable_cudnn=False), (BLOCKWISE,), False),
     ],
 )
-def test_blocks_choose_the_kernels(block, enabled, is_last_resort):
+def test_blocks_choose_the_kernels(block, enabled, at_any_cost):
     with pytest.raises(KeyError), block():
-        assert (ATTENTION.enabled, ATTENTION.is_last_resort) == (enabled, is_last_resort)
+        assert ATTENTION.preference == (enabled, at_any_cost)
         raise KeyError
-    assert (ATTENTION.enabled, ATTENTION.is_last_resort) == ((CUDNN, BLOCKWISE), False)
+    assert ATTENTION.preference == ((CUDNN, BLOCKWISE), False)
 
 
 @matches_pytorch
@@ -259,6 +262,20 @@ def test_blocks_and_switches_share_their_state(torch):
         yield switches()
     yield switches()
     yield attention.sdpa_kernel(attention.SDPBackend.MATH)(switches)()
+
+
+@matches_pytorch
+def test_a_checkpoint_recomputes_with_the_kernel_that_it_first_used(torch):
+    def attend(x):
+        with sdpa_kernel(MATH):
+            x = torch.nn.functional.scaled_dot_product_attention(x, x, x)
+        return torch.nn.functional.scaled_dot_product_attention(x, x, x)
+
+    x = sample(torch, 1, 1, 3, 2)
+    with sdpa_kernel(FLASH):
+        out = torch.utils.checkpoint.checkpoint(attend, x, use_reentrant=False)
+    yield torch.autograd.grad(out.square().sum(), x)
+    assert not ATTENTION.preference.at_any_cost
 
 
 def test_layers_use_the_variants_unless_weights_are_asked_for(monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 
+from eagergrad._autograd.variants import Preference
 from eagergrad._ops.nn.attention import ATTENTION, BLOCKWISE, CUDNN
 
 # By the names of `SDPBackend`, in the usual order of preference. The reference is "MATH".
@@ -27,7 +28,7 @@ def _choose(enabled: frozenset[str], priority: tuple[str, ...]) -> None:
     variants = [variant for name in names for variant in _VARIANTS[name]]
     if enabled == {"FLASH_ATTENTION"}:  # how programs ask for a GPU's fastest kernel, and cuDNN's is of that kind
         variants.insert(0, CUDNN)
-    ATTENTION.enabled, ATTENTION.is_last_resort = tuple(dict.fromkeys(variants)), "MATH" not in enabled
+    ATTENTION.preference = Preference(tuple(dict.fromkeys(variants)), at_any_cost="MATH" not in enabled)
 
 
 def is_enabled(name: str) -> bool:
@@ -40,9 +41,10 @@ def set_enabled(name: str, enabled: bool) -> None:
 
 @contextlib.contextmanager
 def only(names: Sequence[str], in_this_order: bool = False) -> Iterator[None]:
-    before, known = (_enabled, _priority), [name for name in names if name in _VARIANTS]
+    global _enabled, _priority
+    before, known = (_enabled, _priority, ATTENTION.preference), [name for name in names if name in _VARIANTS]
     try:
         _choose(frozenset(known), tuple(dict.fromkeys((*known, *_priority))) if in_this_order else _priority)
         yield
     finally:
-        _choose(*before)
+        _enabled, _priority, ATTENTION.preference = before

@@ -22,6 +22,7 @@ from eagergrad._ops.nn.attention_scores import for_each_head, masked, product, s
 from eagergrad._ops.nn.dropout import rescaled
 
 State = TypeVar("State")
+_Running = tuple[jax.Array, jax.Array, jax.Array]  # the weighted sum of values, the greatest score, the total weight
 
 # On a CPU a tile should stay in the cache, and its products should not be too thin.
 _CPU_TILE_WEIGHTS, _SHORTEST_BLOCK = 2**19, 128
@@ -36,7 +37,7 @@ def applies(signature: Signature) -> bool:
 
 def pays(signature: Signature) -> bool:
     """With few queries or few keys the weights are no larger than the operands."""
-    query, key = (getattr(each, "shape", ()) for each in signature.operands[:2])
+    query, key = (list(getattr(each, "shape", ())) for each in signature.operands[:2])
     if min(len(query), len(key)) < 2 or min(query[-2], key[-2]) < 2 * _SHORTEST_BLOCK:
         return False
     fewest = _FEWEST_CPU_WEIGHTS if signature.device.type == "cpu" else _FEWEST_ACCELERATOR_WEIGHTS
@@ -155,7 +156,7 @@ def attention(
         no_sum, no_total = jnp.zeros_like(attended(like_scores, 0)), jnp.zeros_like(like_scores[..., :1])
 
         def visit_queries(row: Any, results: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
-            def visit_keys(column: Any, running: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            def visit_keys(column: Any, running: _Running) -> _Running:
                 summed, earlier_top, total = running
                 scores = tiles.scores(row, column)
                 top = jnp.maximum(earlier_top, scores.max(-1, keepdims=True))

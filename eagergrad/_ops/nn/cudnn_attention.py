@@ -65,7 +65,7 @@ def attention(
 def attention_grads(grad: Any, query: Any, key: Any, value: Any, mask: Any, scale: Any, causal: bool) -> Any:
     """JAX has no public way to hand cuDNN's statistics to its backward kernel, so the forward one runs again."""
 
-    def forward(*varied: jax.Array) -> jax.Array:
-        return attention(*varied, mask, scale, None, None, causal=causal, grouped=True)  # type: ignore[call-arg]
+    def forward(query: jax.Array, key: jax.Array, value: jax.Array) -> jax.Array:
+        return attention(query, key, value, mask, scale, None, None, causal=causal, grouped=True)
 
     return jax.vjp(forward, query, key, value)[1](grad)
