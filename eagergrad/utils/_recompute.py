@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from eagergrad._autograd import engine, history
+from eagergrad._autograd import engine, history, variants
 from eagergrad._autograd.modes import enable_grad, state
 from eagergrad._autograd.node import Node, node_class
 from eagergrad._autograd.saved import SavedTensor, saved_tensors_hooks, snapshot
@@ -36,20 +36,20 @@ class Conditions:
     """What a function's results depend on besides its arguments: the random state, and modes such as autocast."""
 
     def __init__(self, preserve_rng_state: bool) -> None:
-        self._interceptors = state.interceptors
+        self._modes = state.interceptors, variants.preferences
         self._random = default_generator._position() if preserve_rng_state else None
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        interceptors, random = state.interceptors, default_generator._position()
+        modes, random = (state.interceptors, variants.preferences), default_generator._position()
         try:
-            state.interceptors = self._interceptors
+            state.interceptors, variants.preferences = self._modes
             if self._random is not None:
                 default_generator._restart(*self._random)
             with enable_grad():
                 yield
         finally:
-            state.interceptors = interceptors
+            state.interceptors, variants.preferences = modes
             if self._random is not None:
                 default_generator._restart(*random)
 
