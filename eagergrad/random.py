@@ -1,9 +1,11 @@
-"""Seeding, saving and restoring the default random stream."""
+"""Seeding, saving and restoring the default random streams."""
 
 import contextlib as _contextlib
 from collections import abc as _abc
 
 from eagergrad import _lazy
+from eagergrad._backend import devices as _devices
+from eagergrad._core import random as _random
 from eagergrad._core.random import default_generator
 from eagergrad._ops.creation.seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 
@@ -11,17 +13,21 @@ __all__ = ["default_generator", "fork_rng", "get_rng_state", "initial_seed", "ma
 
 
 @_contextlib.contextmanager
-def fork_rng(devices: object = None, enabled: bool = True, *, device_type: str | None = None) -> _abc.Iterator[None]:
-    """Put the default random stream back where it was when the block ends.
-
-    One stream serves every device, so it covers any `devices` of any `device_type`.
-    """
-    state = get_rng_state()
+def fork_rng(
+    devices: _abc.Iterable[_devices.DeviceLike] | None = None, enabled: bool = True, *, device_type: str | None = None
+) -> _abc.Iterator[None]:
+    """When the block ends, put back the random streams of the CPU and of these accelerators, by default all of them."""
+    if not enabled or device_type == "meta":
+        yield
+        return
+    named = [_devices.device(device_type, e) if device_type and isinstance(e, int) else e for e in devices or ()]
+    chosen = {default_generator, *(_random.default_for(_devices.resolve(each)) for each in named)}
+    before = _random.default_positions()
     try:
         yield
     finally:
-        if enabled:
-            set_rng_state(state)
+        kept = {} if devices is None else _random.default_positions()
+        _random.return_to(before | {each: now for each, now in kept.items() if each not in chosen})
 
 
 __getattr__ = _lazy.attribute_loader(__name__)

@@ -31,6 +31,8 @@ _MODES = {
 class PureScope(TraceScope):
     """`substitutes` gives, by id, the arrays to read in place of tracers that the function has captured."""
 
+    has_one_stream = True
+
     def __init__(self, key_data: jax.Array | None, substitutes: Mapping[int, jax.Array]) -> None:
         super().__init__()
         self._key_data, self._substitutes = key_data, substitutes

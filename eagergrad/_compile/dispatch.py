@@ -188,6 +188,7 @@ def _context() -> Hashable | None:
         is_strict(),
         protocol.are_subclasses_enabled(),
         devices.get_default_device(),
+        devices.current_indices(),
         *intercepted,
     )
 

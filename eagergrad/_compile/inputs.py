@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from eagergrad._compile.watch import Watch
-from eagergrad._core.random import Generator, default_generator
+from eagergrad._core.random import Generator, all_defaults
 
 _geometry = operator.attrgetter("_spec", "_offset", "_is_alias", "__class__")
 _storage, _counter = operator.attrgetter("_storage"), operator.attrgetter("_counter")
@@ -21,7 +21,7 @@ class Inputs:
     def __init__(self, watches: Sequence[Watch], arguments: Sequence[Any], context: Hashable) -> None:
         self.watches = watches
         tensors: list[Any] = []
-        self.generators: list[Generator] = [default_generator]
+        self.generators: list[Generator] = all_defaults()
         self.numbers: list[float] = []
         layout: list[Any] = []
         for watch in watches:

@@ -30,6 +30,8 @@ local = _Local()
 
 
 class TraceScope:
+    has_one_stream = False  # the CPU's default generator serves every device
+
     def __init__(self) -> None:
         self.read_storages: dict[Storage, None] = {}
         self.written_storages: dict[Storage, None] = {}

@@ -86,7 +86,9 @@ def host_state(seed: int, wide: bool) -> Iterator[None]:
     np.random.seed(seed % 2**32)
     settings.set_default_dtype(dtypes.float64 if wide else outer[2])
     try:
-        yield
+        with settings.switches_restored():
+            settings.set_fp32_precision("conv", "ieee")  # the tolerances are float32's, not TF32's
+            yield
     finally:
         python_random.setstate(outer[0])
         np.random.set_state(outer[1])
@@ -95,6 +97,8 @@ def host_state(seed: int, wide: bool) -> Iterator[None]:
 
 class _Scope(TraceScope):
     """Rolls a run back, and notices what no interceptor sees."""
+
+    has_one_stream = True  # so that a run draws the same numbers on any device
 
     def __init__(self, run: Run) -> None:
         super().__init__()

@@ -59,4 +59,4 @@ _LOG_GAMMA_NOISE = Op("standard_log_gamma", _log_gamma_noise, grads={"concentrat
 
 def log_gamma_noise(concentration: Tensor) -> Tensor:
     """The logs of draws with rate one. The draws themselves underflow when the concentration is small."""
-    return _LOG_GAMMA_NOISE(concentration, draw())
+    return _LOG_GAMMA_NOISE(concentration, draw(None, concentration.device))

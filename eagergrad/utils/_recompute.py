@@ -12,7 +12,7 @@ from eagergrad._autograd import engine, history
 from eagergrad._autograd.modes import enable_grad, state
 from eagergrad._autograd.node import Node, node_class
 from eagergrad._autograd.saved import SavedTensor, saved_tensors_hooks, snapshot
-from eagergrad._core.random import default_generator
+from eagergrad._core.random import default_positions, return_to
 from eagergrad._core.spec import TensorType
 from eagergrad._core.tensor import TensorBase, shallow_copy
 
@@ -37,21 +37,21 @@ class Conditions:
 
     def __init__(self, preserve_rng_state: bool) -> None:
         self._interceptors = state.interceptors
-        self._random = default_generator._position() if preserve_rng_state else None
+        self._random = default_positions() if preserve_rng_state else None
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        interceptors, random = state.interceptors, default_generator._position()
+        interceptors, random = state.interceptors, default_positions()
         try:
             state.interceptors = self._interceptors
             if self._random is not None:
-                default_generator._restart(*self._random)
+                return_to(self._random)
             with enable_grad():
                 yield
         finally:
             state.interceptors = interceptors
             if self._random is not None:
-                default_generator._restart(*random)
+                return_to(random)
 
 
 class _Dropped:

@@ -14,7 +14,8 @@ from eagergrad._autograd.backward import backward
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.meta import requires_grad
 from eagergrad._autograd.modes import is_recording, no_grad
-from eagergrad._core.random import default_generator
+from eagergrad._backend.devices import accelerator_type, device, resolve
+from eagergrad._core.random import default_for
 from eagergrad._tensor import Tensor
 from eagergrad.utils import _pytree
 from eagergrad.utils._recompute import CheckpointError, Conditions, Segment, overrides
@@ -60,7 +61,7 @@ def checkpoint(
     determinism_check: "default" compares the shapes, dtypes and devices that both calls saved; "none" does not.
     debug: a failed comparison lists the ops of both calls.
     early_stop: end the second call as soon as the last saved tensor is back.
-    preserve_rng_state: the second call draws the same numbers from the default generator as the first.
+    preserve_rng_state: the second call draws the same numbers from the default generators as the first.
     """
     if _is_reentrant(use_reentrant, ""):
         if kwargs:
@@ -141,18 +142,18 @@ def check_backward_validity(inputs: Iterable[Any]) -> None:
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
     """For each tensor in the arguments that is on an accelerator, that device's index and its random state."""
     tensors = [leaf for leaf in _pytree.tree_leaves(args) if isinstance(leaf, Tensor)]
-    devices = [tensor.get_device() for tensor in tensors if tensor.device.type not in ("cpu", "meta")]
-    return devices, [default_generator.get_state() for _ in devices]
+    devices = [tensor.device for tensor in tensors if tensor.device.type not in ("cpu", "meta")]
+    return [each.index or 0 for each in devices], [default_for(each).get_state() for each in devices]
 
 
 def set_device_states(devices: Iterable[int], states: Iterable[Tensor], *, device_type: str | None = None) -> None:
-    """Restore what `get_device_states` gave. One random stream serves the devices of every type."""
-    for _, state in zip(devices, states, strict=True) if device_type != "meta" else ():
-        default_generator.set_state(state)
+    """Restore what `get_device_states` gave, on devices of this type or else on the accelerators."""
+    for index, state in zip(devices, states, strict=True) if device_type != "meta" else ():
+        default_for(resolve(device(device_type or accelerator_type() or "cpu", index))).set_state(state)
 
 
 class DefaultDeviceType:
-    """The type of device whose random state a checkpoint keeps, if no argument says. Here one stream serves all."""
+    """The type of device whose random state a checkpoint keeps, if no argument says. Here it keeps every device's."""
 
     _default_device_type = "cuda"
 
