@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterator
 
 import jax
@@ -13,13 +14,32 @@ from eagergrad._backend import settings
 x64 = jax.enable_x64
 
 
+class _Tracing(threading.local):
+    convolution_precision: str | None = None  # of the kernel that is being traced
+
+
+_tracing = _Tracing()
+
+
 @contextlib.contextmanager
-def kernel_tracing(matmul_precision: str) -> Iterator[None]:
+def kernel_tracing(matmul_precision: str, convolution_precision: str | None = None) -> Iterator[None]:
     """Trace a kernel the same way, whatever the user's own JAX code has configured."""
-    with (
-        x64(True),
-        jax.default_matmul_precision(settings.JAX_PRECISION[matmul_precision]),
-        jax.numpy_rank_promotion("allow"),
-        jax.numpy_dtype_promotion("standard"),
-    ):
+    outer, _tracing.convolution_precision = _tracing.convolution_precision, convolution_precision
+    try:
+        with (
+            x64(True),
+            jax.default_matmul_precision(settings.JAX_PRECISION[matmul_precision]),
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+        ):
+            yield
+    finally:
+        _tracing.convolution_precision = outer
+
+
+@contextlib.contextmanager
+def convolution_precision() -> Iterator[None]:
+    """A block or a decorator, inside a kernel. Its products count as a convolution, however they are computed."""
+    wanted = _tracing.convolution_precision
+    with jax.default_matmul_precision(settings.JAX_PRECISION[wanted]) if wanted else contextlib.nullcontext():
         yield

@@ -49,7 +49,8 @@ class Plan(Call):
     ) -> None:
         self.recipes: dict[Any, Any] = {}  # belongs to autograd
         self.signature = signature_of(kernel, [each.type if type(each) is Spec else each for each in operands], options)  # type: ignore[misc]
-        self._operands, self._targets, self._precision = operands, targets, settings.current.matmul_precision
+        self._operands, self._targets = operands, targets
+        self._precisions = settings.current.precisions(self.signature.device.type)
         stored: list[Any] = [None] * len(set(written_slots) - {None})
         written = len(stored)
         kinds: list[Any] = []
@@ -82,7 +83,7 @@ class Plan(Call):
     def function(self, *arguments: Any) -> Sequence[Any]:
         if switch.functions is not None:
             return self._compute(arguments[: len(self.arrays)], arguments[len(self.arrays) :])
-        with kernel_tracing(self._precision):
+        with kernel_tracing(*self._precisions):
             return self._compute(arguments[: len(self.arrays)], arguments[len(self.arrays) :])
 
     def _compute(self, arrays: Sequence[Any], numbers: Sequence[Any]) -> Sequence[Any]:
