@@ -12,6 +12,7 @@ import numpy as np
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.scopes import convolution_precision
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -70,6 +71,7 @@ def _by_patches(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide,
     return (weight.reshape(len(weight), -1) @ patches).reshape(len(weight), len(wide), *narrow).swapaxes(0, 1)
 
 
+@convolution_precision()
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:
     if not wide.size:
         return jnp.zeros((wide.shape[0], weight.shape[0], *narrow), wide.dtype)
@@ -79,6 +81,7 @@ def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -
     return _convolve(wide, weight, slide.stride, margins, rhs_dilation=slide.dilation, feature_group_count=slide.groups)
 
 
+@convolution_precision()
 def _spread(narrow: jax.Array, weight: jax.Array, wide: Shape, slide: Slide) -> jax.Array:
     outputs, inputs, *sizes = weight.shape
     filter, groups = tuple(sizes), slide.groups
@@ -92,6 +95,7 @@ def _spread(narrow: jax.Array, weight: jax.Array, wide: Shape, slide: Slide) -> 
     return _convolve(narrow, flipped, ones, margins, slide.stride, slide.dilation, feature_group_count=groups)
 
 
+@convolution_precision()
 def _weight_grad(wide: jax.Array, narrow: jax.Array, weight_like: Any, slide: Slide) -> jax.Array:
     if not wide.size or not narrow.size:
         return jnp.zeros(weight_like.shape, wide.dtype)
