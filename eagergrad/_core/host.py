@@ -98,11 +98,11 @@ def download(tensor: TensorBase) -> np.ndarray[Any, Any]:
         array = _in_own_shape(tensor).contents
         value_checks.raise_pending()
         return np.array(_on_host(array))
-    value_checks.raise_pending()
     if local.scope is not None:
         local.scope.read(tensor)
     # On CPU the stored array is already in reach, and striding it here needs no kernel.
     window = sharing.window_on(np.asarray(_on_host(tensor._storage.contents), order="C"), spec, tensor._offset)
+    value_checks.raise_finished()  # its values may have come from an accelerator
     return np.array(sharing.with_bits(window, spec), order="C")
 
 
