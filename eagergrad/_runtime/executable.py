@@ -18,6 +18,7 @@ import numpy as np
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
 from eagergrad._runtime import heap, options, policy, values, workers
+from eagergrad._runtime.mixed_numbers import AsFloats
 from eagergrad._runtime.values import ArrayType, Value
 
 _array_of = operator.attrgetter("array")
@@ -60,6 +61,9 @@ class Executable:
         cpu_options: options.Options,
         donated: int = 0,
     ) -> None:
+        self._as_floats = AsFloats(number_kinds) if device.type != "cpu" and len(set(number_kinds)) > 1 else None
+        if self._as_floats is not None:
+            function, number_kinds = self._as_floats.decoding(function), [float] * self._as_floats.count
         places: dict[type, list[int]] = {}
         for place, kind in enumerate(number_kinds):
             places.setdefault(kind, []).append(place)
@@ -84,6 +88,8 @@ class Executable:
         """Call under the runtime's lock. `arrays` is used up."""
         if self._compiled is None:
             self._take_result()
+        if self._as_floats is not None:
+            numbers = self._as_floats.encode(numbers)
         for pack in self._packs:
             arrays.append(pack.of(numbers))
         if self._donates and self._allocated_bytes >= self._most_in_flight and self._device.type == "cpu":
