@@ -147,14 +147,23 @@ ROWS = {
     "backends.opt_einsum": "is_available=false",
     "cuda": """
         is_current_stream_capturing=false is_initialized=cuda:is_available ipc_collect=hint
+        memory_cached=cuda:memory_reserved max_memory_cached=cuda:max_memory_reserved
+        reset_max_memory_cached=cuda:reset_peak_memory_stats
         reset_max_memory_allocated=cuda:reset_peak_memory_stats
-        CudaError=RUNTIME_ERROR CUDAGraph Stream StreamContext current_stream default_stream graph stream
+        CudaError=RUNTIME_ERROR CUDAGraph graph
         """,
     "cuda.amp.autocast_mode": """
         autocast=cuda.amp:autocast custom_bwd=cuda.amp:custom_bwd custom_fwd=cuda.amp:custom_fwd
         """,
     "cuda.amp.grad_scaler": "GradScaler=cuda.amp:GradScaler",
     "cuda.comm": "broadcast broadcast_coalesced gather reduce_add reduce_add_coalesced scatter",
+    "cuda.memory": """
+        empty_cache=cuda:empty_cache max_memory_allocated=cuda:max_memory_allocated mem_get_info=cuda:mem_get_info
+        max_memory_reserved=cuda:max_memory_reserved memory_allocated=cuda:memory_allocated
+        memory_reserved=cuda:memory_reserved memory_stats=cuda:memory_stats memory_summary=cuda:memory_summary
+        reset_peak_memory_stats=cuda:reset_peak_memory_stats
+        """,
+    "cuda.streams": "Event=cuda:Event Stream=cuda:Stream",
     "cuda.random": """
         get_rng_state=cuda:get_rng_state get_rng_state_all=cuda:get_rng_state_all manual_seed=cuda:manual_seed
         set_rng_state=cuda:set_rng_state set_rng_state_all=cuda:set_rng_state_all manual_seed_all=cuda:manual_seed_all
