@@ -6,6 +6,7 @@ import contextlib
 import functools
 import re
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -75,18 +76,25 @@ class device:
 
 class _Blocks(threading.local):
     devices: tuple[device, ...] = ()  # of the open `with` blocks, the innermost last
+    current: dict[str, int] = {}  # noqa: RUF012 (it is replaced, never changed) The current indices other than 0.
 
 
 DeviceLike = device | str | int
 _canonical = functools.cache(device)
 CPU = _canonical("cpu", None)
 META = _canonical("meta", None)  # its tensors have a spec and no values
-_default = CPU
+_default = CPU  # without an index, it follows the current device
 _blocks = _Blocks()
+# Told the type before JAX is asked for devices. With it, the command line starts only the backends that are needed.
+before_lookup: Callable[[str], None] | None = None
 
 
 def available(device_type: str) -> list[Any]:
     """This process's JAX devices of one type; none if JAX lacks the backend."""
+    if device_type != "cpu" and device_type not in _INSTALL_HINT:
+        return []
+    if (notify := before_lookup) is not None:
+        notify(device_type)
     for backend in _BACKENDS.get(device_type, (device_type,)):
         # JAX fails an assertion when JAX_PLATFORMS names only a GPU that the machine does not have.
         with contextlib.suppress(RuntimeError, AssertionError):
@@ -114,15 +122,44 @@ def _unavailable(named: device) -> RuntimeError:
     return RuntimeError(f"Device '{named}' is not available: {reason}. To use one: {_INSTALL_HINT[named.type]}")
 
 
+def accelerators() -> tuple[device, ...]:
+    """Those that have been started. Only under the command line can there be others."""
+    return _accelerators() if before_lookup is None else ()
+
+
+@functools.cache
+def _accelerators() -> tuple[device, ...]:
+    name = accelerator_type()
+    return () if name is None else tuple(_canonical(name, index) for index in range(len(available(name))))
+
+
 def accelerator_type() -> str | None:
     return next((name for name in _INSTALL_HINT if available(name)), None)
 
 
 def resolve(wanted: DeviceLike | None) -> device:
-    """The one object that stands for an existing device, so that `is` compares the devices of tensors."""
+    """The one object that stands for an existing device, so that `is` compares the devices of tensors.
+
+    A name without an index stands for this thread's current device of that type.
+    """
     if wanted is None:
-        return _resolve(_blocks.devices[-1]) if _blocks.devices else _default
+        wanted = _blocks.devices[-1] if _blocks.devices else _default
+        if wanted is CPU:
+            return CPU
+    if _blocks.current and (named := device(wanted)).index is None:
+        wanted = device(named.type, _blocks.current.get(named.type))
     return _resolve(wanted)
+
+
+def set_current(resolved: device) -> None:
+    """Make an accelerator the one that its type's name stands for, in this thread."""
+    indices = {**_blocks.current, resolved.type: resolved.index}
+    _blocks.current = {name: index for name, index in indices.items() if index}
+
+
+def current_indices() -> tuple[tuple[str, int], ...]:
+    """What `set_current` has changed in this thread."""
+    return tuple(_blocks.current.items())
 
 
 @functools.cache
@@ -152,13 +189,18 @@ def chosen() -> device | None:
 
 def legacy_default() -> device:
     """Where `Tensor(2, 3)` puts its values, and the device that printing leaves unsaid. No `with` block changes it."""
-    return CPU if _default is META else _default
+    return CPU if _default is CPU or _default is META else resolve(_default)
 
 
 def set_default_device(device: DeviceLike | None) -> None:
     """Choose where factories put tensors; None restores the CPU."""
     global _default
-    _default = CPU if device is None else resolve(device)
+    _default = CPU if device is None else _as_default(device)
+
+
+def _as_default(wanted: DeviceLike) -> device:
+    resolved, named = resolve(wanted), device(wanted)
+    return resolved if resolved.index is None else named
 
 
 @functools.cache
@@ -179,10 +221,14 @@ def placement(resolved: device) -> Any:
     return None if target == jax.local_devices()[0] else target
 
 
+def _type_of(found: Any) -> str:
+    if found.platform == "gpu":  # of any maker
+        return "cuda" if available("cuda") else "xpu"
+    return found.platform
+
+
 def _of_jax_device(found: Any, index: int | None = None) -> device:
-    device_type = found.platform
-    if device_type == "gpu":  # of any maker
-        device_type = "cuda" if available("cuda") else "xpu"
+    device_type = _type_of(found)
     return resolve(f"{device_type}:{available(device_type).index(found) if index is None else index}")
 
 
@@ -192,7 +238,7 @@ def of_array(array: jax.Array) -> device:
     A tracer lives nowhere yet: it counts as on the default device if one was chosen, and else on JAX's.
     """
     if isinstance(array, jax.core.Tracer):
-        return _default if legacy_default() is not CPU else _of_jax_device(jax.local_devices()[0])
+        return legacy_default() if legacy_default() is not CPU else _of_jax_device(jax.local_devices()[0])
     return of_sharding(array.sharding)
 
 

@@ -32,6 +32,8 @@ _Drawn = TypeVar("_Drawn")
 TRACED_TWISTER: Any = object()
 _MASK = 2**64 - 1
 _STRIDE = 0x9E3779B97F4A7C15
+# Keeps an accelerator's numbers independent of those that the CPU draws from the same seed.
+_ACCELERATOR_SALT = 0xD1B54A32D192ED03
 _has_warned = False
 _lock = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child would wait for ever for a thread that was drawing at the fork
@@ -126,7 +128,8 @@ class Generator:
 
     def _stream(self) -> int:
         """The position in the stream, as one number from which `traced_key` finds all later keys."""
-        return _scramble(self._seed) + self._draws * _STRIDE & _MASK
+        seed = self._seed if self.device.type == "cpu" else self._seed ^ _ACCELERATOR_SALT
+        return _scramble(seed) + self._draws * _STRIDE & _MASK
 
 
 def _start(seed: int) -> tuple[int, int, State | None]:
@@ -139,13 +142,60 @@ def _start(seed: int) -> tuple[int, int, State | None]:
 
 default_generator = Generator()
 default_generator.seed()
+# An accelerator's default generator is made at its first use, so that seeding starts no device. It begins as this one.
+_unstarted = Generator()
+_unstarted.seed()
+_on_accelerators: dict[devices.device, Generator] = {}
+Positions = dict[Generator, tuple[int, int, "State | None"]]
+
+
+def default_for(device: devices.device | None) -> Generator:
+    """The generator of the random ops on a device that are given none."""
+    if device is None or device.type in ("cpu", "meta") or default_generator._twister is not None:
+        return default_generator
+    scope = local.scope
+    while scope is not None and not scope.has_one_stream:
+        scope = scope.outer
+    return _own_generator(device) if scope is None else default_generator
+
+
+def _own_generator(device: devices.device) -> Generator:
+    if device not in _on_accelerators:
+        generator = Generator(device)
+        generator._seed, generator._twister = _unstarted._seed, None
+        generator._restart(_unstarted._seed, _unstarted._draws)  # `compile` marks the count while it traces
+        _on_accelerators.setdefault(device, generator)
+    return _on_accelerators[device]
+
+
+def all_defaults() -> list[Generator]:
+    """The CPU's default generator, then each accelerator's, or the one that stands for them until they start."""
+    return [default_generator, *(list(map(_own_generator, devices.accelerators())) or [_unstarted])]
+
+
+def seed_accelerators(seed: int) -> None:
+    """Restart the default generator of each accelerator, whether or not it has been used."""
+    _unstarted.manual_seed(seed)
+    for generator in list(_on_accelerators.values()):
+        generator._restart(_unstarted._seed, 0)
+
+
+def default_positions() -> Positions:
+    """Where all default generators are."""
+    return {each: each._position() for each in (default_generator, _unstarted, *_on_accelerators.values())}
+
+
+def return_to(positions: Positions) -> None:
+    """Undo the draws and seeds since `default_positions`."""
+    for generator in default_positions():
+        generator._restart(*positions.get(generator, (positions[_unstarted][0], 0, None)))
 
 
 def draw(generator: Generator | None = None, device: devices.device | None = None) -> Any:
     """The number to pass to a random kernel as its `key` operand. One on the meta device draws nothing."""
     if device is devices.META:
         return 0
-    generator = default_generator if generator is None else generator
+    generator = default_for(device) if generator is None else generator
     if generator._twister is not None and not _has_warned:
         _warn_of_other_numbers()
     return generator._advance() if local.scope is None else local.scope.draw(generator)
@@ -156,8 +206,8 @@ class UndoneIfRefused:
 
     __slots__ = ("_draws", "_generator", "_twister")
 
-    def __init__(self, generator: Generator | None) -> None:
-        self._generator = default_generator if generator is None else generator
+    def __init__(self, generator: Generator | None, device: devices.device | None = None) -> None:
+        self._generator = default_for(device) if generator is None else generator
 
     def __enter__(self) -> None:
         self._draws, self._twister = self._generator._draws, self._generator._twister

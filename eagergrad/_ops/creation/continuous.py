@@ -157,7 +157,7 @@ def normal(
         std = _standard_deviation(std)
     tensors = [each for each in (mean, std) if isinstance(each, TensorBase)]
     first = tensors[0]
-    with UndoneIfRefused(generator):
+    with UndoneIfRefused(generator, first.device):
         if follows_pytorch(generator, first.device) and first.dtype._differentiable:
             shape = geometry.broadcast_shapes(first.shape, tensors[-1].shape)
             standard = twisted_tensor("normal", generator, first.device, shape, None, first.dtype, 0.0, 1.0)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["bernoulli", "binomial", "multinomial", "poisson"]
 
 _RANDOM: dict[str, Any] = {"promote": promotion.excluding(promotion.same_floating, COMPLEX), "exact": ("key",)}
+_FIXED_POINT_ONE = 2.0**40  # 64 random bits, modulo about this, are uniform to float32's precision
 
 
 def _is_drawn(key: Any) -> bool:
@@ -43,7 +44,8 @@ def _trials(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
 
 
 def _geometric(key: Any, shape: Shape, dtype: Any, p: jax.Array) -> jax.Array:
-    return jnp.ceil(noise.exponential(key, shape, jnp.float64) / -jnp.log1p(-p))
+    exact = jnp.float32 if dtype in (jnp.float32, jnp.float16, jnp.bfloat16) else jnp.float64
+    return jnp.ceil(noise.exponential(key, shape, exact) / -jnp.log1p(-p).astype(exact))
 
 
 def _in_double(x: jax.Array) -> jax.Array:
@@ -60,10 +62,16 @@ def _binomial(count: jax.Array, prob: jax.Array, key: Any) -> jax.Array:
 
 
 def _with_replacement(weights: jax.Array, key: Any, count: int) -> jax.Array:
-    # A parallel sum may round differently at a zero weight, which must never get an interval of its own.
-    sums = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights.astype(jnp.float64), 1), 0), 1)
     shape = len(weights), count
-    points = (key.reshape(shape) if _is_drawn(key) else noise.uniform(key, shape, jnp.float64)) * sums[:, -1:]
+    if _is_drawn(key) or weights.dtype == jnp.float64:
+        # A parallel sum may round differently at a zero weight, which must never get an interval of its own.
+        sums = lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights.astype(jnp.float64), 1), 0), 1)
+        points = (key.reshape(shape) if _is_drawn(key) else noise.uniform(key, shape, jnp.float64)) * sums[:, -1:]
+    else:  # in fixed point, since float32 sums would swallow small weights, and accelerators are slow at float64
+        relative = arrays.divide(weights, weights.max(1, keepdims=True))
+        shares = relative * (_FIXED_POINT_ONE / relative.sum(1, keepdims=True))
+        sums = jnp.cumsum(shares.astype(jnp.uint64), 1)
+        points = noise.bits(key, shape) % jnp.maximum(sums[:, -1:], 1)
     return jax.vmap(lambda row, own: jnp.searchsorted(row, own, side="right"))(sums, points)
 
 
@@ -117,11 +125,12 @@ def _probability(p: float) -> float:
     return float(p)
 
 
-def _trials_key(p: Tensor, generator: Generator | None, shape: Shape, strides: Shape | None = None) -> Any:
-    if not follows_pytorch(generator, p.device):
-        return draw(generator, p.device)
+def _trials_key(p: Tensor, target: Tensor, generator: Generator | None, strides: Shape | None = None) -> Any:
+    device, shape = target.device, tuple(target.shape)
+    if not follows_pytorch(generator, device):
+        return draw(generator, device)
     dtype = dtypes.float64 if p.dtype is dtypes.float64 else dtypes.float32
-    return twisted_tensor("uniform", generator, p.device, shape, strides, dtype, 0.0, 1.0)
+    return twisted_tensor("uniform", generator, device, shape, strides, dtype, 0.0, 1.0)
 
 
 def _multinomial_key(weights: Tensor, generator: Generator | None, count: int, replacement: bool) -> Any:
@@ -139,16 +148,16 @@ def bernoulli(
     """Ones with the probabilities in `input`, or else with probability `p`, and zeros otherwise."""
     check_tensors("bernoulli", input=input)
     if p is None:
-        with UndoneIfRefused(generator):
-            return BERNOULLI(input, _trials_key(input, generator, tuple(input.shape)), out=out)
+        with UndoneIfRefused(generator, input.device):
+            return BERNOULLI(input, _trials_key(input, input, generator), out=out)
     return COIN.create(Request("bernoulli", {"out": out}, like=input), tuple(input.shape), generator, _probability(p))
 
 
 def bernoulli_(input: Tensor, p: Tensor | float = 0.5, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones with probability `p`, and with zeros otherwise."""
     if isinstance(p, TensorBase):
-        with UndoneIfRefused(generator):
-            return TRIALS.fill_from(input, _trials_key(p, generator, tuple(input.shape), input.stride()), p)
+        with UndoneIfRefused(generator, input.device):
+            return TRIALS.fill_from(input, _trials_key(p, input, generator, input.stride()), p)
     return COIN.fill(input, generator, _probability(p))
 
 
@@ -162,14 +171,14 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
 def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Poisson counts with the rates in `input`."""
     check_tensors("poisson", input=input)
-    with UndoneIfRefused(generator):
+    with UndoneIfRefused(generator, input.device):
         return POISSON(input, draw(generator, input.device))
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Generator | None = None) -> Tensor:
     """The numbers of successes in `count` trials of probability `prob`."""
     check_tensors("binomial", count=count, prob=prob)
-    with UndoneIfRefused(generator):
+    with UndoneIfRefused(generator, count.device):
         return BINOMIAL(count, prob, draw(generator, count.device))
 
 
@@ -186,7 +195,7 @@ def multinomial(
     if not input.dtype.is_floating_point:
         raise RuntimeError(f"multinomial only supports floating-point dtypes for input, got: {input.dtype._label}")
     count, replacement = operator.index(num_samples), bool(replacement)
-    with UndoneIfRefused(generator):
+    with UndoneIfRefused(generator, input.device):
         key = _multinomial_key(input, generator, count, replacement)
         return MULTINOMIAL(input, key, count=count, replacement=replacement, out=out)
 

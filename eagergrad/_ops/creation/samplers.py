@@ -86,7 +86,7 @@ class Sampler:
         self._check(request.dtype)
         dtype, device, strides = request.dtype, request.device, request.strides(shape, like)
         options = {"shape": shape, "dtype": dtype, "device": device, "strides": strides}
-        with UndoneIfRefused(generator):
+        with UndoneIfRefused(generator, device):
             if self._twisted and follows_pytorch(generator, device):
                 out = request._options.get("out")
                 strides = out.stride() if out is not None and out.shape == shape else strides
@@ -97,7 +97,7 @@ class Sampler:
     def fill(self, target: Tensor, generator: Generator | None, *parameters: Any) -> Tensor:
         self._check(target.dtype)
         spec = target._spec
-        with UndoneIfRefused(generator):
+        with UndoneIfRefused(generator, spec.device):
             if self._twisted and follows_pytorch(generator, spec.device):
                 layout = spec.shape, spec.strides, spec.dtype
                 values = twisted_tensor(self._twisted, generator, spec.device, *layout, *parameters)

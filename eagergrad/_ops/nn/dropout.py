@@ -63,7 +63,9 @@ def _alpha_scale(p: jax.Array) -> jax.Array:
 
 def _alpha_dropout(x: jax.Array, key: jax.Array, p: jax.Array, *, independent: int | None) -> tuple[Any, Any]:
     kept = _kept(x, key, p, independent)
-    return _alpha_scale(p) * (times_mask(x, kept) + jnp.where(kept, 0, _SATURATION) - _SATURATION * p), kept
+    return _alpha_scale(p) * (
+        times_mask(x, kept) + jnp.where(kept, jnp.zeros((), x.dtype), _SATURATION) - _SATURATION * p
+    ), kept
 
 
 def _rrelu(x: jax.Array, key: jax.Array, lower: jax.Array, upper: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -115,7 +117,7 @@ def drop(op: Op, input: Tensor, p: float, training: bool, inplace: bool, indepen
     layout = spec.device, spec.shape[:independent], spec.strides if independent is None else None
     if not inplace and spec.dtype.is_floating_point and not spec.sparse:  # nothing to refuse, so spare the block's cost
         return op(input, dropout_key(p, *layout), p, independent=independent)
-    with UndoneIfRefused(None):
+    with UndoneIfRefused(None, input.device):
         return op(input, dropout_key(p, *layout), p, independent=independent, out=IN_PLACE if inplace else None)
 
 
@@ -175,7 +177,7 @@ def rrelu(
     if not training:
         return leaky_relu(input, (lower + upper) / 2, inplace)
     check_tensors("rrelu", input=input)
-    with UndoneIfRefused(None):
+    with UndoneIfRefused(None, input.device):
         return RRELU(input, draw(None, input.device), lower, upper, out=IN_PLACE if inplace else None)
 
 
