@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from eagergrad._backend import devices, value_checks
-from eagergrad._core.random import default_generator
+from eagergrad._backend.devices import device as Device
+from eagergrad._core import random
 from eagergrad._runtime import queue
 
 Which = devices.DeviceLike | None
@@ -19,10 +19,10 @@ class Platform:
     def __init__(self, device_type: Callable[[], str]) -> None:
         self._type = device_type
 
-    def resolve(self, device: Which = None) -> devices.device:
-        """An existing device of this type, from an index or a name."""
+    def resolve(self, device: Which = None) -> Device:
+        """An existing device of this type, from an index or a name. By default it is the current one."""
         name = self._type()
-        wanted = devices.device(name, device) if device is None or isinstance(device, int) else devices.device(device)
+        wanted = Device(name, device) if device is None or isinstance(device, int) else Device(device)
         if wanted.type != name:
             raise ValueError(f"Expected a {name} device, but got: {device}")
         return devices.resolve(wanted)
@@ -35,17 +35,18 @@ class Platform:
         """Whether JAX finds such a device."""
         return self.device_count() > 0
 
+    def init(self) -> None:
+        """Start the devices now, and not at their first use."""
+        self.resolve()
+
     def current_device(self) -> int:
-        """The index that a device without one stands for. It is always 0."""
+        """The index that a device without one stands for, in this thread."""
         return self.resolve().index or 0
 
     def set_device(self, device: devices.DeviceLike) -> None:
-        """Only the first device can be the current one. A negative index changes nothing."""
-        if not (isinstance(device, int) and device < 0) and (wanted := self.resolve(device)).index:
-            raise NotImplementedError(
-                f"eagergrad lacks a current device other than the first. Name '{wanted}' where tensors are made, "
-                "or call set_default_device."
-            )
+        """Make a device this thread's current one. A negative index changes nothing."""
+        if not (isinstance(device, int) and device < 0):
+            devices.set_current(self.resolve(device))
 
     def synchronize(self, device: Which = None) -> None:
         """Wait for the device's queued kernels, and raise any error that they found in their values."""
@@ -55,48 +56,64 @@ class Platform:
     def empty_cache(self) -> None:
         """A performance hint without effect here: JAX keeps its memory pool."""
 
+    def generator(self, device: Which = None) -> random.Generator:
+        return random.default_for(self.resolve(device))
+
     def manual_seed(self, seed: int) -> None:
-        """Restart the default random stream, which serves all devices, if there is such a device."""
+        """Restart the current device's random stream, if there is such a device."""
         if self.is_available():
-            default_generator.manual_seed(int(seed))
+            self.generator().manual_seed(int(seed))
+
+    def manual_seed_all(self, seed: int) -> None:
+        """Restart the random stream of each such device."""
+        for index in range(self.device_count()):
+            self.generator(index).manual_seed(int(seed))
 
     def seed(self) -> None:
         """`manual_seed` with an unpredictable seed."""
         if self.is_available():
-            default_generator.seed()
+            self.generator().seed()
 
-    def _memory(self, device: Which, statistic: str) -> int:
-        if not self.is_available():
-            return 0
-        statistics: Any = devices.to_jax(self.resolve(device)).memory_stats() or {}
-        if statistic not in statistics:
-            raise NotImplementedError(f"eagergrad lacks this figure: JAX reports no '{statistic}' for the device")
-        return statistics[statistic]
+    def seed_all(self) -> None:
+        """`manual_seed_all` with one unpredictable seed."""
+        self.manual_seed_all(random.Generator().seed())
 
-    def memory_allocated(self, device: Which = None) -> int:
-        """The bytes that arrays hold now."""
-        return self._memory(device, "bytes_in_use")
+    def initial_seed(self) -> int:
+        """The seed of the current device's random stream."""
+        return self.generator().initial_seed()
 
-    def max_memory_allocated(self, device: Which = None) -> int:
-        """The most bytes that arrays have held since the process started."""
-        return self._memory(device, "peak_bytes_in_use")
+    def get_rng_state(self, device: Which = None) -> Any:
+        """The position in a device's random stream, as a uint8 tensor on the CPU."""
+        return self.generator(device).get_state()
 
-    def memory_reserved(self, device: Which = None) -> int:
-        """The bytes in JAX's memory pool."""
-        return self._memory(device, "pool_bytes")
+    def get_rng_state_all(self) -> list[Any]:
+        """`get_rng_state` for each device."""
+        return [self.get_rng_state(index) for index in range(self.device_count())]
 
-    def max_memory_reserved(self, device: Which = None) -> int:
-        """The most bytes that JAX's memory pool has had."""
-        return self._memory(device, "peak_pool_bytes")
+    def set_rng_state(self, new_state: Any, device: Which = None) -> None:
+        """Return a device's random stream to a position that `get_rng_state` gave, if there is such a device."""
+        if self.is_available():
+            self.generator(device).set_state(new_state)
 
-    def mem_get_info(self, device: Which = None) -> tuple[int, int]:
-        """The free and the total bytes of what JAX may use."""
-        limit = self._memory(self.resolve(device), "bytes_limit")
-        return limit - self.memory_allocated(device), limit
+    def set_rng_state_all(self, new_states: Any) -> None:
+        """`set_rng_state` for each device."""
+        for index, state in enumerate(new_states):
+            self.set_rng_state(state, index)
 
-    def reset_peak_memory_stats(self, device: Which = None) -> None:
-        """JAX cannot do this, so it only warns."""
-        self.resolve(device)
-        warnings.warn(
-            "eagergrad lacks a way to reset peak memory: it counts from the start of the process", stacklevel=2
-        )
+
+class DeviceBlock:
+    """A block in which a device is this thread's current one. None, or a negative index, changes nothing."""
+
+    _platform: Platform
+
+    def __init__(self, device: Which) -> None:
+        is_none = device is None or (isinstance(device, int) and device < 0)
+        self.idx = -1 if is_none else self._platform.resolve(device).index or 0
+        self._previous: list[int] = []
+
+    def __enter__(self) -> None:
+        self._previous.append(-1 if self.idx < 0 else self._platform.current_device())
+        self._platform.set_device(self.idx)
+
+    def __exit__(self, *exception: object) -> None:
+        self._platform.set_device(self._previous.pop())

@@ -5,6 +5,7 @@ from collections import abc as _abc
 from eagergrad import _lazy
 from eagergrad._backend import devices as _devices
 from eagergrad._backend import settings as _settings
+from eagergrad.backends import _flags
 
 
 def is_built() -> bool:
@@ -31,15 +32,7 @@ class _Matmul:
     def allow_tf32(self, allowed: bool) -> None:
         _settings.set_float32_matmul_precision("high" if allowed else "highest")
 
-    @property
-    def fp32_precision(self) -> str:
-        return "tf32" if self.allow_tf32 else "ieee"
-
-    @fp32_precision.setter
-    def fp32_precision(self, precision: str) -> None:
-        if precision not in ("tf32", "ieee", "none"):
-            raise RuntimeError(f"Unknown precision: {precision}")
-        self.allow_tf32 = precision == "tf32"
+    fp32_precision = _flags.fp32_precision("matmul")
 
 
 def _hint() -> tuple[_abc.Callable[[bool], None], _abc.Callable[[], bool]]:

@@ -1,31 +1,50 @@
-"""The parts of `cuda` that `accelerator` does not have."""
+"""The classes of `cuda`, and the functions that `accelerator` does not have."""
 
 from __future__ import annotations
 
-import contextlib
 import re
-import time
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from eagergrad._backend import devices
-from eagergrad._core.random import default_generator
-from eagergrad.backends._platform import Platform, Which
+from eagergrad.backends import _streams
+from eagergrad.backends._memory import Memory
+from eagergrad.backends._platform import DeviceBlock, Platform, Which
 
 __all__ = [
-    "Event", "device", "get_device_capability", "get_device_name", "get_device_properties", "get_rng_state",
-    "get_rng_state_all", "initial_seed", "is_bf16_supported", "set_rng_state", "set_rng_state_all",
+    "Event", "Stream", "current_stream", "default_stream", "device", "device_of", "get_device_capability",
+    "get_device_name", "get_device_properties", "is_bf16_supported", "is_tf32_supported",
 ]  # fmt: skip
 
 gpus = Platform(lambda: "cuda")
+memory = Memory(gpus)
 
 
-@contextlib.contextmanager
-def device(device: Which) -> Iterator[None]:
-    """A block in which this GPU is the current one. See `set_device`."""
-    if device is not None:
-        gpus.set_device(device)
-    yield
+class device(DeviceBlock):
+    """A block in which "cuda" stands for this GPU, in this thread. None, or a negative index, changes nothing."""
+
+    _platform = gpus
+
+
+class device_of(device):
+    """`device`, for the GPU that a tensor or storage is on. One that is elsewhere changes nothing."""
+
+    def __init__(self, obj: Any) -> None:
+        super().__init__(obj.device if obj.device.type == "cuda" else None)
+
+
+class Event(_streams.Event):
+    """A point in a GPU's queue, to wait for, or with `enable_timing` to measure from."""
+
+    _platform = gpus
+
+
+class Stream(_streams.Stream):
+    """A name for a GPU's one queue: the kernels of all its streams run in the order of their calls."""
+
+    _platform, _event_class = gpus, Event
+
+
+current_stream, default_stream = Stream._current, Stream._default
 
 
 def get_device_name(device: Which = None) -> str:
@@ -59,59 +78,6 @@ def is_bf16_supported(including_emulation: bool = True) -> bool:
     return gpus.is_available() and (including_emulation or get_device_capability() >= (8, 0))
 
 
-def initial_seed() -> int:
-    """The seed of the default random stream, which serves all devices."""
-    gpus.resolve()
-    return default_generator.initial_seed()
-
-
-def get_rng_state(device: Which = "cuda") -> Any:
-    """The position in the default random stream, which serves all devices."""
-    gpus.resolve(device)
-    return default_generator.get_state()
-
-
-def get_rng_state_all() -> list[Any]:
-    """`get_rng_state` for each GPU."""
-    return [get_rng_state(index) for index in range(gpus.device_count())]
-
-
-def set_rng_state(new_state: Any, device: Which = "cuda") -> None:
-    """Return to a position that `get_rng_state` gave, if there is a GPU."""
-    if gpus.is_available():
-        gpus.resolve(device)
-        default_generator.set_state(new_state)
-
-
-def set_rng_state_all(new_states: Iterable[Any]) -> None:
-    """`set_rng_state` for each GPU."""
-    for index, state in enumerate(new_states):
-        set_rng_state(state, index)
-
-
-class Event:
-    """A moment in the GPU's queue. JAX has no such marker, so `record` waits for the queue and reads the clock."""
-
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
-        gpus.resolve()
-        self._timed = enable_timing
-        self._seconds: float | None = None
-
-    def record(self) -> None:
-        gpus.synchronize()
-        self._seconds = time.perf_counter()
-
-    def query(self) -> bool:
-        """Whether the work before the event is done. It is, since `record` has waited."""
-        return True
-
-    def synchronize(self) -> None:
-        """Nothing is left to wait for after `record`."""
-
-    def elapsed_time(self, end_event: Event) -> float:
-        """The milliseconds from this event to another."""
-        if not (self._timed and end_event._timed):
-            raise ValueError("Both events must be created with argument 'enable_timing=True'.")
-        if self._seconds is None or end_event._seconds is None:
-            raise ValueError("Both events must be recorded before calculating elapsed time.")
-        return 1000 * (end_event._seconds - self._seconds)
+def is_tf32_supported() -> bool:
+    """Whether there is a GPU that multiplies in TF32, as those of capability 8 and above do."""
+    return gpus.is_available() and get_device_capability() >= (8, 0)
