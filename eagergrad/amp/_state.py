@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 from eagergrad._backend import devices, dtypes
-from eagergrad._ops.autocast import casting
+from eagergrad._ops.autocast import casting, weights
 
 DEFAULT_DTYPES = {
     **dict.fromkeys(("cpu", "tpu", "xla"), dtypes.bfloat16),
@@ -16,7 +16,6 @@ DEFAULT_DTYPES = {
 class _Preferences(threading.local):
     def __init__(self) -> None:
         self.dtypes = dict(DEFAULT_DTYPES)
-        self.cache_enabled = True
 
 
 _preferences = _Preferences()
@@ -73,13 +72,14 @@ def get_autocast_gpu_dtype() -> dtypes.dtype:
 
 def is_autocast_cache_enabled() -> bool:
     """What `set_autocast_cache_enabled` last set in this thread."""
-    return _preferences.cache_enabled
+    return weights.cache.is_enabled
 
 
 def set_autocast_cache_enabled(enabled: bool) -> None:
-    """A performance hint without effect here: a weight is cast at each use, so no cast is ever stale."""
-    _preferences.cache_enabled = bool(enabled)
+    """Whether an autocast region of this thread casts each weight once, or at every use."""
+    weights.cache.is_enabled = bool(enabled)
 
 
 def clear_autocast_cache() -> None:
-    """There is nothing to clear: a weight is cast at each use."""
+    """Free this thread's casts of weights, as leaving the outermost region does."""
+    weights.cache.casts.clear()

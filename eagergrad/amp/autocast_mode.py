@@ -10,10 +10,13 @@ from typing import Any, Self
 from eagergrad import _lazy
 from eagergrad._autograd.modes import Mode
 from eagergrad._backend import devices, dtypes
-from eagergrad._ops.autocast import casting
+from eagergrad._ops.autocast import casting, weights
 from eagergrad.amp import _state
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
+
+# Whether autocast is on, its dtype, whether it caches, and whether any region is open.
+_Region = tuple[bool, dtypes.dtype, bool, bool]
 
 
 def is_autocast_available(device_type: str) -> bool:
@@ -29,7 +32,7 @@ def _check_type(device_type: object) -> None:
 class autocast(Mode):
     """Run matrix products in half precision and losses in float32, on one type of device, in this thread.
 
-    `dtype` is bfloat16 or float16. `cache_enabled` is only a performance hint.
+    `dtype` is bfloat16 or float16. With `cache_enabled`, the default, a weight is cast once until it changes.
     """
 
     def __init__(
@@ -59,18 +62,20 @@ class autocast(Mode):
         super().__enter__()
         return self
 
-    def _get(self) -> tuple[bool, dtypes.dtype, bool]:
-        name = self.device
-        return _state.is_autocast_enabled(name), _state.get_autocast_dtype(name), _state.is_autocast_cache_enabled()
+    def _get(self) -> _Region:
+        name, cache = self.device, weights.cache
+        return _state.is_autocast_enabled(name), _state.get_autocast_dtype(name), cache.is_enabled, cache.is_in_region
 
-    def _set(self, value: tuple[bool, dtypes.dtype, bool]) -> None:
-        enabled, dtype, cache_enabled = value
+    def _set(self, value: _Region) -> None:
+        enabled, dtype, cache_enabled, weights.cache.is_in_region = value
         _state.set_autocast_dtype(self.device, dtype)
         _state.set_autocast_enabled(self.device, enabled)
         _state.set_autocast_cache_enabled(cache_enabled)
+        if not weights.cache.is_in_region:
+            _state.clear_autocast_cache()
 
-    def _wanted(self) -> tuple[bool, dtypes.dtype, bool]:
-        return self._enabled, self.fast_dtype, self._cache_enabled
+    def _wanted(self) -> _Region:
+        return self._enabled, self.fast_dtype, self._cache_enabled, True
 
 
 def _cast(value: Any, device_type: str, dtype: dtypes.dtype) -> Any:

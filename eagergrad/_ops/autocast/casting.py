@@ -14,7 +14,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._backend.dtypes import dtype
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.autocast import policies
+from eagergrad._ops.autocast import policies, weights
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -34,7 +34,12 @@ def _castable_among(values: Sequence[Any]) -> list[Any]:
 def _cast(value: Any, wanted: dtype) -> Any:
     if type(value) in (list, tuple):
         return type(value)(_cast(each, wanted) for each in value)
-    return primitives.convert(value, wanted, value.device) if is_castable(value) else value
+    if not is_castable(value):
+        return value
+    # Another interceptor, such as the checker's, must see the cast that belongs to each use.
+    if wanted in dtypes.HALVES and all(type(each) is Casting for each in state.interceptors):
+        return weights.cast_once(value, wanted)
+    return primitives.convert(value, wanted, value.device)
 
 
 def _policy_for(name: str, tensors: Sequence[Any], regions: dict[str, dtype]) -> Callable[..., dtype | None] | None:
