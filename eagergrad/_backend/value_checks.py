@@ -1,12 +1,13 @@
 """Errors that depend on values, such as an index out of range.
 
 A kernel calls `require` while it is traced. Its conditions become one extra output, the flag,
-which the host reads at once on CPU, and at the next read of any value on an accelerator.
+which the host reads at once on CPU, and at the next read of an accelerator's value otherwise.
 """
 
 from __future__ import annotations
 
 import collections
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from eagergrad._backend.namespaces import switch
 
 MARK = "eagergrad.holds"  # names each condition in a traced program
 _MAX_PENDING = 256
+# PyTorch's switch for finding the op behind an error on a GPU.
+reads_at_once = os.environ.get("CUDA_LAUNCH_BLOCKING") == "1"
 
 
 class Failure(NamedTuple):
@@ -94,19 +97,25 @@ def first_set(flags: Sequence[tuple[jax.Array, Sequence[Failure]]]) -> jax.Array
     return merged
 
 
+def _read(flag: jax.Array) -> list[int]:
+    local = flag if isinstance(flag, np.ndarray) or flag.is_fully_addressable else flag.addressable_data(0)
+    return np.asarray(local).tolist()
+
+
 def raise_if_set(flag: jax.Array, failures: Sequence[Failure]) -> None:
     """Wait for a flag, and raise what it reports."""
-    local = flag if isinstance(flag, np.ndarray) or flag.is_fully_addressable else flag.addressable_data(0)
-    number, culprit = np.asarray(local).tolist()
+    number, culprit = _read(flag)
     if number:
         raise failures[number - 1].about(culprit)
 
 
 def report(flag: jax.Array, failures: Sequence[Failure], device: devices.device) -> None:
     """Read a CPU's flag now. An accelerator's is kept until the next read, so that its queue never drains for it."""
-    if device.type == "cpu":
+    if device.type == "cpu" or reads_at_once:
         raise_if_set(flag, failures)
         return
+    if flag.is_fully_addressable:
+        flag.copy_to_host_async()  # else a read would make one round trip for each flag
     _pending.append((flag, failures))
     if len(_pending) > _MAX_PENDING:
         raise_if_set(*_pending.popleft())
@@ -119,3 +128,15 @@ def raise_pending() -> None:
             raise_if_set(*_pending.popleft())
     finally:
         _pending.clear()
+
+
+def raise_finished() -> None:
+    """`raise_pending` for the kernels that are done, without waiting for the others."""
+    while _pending:
+        flag, failures = _pending.popleft()
+        if not flag.is_ready():
+            _pending.appendleft((flag, failures))
+            return
+        if _read(flag)[0]:
+            _pending.clear()
+            raise_if_set(flag, failures)

@@ -16,6 +16,7 @@ from eagergrad._backend.warn_once import warn_once
 from eagergrad._core import geometry, layouts
 from eagergrad._core.layouts import memory_format as Format
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops import transfers
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.pointwise.scalars import check_fits
 from eagergrad._ops.resharding import to_sharding
@@ -78,7 +79,7 @@ def to(
             device = argument
         elif argument is not None:
             raise TypeError(f"to() received an invalid combination of arguments - got {type(argument).__name__}")
-    copy = flags[1] if len(flags) > 1 else copy
+    non_blocking, copy = (*flags, *(non_blocking, copy)[len(flags) :])[:2]
     dtype = input.dtype if dtype is None else dtypes.checked(dtype)
     if isinstance(device, Sharding):
         return to_sharding(to(input, dtype=dtype, copy=copy, memory_format=memory_format), device)
@@ -91,6 +92,8 @@ def to(
         return input
     _warn_if_lossy(input.dtype, dtype)
     strides = None if input.is_sparse else layouts.preserved_strides(input._spec, format)
+    if device is not input.device:
+        return transfers.moved(input, dtype, device, strides, non_blocking)
     return primitives.CONVERT(input, dtype=dtype, device=device, strides=strides)
 
 
@@ -115,10 +118,10 @@ def cpu(input: Tensor, memory_format: Format | None = None) -> Tensor:
 
 
 def cuda(input: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Format | None = None) -> Tensor:
-    """The tensor on a GPU."""
-    if device is None:
-        device = input.device if input.device.type == "cuda" else "cuda"
-    return to(input, device=f"cuda:{device}" if isinstance(device, int) else device, memory_format=memory_format)
+    """The tensor on a GPU, by default the current one."""
+    if device is None or isinstance(device, int):
+        device = devices.device("cuda", device)
+    return to(input, device=device, memory_format=memory_format)
 
 
 def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Tensor:
@@ -130,7 +133,7 @@ def copy_(input: Tensor, src: Tensor | Number, non_blocking: bool = False) -> Te
         if src._spec.dtype is not input._spec.dtype:
             _warn_if_lossy(src.dtype, input.dtype)
         if src.device is not input.device:
-            return primitives.COPY(input, src, device=input.device, out=IN_PLACE)
+            return transfers.copy_into(input, src, non_blocking)
     return primitives.COPY(input, src, out=IN_PLACE)
 
 

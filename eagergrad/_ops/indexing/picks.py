@@ -19,6 +19,7 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.autocast.casting import as_one_op
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.indexing.advanced import INDEX, INDEX_PUT, MASK_PUT
+from eagergrad._ops.transfers import to_device
 from eagergrad._ops.views.slicing import as_strided
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def _checked(x: Tensor, picks: Picks) -> Picks:
                     f"The shape of the mask {list(index.shape)} at index {axis} does not match the shape of the "
                     f"indexed tensor {list(x.shape)} at index {dim + axis}"
                 )
-    return {dim: primitives.convert(index, index.dtype, x.device) for dim, index in picks.items()}
+    return {dim: to_device(index, x.device) for dim, index in picks.items()}
 
 
 def _without_masks(picks: Picks) -> Picks:
