@@ -9,7 +9,7 @@ from pathlib import Path
 import jax
 
 import eagergrad
-from eagergrad._cli import kernel_cache
+from eagergrad._cli import kernel_cache, late_accelerators
 from eagergrad._redirect import redirect_torch
 
 
@@ -33,6 +33,7 @@ def stand_in_for_pytorch(strict: bool) -> None:
     # JAX would reserve most of a GPU at its first use, where PyTorch takes memory as it needs it.
     if not os.environ.keys() & {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"}:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    late_accelerators.enable()
     if strict or "EAGERGRAD_STRICT" not in os.environ:
         eagergrad.set_strict(strict)
 
