@@ -169,4 +169,4 @@ def nan_unless_negligible(gradient: jax.Array, drift: jax.Array, *vector_grads: 
 
     allowed = 1e-2 * sum(map(largest, vector_grads)) + 16 * jnp.finfo(gradient.dtype).eps
     # Added, so that forward mode, which transposes this at an arbitrary gradient, is left alone.
-    return gradient + jnp.where(largest(drift) > allowed, jnp.nan, 0).astype(gradient.dtype)
+    return gradient + jnp.where(largest(drift) > allowed, jnp.full((), jnp.nan, gradient.dtype), 0)

@@ -57,7 +57,7 @@ def _exp(a: jax.Array) -> jax.Array:
 
     scaled = a * jnp.ldexp(jnp.ones_like(norm), -squarings)
     result, _ = lax.scan(square, _taylor_exp(scaled), jnp.arange(_MAX_SQUARINGS, dtype=jnp.int32))
-    return result * jnp.where(norm < 2.0**_MAX_SQUARINGS, 1, jnp.nan).astype(a.dtype)
+    return result * jnp.where(norm < 2.0**_MAX_SQUARINGS, jnp.ones_like(norm), jnp.nan)
 
 
 def _exp_grad(grad: jax.Array, a: jax.Array) -> jax.Array:

@@ -73,7 +73,7 @@ def _log_likelihoods(x: jax.Array, labels: jax.Array, live: jax.Array, lengths: 
         reached = jax.nn.logsumexp(jnp.stack([scores, stepped, skipped]), 0) + emitted
         return jnp.where(is_live, reached, scores), None
 
-    start = jnp.broadcast_to(jnp.where(places == 0, 0, _IMPOSSIBLE).astype(x.dtype), states.shape)
+    start = jnp.broadcast_to(jnp.where(places == 0, jnp.zeros((), x.dtype), _IMPOSSIBLE), states.shape)
     scores, _ = lax.scan(advance, start, (emissions, live))
     is_final = (places == 2 * lengths[:, None]) | (places == 2 * lengths[:, None] - 1)
     return jax.nn.logsumexp(jnp.where(is_final, scores, _IMPOSSIBLE), 1)

@@ -57,7 +57,7 @@ def _std(x: jax.Array, *, dim: Dims, keepdim: bool, correction: float) -> jax.Ar
 def _var_grad(grad: jax.Array, x: jax.Array, dim: Dims, keepdim: bool, correction: float) -> jax.Array:
     grad, centred, freedom = restore(grad, dim, keepdim, x.ndim), _centred(x, dim), count(x, dim) - correction
     if freedom <= 0 and dim is None:
-        return grad * jnp.where(centred == 0, jnp.nan, jnp.inf)
+        return grad * jnp.where(centred == 0, jnp.nan, jnp.full((), jnp.inf, jnp.real(x).dtype))
     return grad * (2 / freedom if freedom > 0 else jnp.inf) * centred
 
 
