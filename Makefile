@@ -14,7 +14,7 @@ run: $(VENV)/installed-examples
 	$(BIN)/python docs/examples/digits.py
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal
+	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal $(if $(DEVICE),--device $(DEVICE))
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

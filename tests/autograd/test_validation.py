@@ -24,7 +24,7 @@ def gradient_after(torch, spoil):
     [
         (lambda g: g.expand(3, 2), r"expected shape \[2\] but got \[3, 2\].*set_strict"),
         (lambda g: g.float(), "expected type torch.float64 but got torch.float32.*set_strict"),
-        (lambda g: g.to("cpu:1"), "expected device cpu but got cpu:1"),
+        (lambda g: g.to("cpu:1"), "expected device \\S+ but got cpu:1"),
     ],
 )
 def test_a_gradient_must_fit_exactly(spoil, phrase):
