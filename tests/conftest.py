@@ -3,6 +3,8 @@ import platform
 
 # Tests compile thousands of tiny kernels, and run each once: optimising them only costs time.
 os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+# The workers of a parallel run share one GPU.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # PyTorch's vector and scalar loops disagree at some edge values, and the vectors' width decides which one runs.
 if platform.machine() == "x86_64":
     os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
@@ -14,7 +16,10 @@ import zlib
 import jax
 import pytest
 import torch
+from host_accelerators import by_default_on, standing_in
 
+import eagergrad as eg
+from eagergrad._backend import settings, value_checks
 from eagergrad._runtime import cache, call, fusion, policy, queue
 
 jax.config.update("jax_num_cpu_devices", 4)
@@ -25,13 +30,21 @@ torch.set_num_threads(1)
 TURNS, USUAL_TURN = 6, 2
 
 
+# What `--device` runs by default. The other tests are about the CPU, or name their devices themselves.
+ON_ANY_DEVICE = ("tests/test_op_table.py", "tests/autograd", "tests/test_training.py")
+
+
 def pytest_addoption(parser):
+    parser.addoption("--device", help="eagergrad's default device, such as cuda; with host-cuda, host devices stand in")
     parser.addoption("--turn", type=int, help=f"which of {TURNS} shares of the costly op checks to run")
     parser.addoption("--every-row", action="store_true", help="run the costly op checks on all rows, as -k does")
     parser.addoption("--every-sample", action="store_true", help="run the costly op checks on all samples of all rows")
 
 
 def pytest_configure(config):
+    if config.getoption("--device") and config.args_source is not config.ArgsSource.ARGS:
+        config.args[:] = [str(config.rootpath / path) for path in ON_ANY_DEVICE]
+    config.addinivalue_line("markers", "cpu_only: skipped under --device, because it needs a CPU tensor")
     config.addinivalue_line("markers", "op_table: driven by the rows of eagergrad/_samples")
     config.addinivalue_line("markers", "costly(number): a check that the op table's rows take turns at")
 
@@ -63,6 +76,35 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(is_due, items)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def default_device(request):
+    """Where eagergrad's tensors are made. PyTorch, the oracle, stays on the CPU."""
+    name = request.config.getoption("--device") or "cpu"
+    with contextlib.ExitStack() as stack:
+        if name.startswith("host-"):
+            name = name.removeprefix("host-")
+            stack.enter_context(standing_in(eg.device(name).type))
+        if name != "cpu":
+            stack.enter_context(by_default_on(name))
+            stack.enter_context(settings.switches_restored())
+            eg.backends.cudnn.allow_tf32 = False  # the tolerances are float32's
+            # The tests expect an error from the op that caused it.
+            stack.enter_context(pytest.MonkeyPatch.context()).setattr(value_checks, "reads_at_once", True)
+        yield eg.device(name)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu_only") and item.config.getoption("--device") not in (None, "cpu"):
+        pytest.skip("it needs a CPU tensor")
+
+
+@pytest.fixture
+def host_gpus():
+    """Two host devices stand in for "cuda:0" and "cuda:1"."""
+    with standing_in("cuda"):
+        yield
+
+
 @pytest.fixture
 def compiled():
     """Every kernel is compiled at first sight."""
@@ -79,7 +121,9 @@ def interpreted(monkeypatch):
 
 
 @pytest.fixture(params=["interpreted", "compiled"])
-def tier(request):
+def tier(request, default_device):
+    if request.param == "interpreted" and default_device.type != "cpu":
+        pytest.skip("only a CPU interprets")
     request.getfixturevalue(request.param)
     return request.param
 

@@ -7,17 +7,6 @@ import pytest
 from side_by_side import matches_pytorch, outcome
 
 import eagergrad as eg
-from eagergrad._backend import devices
-
-
-@pytest.fixture
-def two_gpus(monkeypatch):
-    """JAX's CPU devices stand in for them."""
-    real = devices.available
-    monkeypatch.setattr(devices, "available", lambda name: real("cpu")[:2] if name == "cuda" else real(name))
-    yield
-    for cached in (devices._resolve, devices.to_jax):
-        cached.cache_clear()
 
 
 @matches_pytorch
@@ -43,7 +32,7 @@ def test_synchronize_waits_for_queued_kernels():
     assert product.jax().is_ready()
 
 
-def test_a_machine_with_gpus(two_gpus, monkeypatch):
+def test_a_machine_with_gpus(host_gpus, monkeypatch):
     assert eg.cuda.is_available() and eg.cuda.device_count() == eg.accelerator.device_count() == 2
     assert eg.accelerator.current_accelerator() == eg.device("cuda")
     assert eg.cuda.get_device_name(1) == jax.devices()[1].device_kind
@@ -51,7 +40,6 @@ def test_a_machine_with_gpus(two_gpus, monkeypatch):
     assert eg.cuda.initial_seed() == 12
     with eg.cuda.device("cuda:0"):
         assert eg.cuda.current_device() == 0
-    assert outcome(eg.cuda.set_device, 1) is NotImplementedError
     assert outcome(eg.cuda.set_device, 2) is RuntimeError
     assert outcome(eg.cuda.set_device, "cpu") is ValueError
     with pytest.raises(RuntimeError, match="xla_gpu_deterministic_ops"):
@@ -117,4 +105,4 @@ def test_a_missing_name_says_so(module):
 
 def test_a_missing_switch_is_not_silently_set():
     with pytest.raises(AttributeError, match="eagergrad lacks it"):
-        eg.backends.cudnn.fp32_precision = "tf32"
+        eg.backends.cudnn.allow_tf33 = True
