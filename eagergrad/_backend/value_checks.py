@@ -47,7 +47,7 @@ class _Collector(threading.local):
 
 
 _collector = _Collector()
-_pending: collections.deque[tuple[jax.Array, Sequence[Failure]]] = collections.deque()
+_pending: collections.deque[tuple[Any, Sequence[Failure]]] = collections.deque()
 
 
 def require(holds: Any, error: type[Exception], message: str, culprit: Any = 0) -> None:

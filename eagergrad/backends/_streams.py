@@ -66,7 +66,7 @@ class Event:
         self._platform.resolve()
         self.device: devices.device | None = None
         self._is_timed = enable_timing
-        self._marker: jax.Array | None = None
+        self._marker: Any = None
         self._seconds: concurrent.futures.Future[float] | None = None
 
     def record(self, stream: Stream | None = None) -> None:

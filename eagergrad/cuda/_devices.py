@@ -70,7 +70,7 @@ class _Properties(NamedTuple):
 
 def get_device_properties(device: Which = None) -> _Properties:
     """The GPU's `name`, `major` and `minor` capability, and the `total_memory` that JAX may use."""
-    return _Properties(get_device_name(device), *get_device_capability(device), gpus.mem_get_info(device)[1])
+    return _Properties(get_device_name(device), *get_device_capability(device), memory.mem_get_info(device)[1])
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

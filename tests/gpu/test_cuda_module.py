@@ -10,6 +10,7 @@ import pytest
 import eagergrad as eg
 from eagergrad._backend import devices
 from eagergrad.backends import _memory, _streams
+from eagergrad.cuda import _devices
 
 pytestmark = pytest.mark.usefixtures("host_gpus")
 FIRST, SECOND = eg.device("cuda:0"), eg.device("cuda:1")
@@ -128,6 +129,12 @@ def test_memory_statistics(allocator):
     assert eg.cuda.mem_get_info() == eg.accelerator.get_memory_info() == (89, 99)
     assert eg.cuda.memory.memory_stats()["allocated_bytes.all.peak"] == 70
     assert eg.cuda.memory_summary().splitlines()[-1].split() == ["reserved_bytes.all.peak", "80"]
+
+
+def test_a_gpus_properties(allocator, monkeypatch):
+    gpu = types.SimpleNamespace(device_kind="Some GPU", compute_capability="8.6")
+    monkeypatch.setattr(_devices, "devices", types.SimpleNamespace(to_jax=lambda device: gpu))
+    assert eg.cuda.get_device_properties(1) == ("Some GPU", 8, 6, 99) and eg.cuda.is_tf32_supported()
 
 
 @pytest.mark.filterwarnings("error")

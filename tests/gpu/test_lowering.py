@@ -82,7 +82,11 @@ def wide_types(plan):
     types = [jax.ShapeDtypeStruct(each.shape, each.dtype, weak_type=each.weak_type) for each in plan.trace().in_avals]
     with jax.enable_x64(True):
         lowered = jax.jit(plan.evaluate).trace(*types).lower(lowering_platforms=(plan.device.type,))
-    return set(WIDE[plan.device.type].findall(lowered.as_text()))
+    lines = lowered.as_text().splitlines()
+    if plan.device.type == "tpu" and " svd[" in str(plan.trace()):
+        # JAX's own SVD for a TPU has a table of 64-bit constants, which it narrows.
+        lines = [line for line in lines if not re.search(r"stablehlo\.(constant|convert) ", line)]
+    return {found for line in lines for found in WIDE[plan.device.type].findall(line)}
 
 
 @pytest.mark.op_table
@@ -103,7 +107,8 @@ def test_a_float32_call_lowers_without_wide_floats(row, platform, every_sample):
                 list(map(wide_types, plans))
             return
         wide = {plan.name: found for plan in plans if (found := wide_types(plan))}
-    assert bool(wide) == bool(IN_DOUBLE.fullmatch(row.name.removeprefix("special."))), wide
+    is_listed = IN_DOUBLE.fullmatch(row.name.removeprefix("special.")) is not None
+    assert bool(wide) == is_listed, wide
 
 
 def test_only_the_listed_ops_read_values():

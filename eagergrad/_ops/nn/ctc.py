@@ -95,7 +95,7 @@ def _ctc(
     impossible = (losses > -_IMPOSSIBLE / 2) | (lengths > frames)
     # PyTorch's gradient has an extra `exp(log_probs)`, which a preceding `log_softmax` cancels. It is NaN for a
     # sequence with no alignment. This term adds both, and nothing to the value.
-    poison = 1 if zero_infinity else jnp.where(impossible, jnp.nan, 1).astype(x.dtype)
+    poison = 1 if zero_infinity else jnp.where(impossible, jnp.nan, jnp.ones_like(losses))
     mass = jnp.exp(x).sum((0, 2)) * poison
     losses = jnp.where(impossible, 0 if zero_infinity else jnp.inf, losses + (mass - lax.stop_gradient(mass)))
     if reduction == "mean":
