@@ -10,6 +10,7 @@ import jax
 from eagergrad._autograd.op import Op
 from eagergrad._backend.arrays import widened
 from eagergrad._backend.namespaces import jnp, lax
+from eagergrad._backend.scopes import convolution_precision
 from eagergrad._core.geometry import Shape
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
@@ -71,6 +72,7 @@ def _padded(image: jax.Array, margins: Margins, sign: int = 1) -> jax.Array:
     return pad_last(image, 0, [(sign * low, sign * high, 0) for low, high in margins])
 
 
+@convolution_precision()
 def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -> jax.Array:
     if not wide.size:
         return jnp.zeros((wide.shape[0], weight.shape[0], *narrow), wide.dtype)
@@ -80,6 +82,7 @@ def _gathered(wide: jax.Array, weight: jax.Array, narrow: Shape, slide: Slide) -
     return _convolve(wide, weight, slide.stride, margins, rhs_dilation=slide.dilation, feature_group_count=slide.groups)
 
 
+@convolution_precision()
 def _spread(narrow: jax.Array, weight: jax.Array, wide: Shape, slide: Slide) -> jax.Array:
     outputs, inputs, *sizes = weight.shape
     filter, groups = tuple(sizes), slide.groups
@@ -96,6 +99,7 @@ def _spread(narrow: jax.Array, weight: jax.Array, wide: Shape, slide: Slide) -> 
     return _convolve(narrow, flipped, ones, margins, slide.stride, slide.dilation, feature_group_count=groups)
 
 
+@convolution_precision()
 def _weight_grad(wide: jax.Array, narrow: jax.Array, weight_like: Any, slide: Slide) -> jax.Array:
     if not wide.size or not narrow.size:
         return jnp.zeros(weight_like.shape, wide.dtype)

@@ -73,7 +73,7 @@ def _log_likelihoods(x: jax.Array, labels: jax.Array, live: jax.Array, lengths: 
         reached = jax.nn.logsumexp(jnp.stack([scores, stepped, skipped]), 0) + emitted
         return jnp.where(is_live, reached, scores), None
 
-    start = jnp.broadcast_to(jnp.where(places == 0, 0, _IMPOSSIBLE).astype(x.dtype), states.shape)
+    start = jnp.broadcast_to(jnp.where(places == 0, jnp.zeros((), x.dtype), _IMPOSSIBLE), states.shape)
     scores, _ = lax.scan(advance, start, (emissions, live))
     is_final = (places == 2 * lengths[:, None]) | (places == 2 * lengths[:, None] - 1)
     return jax.nn.logsumexp(jnp.where(is_final, scores, _IMPOSSIBLE), 1)
@@ -95,7 +95,7 @@ def _ctc(
     impossible = (losses > -_IMPOSSIBLE / 2) | (lengths > frames)
     # PyTorch's gradient has an extra `exp(log_probs)`, which a preceding `log_softmax` cancels. It is NaN for a
     # sequence with no alignment. This term adds both, and nothing to the value.
-    poison = 1 if zero_infinity else jnp.where(impossible, jnp.nan, 1).astype(x.dtype)
+    poison = 1 if zero_infinity else jnp.where(impossible, jnp.nan, jnp.ones_like(losses))
     mass = jnp.exp(x).sum((0, 2)) * poison
     losses = jnp.where(impossible, 0 if zero_infinity else jnp.inf, losses + (mass - lax.stop_gradient(mass)))
     if reduction == "mean":
