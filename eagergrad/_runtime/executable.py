@@ -5,7 +5,6 @@ Only the executable is kept. A jitted function also keeps its lowered module, wh
 
 from __future__ import annotations
 
-import collections
 import concurrent.futures
 import functools
 import operator
@@ -22,15 +21,8 @@ from eagergrad._runtime.mixed_numbers import AsFloats
 from eagergrad._runtime.values import ArrayType, Value
 
 _array_of = operator.attrgetter("array")
+_bytes_in_flight = 0  # that launches on the CPU have touched since one was last waited for
 
-
-class _InFlight:
-    """The bytes of a device's launches since it was last waited for."""
-
-    nbytes = 0
-
-
-_in_flight: dict[devices.device, _InFlight] = collections.defaultdict(_InFlight)
 
 
 class OutOfMemoryError(RuntimeError):
@@ -79,36 +71,34 @@ class Executable:
         lowered = _lower(unpacking, [*arrays, *(pack.type for pack in self._packs)], device, donated)
         self._job = workers.Job(functools.partial(_compile, lowered, options.accepted(cpu_options, device)))
         self._compiled: Any = None
-        self._device = device
-        self._in_flight = _in_flight[device]
-        self._most_in_flight = policy.limits(device.type).most_bytes_in_flight
-        self._touched_bytes = self._allocated_bytes = 0
+        self._is_on_cpu = device.type == "cpu"
+        self._touched_bytes = self._allocated_bytes = 0  # an accelerator allocates as it launches, and so counts none
 
     def __call__(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[jax.Array]:
         """Call under the runtime's lock. `arrays` is used up."""
+        global _bytes_in_flight
         if self._compiled is None:
             self._take_result()
         if self._as_floats is not None:
             numbers = self._as_floats.encode(numbers)
         for pack in self._packs:
             arrays.append(pack.of(numbers))
-        if self._allocated_bytes >= policy.HUGE_BYTES and self._device.type == "cpu":
+        if self._allocated_bytes >= policy.HUGE_BYTES:
             heap.reserve(self._allocated_bytes)  # XLA would run out only after it has deleted the donated arrays
         with x64(True):
             results = self._compiled(*arrays)
         # Waiting bounds what queued launches keep alive. It also makes a large launch, which may run out of memory,
         # fail here, before anything can be overwritten with its results.
-        self._in_flight.nbytes += self._touched_bytes
-        if self._in_flight.nbytes >= self._most_in_flight and results:
-            traffic, self._in_flight.nbytes = self._in_flight.nbytes, 0
+        _bytes_in_flight += self._touched_bytes
+        if _bytes_in_flight >= policy.MOST_BYTES_IN_FLIGHT and self._is_on_cpu and results:
+            traffic, _bytes_in_flight = _bytes_in_flight, 0
             results[0].block_until_ready()
-            if self._device.type == "cpu":
-                heap.bound_retained_memory(traffic)
+            heap.bound_retained_memory(traffic)
         return results
 
     def _take_result(self) -> None:
         compiled = self._job.result()
-        sizes = compiled.memory_analysis()
+        sizes = compiled.memory_analysis() if self._is_on_cpu else None
         if sizes is not None:
             self._allocated_bytes = sizes.output_size_in_bytes + sizes.temp_size_in_bytes - sizes.alias_size_in_bytes
             self._touched_bytes = self._allocated_bytes + sizes.argument_size_in_bytes

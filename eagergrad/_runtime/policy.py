@@ -71,6 +71,7 @@ MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable
 # Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
 MOST_SNAPSHOT_BYTES = 4 * _MB
 COPIED_BYTE = 0.1
+MOST_BYTES_IN_FLIGHT = 64 * _MB  # of the CPU's launches that nothing has waited for
 LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc` is tuned
 HUGE_BYTES = 8 * _MB  # from which all threads share one heap. That saves 100 to 200 MB, but costs a small model 6%.
 # When free pages go back to the system. For a transformer that uses 360 MB, these cut the peak from 1,100 MB to under
@@ -88,7 +89,6 @@ class Limits(NamedTuple):
     """What differs between devices."""
 
     bytes_of_a_launch: int  # that a kernel reads and writes in the time that launching it takes
-    most_bytes_in_flight: int  # of the launches that nothing has waited for
     # Whether a fused program may compute several ops in one loop. If not, they share only its launch, its threads
     # and its buffers. Merged, ResNet-50's step on a CPU takes 9% longer.
     merges_loops: bool
@@ -99,8 +99,8 @@ class Limits(NamedTuple):
         return (MOST_LOAD_OF_A_WAITING_CALL - 1) * self.bytes_of_a_launch // 3
 
 
-_CPU = Limits(_MB // 2, 64 * _MB, False)
-_ACCELERATOR = Limits(32 * _MB, 4096 * _MB, True)  # not measured: from a bandwidth of 1 TB/s, and a memory of 16 GB
+_CPU = Limits(_MB // 2, False)
+_ACCELERATOR = Limits(32 * _MB, True)  # not measured: from a bandwidth of 1 TB/s
 
 
 def limits(device_type: str) -> Limits:
