@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 import eagergrad
 from eagergrad import Tensor
-from eagergrad._autograd import primitives, tape_ops
+from eagergrad._autograd import history, primitives, tape_ops
 from eagergrad._autograd.function import Function
 from eagergrad._autograd.leaves import DETACH
 from eagergrad._autograd.meta import requires_grad
@@ -212,12 +212,12 @@ class _Trace:
         """For `create_graph`: the function runs again, in a loop, with its ops on the tape."""
         outer, state.interceptors = state.interceptors, (*self.interceptors, *state.interceptors)
         own = [primitives.clone(source) for source in self.sources]  # so that no gradient reaches one through another
-        swap = {id(source): copy for source, copy in zip(self.sources, own, strict=True)}
-        used: set[int] = set()
+        swap = {_identity(source): copy for source, copy in zip(self.sources, own, strict=True)}
+        used: set[Any] = set()
 
         def swapping(op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
-            used.update(map(id, operands))
-            return op(*(swap.get(id(each), each) for each in operands), **options)
+            used.update(map(_identity, operands))
+            return op(*(swap.get(_identity(each), each) for each in operands), **options)
 
         try:
             state.interceptors += (swapping,)
@@ -227,6 +227,11 @@ class _Trace:
         if not used.issuperset(swap) or not all(map(_is_close, outputs, values)):
             raise RuntimeError("vmap: a second derivative runs the function again, but it no longer does the same.")
         return tape_gradients(outputs, own, grads, create_graph=True)
+
+
+def _identity(value: Any) -> Any:
+    """A saved tensor is a new object each time that it is unpacked, but keeps its place in the graph."""
+    return (history.gradient_edge(value), value._storage) if requires_grad(value) else id(value)
 
 
 def _is_close(first: Any, second: Any) -> bool:

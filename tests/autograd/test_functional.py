@@ -80,3 +80,10 @@ def test_options_that_exclude_each_other(torch):
     yield outcome(jacobian, torch.sin, x, strict=True, vectorize=True)
     yield outcome(jacobian, torch.sin, x, create_graph=True, vectorize=True, strategy="forward-mode")
     yield outcome(jacobian, torch.sin, x, strategy="sideways")
+
+
+@matches_pytorch
+def test_a_hessian_of_a_tensor_that_requires_grad_is_differentiable(torch):
+    x = sample(torch, 3)
+    hessian = torch.func.hessian(lambda x: (x**3).sum().tanh() * x[1].exp())(x)
+    yield hessian.detach(), torch.autograd.grad(hessian.square().sum(), x)
