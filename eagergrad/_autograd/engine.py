@@ -36,6 +36,7 @@ class GraphTask:
         self.id = next(_task_ids)
         self.roots, self.keep_graph, self.accumulates = roots, keep_graph, accumulate
         self.running: Node | None = None
+        self.outer: GraphTask | None = state.task  # the pass that this one runs inside
         self.depth: int = 1 if state.task is None else state.task.depth + 1
         self.is_complete: bool = inputs is None and runs_every_node()
         self.callbacks: list[Callable[[], Any]] = []
