@@ -183,7 +183,10 @@ def _of_jax_device(found: Any, index: int | None = None) -> device:
     device_type = found.platform
     if device_type == "gpu":  # of any maker
         device_type = "cuda" if available("cuda") else "xpu"
-    return resolve(f"{device_type}:{available(device_type).index(found) if index is None else index}")
+    if index is None:  # by number, since a process group replaces the devices that older arrays are on
+        present = available(device_type)
+        index = present.index(found) if found in present else found.local_hardware_id
+    return resolve(f"{device_type}:{index}")
 
 
 def of_array(array: jax.Array) -> device:
@@ -248,4 +251,6 @@ def laid_out(array: jax.Array, sharding: Any) -> jax.Array:
     if sharding is None or isinstance(array, jax.core.Tracer) or array.sharding.is_equivalent_to(sharding, array.ndim):
         return array
     with jax.enable_x64(True):
+        if array.is_fully_addressable and not sharding.is_fully_addressable:  # `device_put` would gather it to compare
+            return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
         return jax.device_put(array, sharding)

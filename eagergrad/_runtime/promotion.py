@@ -39,6 +39,11 @@ class Promoted(cache.Entry):
             cache.charge(self, policy.EXECUTABLE_BYTES + self.steps * policy.EXECUTABLE_BYTES_PER_STEP)
         return self._executable
 
+    def forget_executable(self) -> None:
+        """JAX's devices have been replaced, so compile again at the next run."""
+        self._executable = None
+        vars(self).pop("_jitted", None)
+
     def _weight(self) -> float:
         """Note a run in the present training step, and return how many times over its work counts."""
         if self._last_step != _training_step:
