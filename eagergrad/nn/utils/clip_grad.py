@@ -17,6 +17,7 @@ from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp
 from eagergrad._core.kernel import Kernel
+from eagergrad._overrides import protocol
 from eagergrad.nn._gradients import by_device
 
 __all__ = ["clip_grad_norm", "clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_", "get_total_norm"]
@@ -78,7 +79,8 @@ def get_total_norm(
 ) -> Tensor:
     """The norm of all elements together, off the tape. Only `error_if_nonfinite` makes it wait for the value."""
     options = {"order": float(norm_type)}
-    norms = [_TOTAL_NORM.run(each, options)[1][0] for each in by_device(_listed(tensors))]
+    listed = _listed(tensors)
+    norms = [_TOTAL_NORM.run(each, options)[1][0] for each in by_device(listed)]
     if not norms:
         return eagergrad.tensor(0.0)
     total = norms[0]
@@ -90,7 +92,7 @@ def get_total_norm(
             f"The total norm of order {float(norm_type)} for gradients from `parameters` is non-finite, so it cannot "
             "be clipped. To scale the gradients by it anyway, set `error_if_nonfinite=False`"
         )
-    return total
+    return total.as_subclass(type(listed[0])) if protocol.overrides(type(listed[0])) else total
 
 
 def _scale(grads: list[Tensor], max_norm: float, total_norm: Tensor) -> None:
