@@ -13,7 +13,7 @@ import types
 from typing import Any
 
 import eagergrad
-from eagergrad._cli import process
+from eagergrad._cli import launcher, process
 from eagergrad._compat import lacks
 
 
@@ -21,13 +21,14 @@ def declare(commands: Any) -> None:
     parser = commands.add_parser(
         "run",
         help="run a PyTorch program on eagergrad",
-        usage="eagergrad run [--strict] [--rng pytorch] (SCRIPT | -m MODULE) [ARGS ...]",
+        usage="eagergrad run [--strict] [--rng pytorch] [--nproc-per-node N ...] (SCRIPT | -m MODULE) [ARGS ...]",
         description="Run a program as `python` would, except that `import torch` gives eagergrad.",
         allow_abbrev=False,
     )
     parser.add_argument("--strict", action="store_true", help="turn strict mode on")
     parser.add_argument("--rng", choices=["pytorch"], help="draw the random numbers that PyTorch draws on a CPU")
     parser.add_argument("-m", dest="module", action="store_true", help="run a module, as `python -m` does")
+    launcher.declare(parser)
     parser.add_argument(
         "program", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="the program and its arguments"
     )
@@ -41,6 +42,10 @@ def execute(arguments: argparse.Namespace) -> int:
     target = program[0]
     if not arguments.module and not os.path.exists(target):
         arguments.refuse(f"no such file: {target}")
+    if launcher.is_wanted(arguments):
+        flags = ["--strict"] * arguments.strict + ["--rng", arguments.rng] * bool(arguments.rng)
+        return launcher.launch(arguments, [*flags, *["-m"] * arguments.module, "--", *program])
+    launcher.end_with_launcher()
     if arguments.rng:
         os.environ["EAGERGRAD_RNG"] = arguments.rng
         eagergrad.seed()  # a generator chooses its stream when it is seeded

@@ -27,7 +27,6 @@ _INSTRUCTION_SETS = {"AVX512": {"AVX512_SKX", "X86_V4"}, "AVX2": {"AVX2", "X86_V
 
 itself = eagergrad
 NONE, TRUE, FALSE, BOOL, INT, FLOAT, RUNTIME_ERROR = None, True, False, bool, int, float, RuntimeError
-NO_GROUP = types.SimpleNamespace(WORLD=None)  # as in PyTorch before `init_process_group`
 MAX, MIN, NOT, SUM = max, min, operator.not_, sum  # sizes are never symbolic
 ANY, DICT, FINAL, LIST, OPTIONAL, TUPLE = Any, dict, typing.Final, list, typing.Optional, tuple
 SIZE = eagergrad.Size | list[int] | tuple[int, ...]
@@ -134,12 +133,6 @@ class DispatchKey(enum.Flag):
     """Libraries make sets of these as they load. There is no dispatcher to give them to."""
 
     CPU, CUDA, XPU, Meta, Autograd, AutocastCPU, AutocastCUDA, AutocastXPU = (1 << bit for bit in range(8))
-
-
-class ReduceOp(enum.Enum):
-    """These appear as default arguments. There is no collective to give them to."""
-
-    SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
 def accelerator_or_cpu() -> eagergrad.device:

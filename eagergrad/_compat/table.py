@@ -165,19 +165,22 @@ ROWS = {
     "xpu": "is_current_stream_capturing=false Event Stream",
     # Several processes
     "distributed": """
-        is_available=false is_initialized=false is_gloo_available=false is_mpi_available=false is_nccl_available=false
-        is_torchelastic_launched=false
-        ReduceOp=ReduceOp group=NO_GROUP GroupMember=NO_GROUP
-        Backend DeviceMesh FileStore GradBucket ProcessGroup Store TCPStore Work
-        all_gather all_gather_into_tensor all_gather_object all_reduce all_to_all all_to_all_single barrier broadcast
-        P2POp batch_isend_irecv gather_object irecv isend monitored_barrier scatter_object_list
-        broadcast_object_list destroy_process_group gather get_backend get_rank get_world_size init_device_mesh
-        init_process_group new_group recv reduce reduce_scatter reduce_scatter_tensor scatter send
+        is_mpi_available=false is_ucc_available=false is_xccl_available=false
+        FileStore GradBucket HashStore PrefixStore Store TCPStore P2POp batch_isend_irecv irecv isend recv send
         """,
-    "distributed._composable.fsdp": "CPUOffloadPolicy FSDPModule MixedPrecisionPolicy fully_shard",
-    "distributed._functional_collectives": "AsyncCollectiveTensor all_gather_tensor all_reduce reduce_scatter_tensor",
+    "distributed._composable.fsdp": """
+        CPUOffloadPolicy FSDPModule=distributed.fsdp:FSDPModule fully_shard=distributed.fsdp:fully_shard
+        MixedPrecisionPolicy=distributed.fsdp:MixedPrecisionPolicy
+        """,
+    "distributed._functional_collectives": """
+        AsyncCollectiveTensor all_gather_tensor all_reduce all_to_all_single_autograd reduce_scatter_tensor wait_tensor
+        """,
     "distributed._shard.sharded_tensor": "ShardedTensor",
-    "distributed._tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_module distribute_tensor",
+    "distributed._tensor": """
+        DeviceMesh=distributed:DeviceMesh DTensor=distributed.tensor:DTensor Placement=distributed.tensor:Placement
+        Replicate=distributed.tensor:Replicate Shard=distributed.tensor:Shard
+        distribute_tensor=distributed.tensor:distribute_tensor Partial distribute_module
+        """,
     "distributed._tensor.experimental": "implicit_replication",
     "distributed.algorithms._checkpoint.checkpoint_wrapper": """
         CheckpointImpl CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper
@@ -185,17 +188,11 @@ ROWS = {
     "distributed.algorithms.ddp_comm_hooks.default_hooks": "allreduce_hook bf16_compress_hook fp16_compress_hook",
     "distributed.algorithms.join": "Join Joinable JoinHook",
     "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load save",
-    "distributed.checkpoint.state_dict": """
-        StateDictOptions get_model_state_dict get_optimizer_state_dict get_state_dict set_model_state_dict
-        set_optimizer_state_dict set_state_dict
-        """,
     "distributed.checkpoint.stateful": "Stateful",
-    "distributed.device_mesh": "DeviceMesh init_device_mesh",
-    "distributed.distributed_c10d": "ProcessGroup ReduceOp=ReduceOp _get_default_group is_initialized=false",
     "distributed.elastic.multiprocessing.errors": "ChildFailedError record=unchanged",
     "distributed.fsdp": """
-        BackwardPrefetch CPUOffload CPUOffloadPolicy FSDPModule FullOptimStateDictConfig FullStateDictConfig
-        FullyShardedDataParallel MixedPrecision MixedPrecisionPolicy ShardingStrategy StateDictType fully_shard
+        BackwardPrefetch CPUOffload CPUOffloadPolicy FullOptimStateDictConfig FullStateDictConfig
+        FullyShardedDataParallel MixedPrecision ShardingStrategy StateDictType
         """,
     "distributed.fsdp.fully_sharded_data_parallel": """
         BackwardPrefetch CPUOffload FullStateDictConfig FullyShardedDataParallel MixedPrecision ShardingStrategy
@@ -206,21 +203,20 @@ ROWS = {
         ModuleWrapPolicy enable_wrap lambda_auto_wrap_policy size_based_auto_wrap_policy transformer_auto_wrap_policy
         wrap
         """,
-    "distributed.nn": "all_gather all_reduce",
-    "distributed.nn.functional": "all_gather all_reduce",
-    "distributed.optim": "ZeroRedundancyOptimizer",
+    "distributed.optim": "PostLocalSGDOptimizer DistributedOptimizer ZeroRedundancyOptimizer",
     "distributed.rpc": "is_available=false",
-    "distributed.tensor": "DeviceMesh DTensor Partial Placement Replicate Shard distribute_module distribute_tensor",
+    "distributed.tensor": "Partial distribute_module",
     "distributed.tensor.parallel": """
         ColwiseParallel ParallelStyle PrepareModuleInput RowwiseParallel SequenceParallel parallelize_module
         """,
-    "distributed.tensor.placement_types": "Partial Placement Replicate Shard",
+    "distributed.tensor.placement_types": """
+        Partial Placement=distributed.tensor:Placement Replicate=distributed.tensor:Replicate
+        Shard=distributed.tensor:Shard _StridedShard
+        """,
     "futures": "Future collect_all wait_all",
-    "nn.parallel": "DistributedDataParallel gather parallel_apply replicate scatter",
+    "nn.parallel": "gather parallel_apply replicate scatter",
     "nn.parallel._functions": "Broadcast Gather ReduceAddCoalesced Scatter",
     "nn.parallel.scatter_gather": "gather scatter scatter_kwargs",
-    "nn.parallel.data_parallel": "DataParallel=nn.parallel:DataParallel",
-    "nn.parallel.distributed": "DistributedDataParallel",
     # Attention, data and checkpoints
     "nn.attention.flex_attention": """
         AuxRequest BlockMask _DEFAULT_SPARSE_BLOCK_SIZE and_masks create_block_mask create_mask flex_attention or_masks

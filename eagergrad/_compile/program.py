@@ -100,6 +100,8 @@ class Program:
                 shard_like(tensors[number], tensors[position])
         for position, flag in recording.new_flags:
             leaves.set_requires_grad(tensors[position], flag)
+        for holder, attribute, value in recording.assignments:
+            setattr(holder, attribute, value)
         for position, amount in recording.draws:
             inputs.generators[position]._draws += amount
         for position, state in recording.reseeded:

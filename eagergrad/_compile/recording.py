@@ -89,6 +89,7 @@ class Recording:
             ]
             self.drawn = sorted(scope.drawn)
             residuals = self._differentiate(scope, catalogue, arrays)
+        self.assignments = list(scope.assignments.values())
         self.cpu_options = tuple(scope.cpu_options.items())
         changed = [position for position, _ in (*self.new_flags, *self.new_grads, *self.rebound)]
         aliased = [each.storage for each in self.blueprints if each.storage < len(inputs.tensors)]

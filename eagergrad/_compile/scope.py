@@ -40,6 +40,7 @@ class StepScope(TraceScope):
         # Tensors that got a gradient and are no inputs, though their storage is older than the step.
         self.unwatched = unwatched
         self.ran_backward = False
+        self.assignments: dict[tuple[int, str], tuple[object, str, Any]] = {}
         self._streams: dict[random.Generator, tuple[int, jax.Array]] = {}
 
     def swap_in(self, arrays: dict[int, jax.Array], streams: Sequence[jax.Array]) -> None:
@@ -89,6 +90,11 @@ class StepScope(TraceScope):
         position, stream = self._streams[generator]
         self.drawn.add(position)
         return random.traced_key(stream, generator._draws - TRACED_DRAWS)
+
+    def note_assignment(self, holder: object, attribute: str, value: Any) -> None:
+        """For a pinned object, which the program can name: undo this change of Python state, and repeat it each call."""
+        self.remember(holder, attribute)
+        self.assignments[id(holder), attribute] = holder, attribute, value
 
     def check_stayed_within_inputs(self) -> None:
         known = set(self.inputs.storages)

@@ -29,6 +29,7 @@ from eagergrad._compile.walk_code import CodeWalk
 from eagergrad._compile.walk_objects import ObjectWalk, is_liftable
 from eagergrad._core.random import Generator
 from eagergrad._core.tensor import TensorBase
+from eagergrad.distributed._tracing import Pinned
 
 _LOGGING = (logging.Logger, logging.Handler)
 _BY_IDENTITY = (*_LOGGING, np.dtype, np.ufunc, jax.Array, jax.sharding.Sharding, jax.sharding.Mesh)
@@ -131,6 +132,9 @@ class Watch(CodeWalk, ObjectWalk):
             yield from self._module(value)
         elif isinstance(value, Transparent):
             yield value.function
+        elif isinstance(value, Pinned):
+            self._pin(value)
+            yield from self._attributes(value, *value._watched)
         elif isinstance(value, weakref.ref):
             yield value()
         elif isinstance(value, Generator):

@@ -86,32 +86,97 @@ class _BatchNorm(_NormBase):
                 momentum = 1 / count.item()
         from_batch = self.training or (mean is None and var is None)
         momentum = 0.0 if momentum is None else momentum
+        return self._normalize(input, mean, var, from_batch, momentum)
+
+    def _normalize(self, input: Tensor, mean: Any, var: Any, from_batch: bool, momentum: float) -> Tensor:
         return F.batch_norm(input, mean, var, self.weight, self.bias, from_batch, momentum, self.eps)
 
 
 class BatchNorm1d(_BatchNorm):
     """Standardises each channel over the batch in training, and by running statistics in evaluation.
 
-    With `momentum=None` the running statistics are plain averages over all batches so far.
+    Args:
+        num_features: the number of channels, `C`.
+        eps: added to the variance before its square root is taken.
+        momentum: the weight of each batch in the running statistics. With None they are plain averages.
+        affine: learn a `weight` and a `bias` for each channel.
+        track_running_stats: keep `running_mean` and `running_var`. Without them, evaluation uses the batch's too.
+        bias: with `affine`, whether there is a `bias`.
+
+    Shape:
+        The input is `(N, C)` or `(N, C, L)`. The output has the same shape.
+
+    Example:
+        >>> norm = nn.BatchNorm1d(3)
+        >>> norm(torch.randn(8, 3)).shape
+        torch.Size([8, 3])
     """
 
     _ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    """`BatchNorm1d` for images."""
+    """Standardises each channel of images over the batch in training, and by running statistics in evaluation.
+
+    Args:
+        num_features: the number of channels, `C`.
+        eps: added to the variance before its square root is taken.
+        momentum: the weight of each batch in the running statistics. With None they are plain averages.
+        affine: learn a `weight` and a `bias` for each channel.
+        track_running_stats: keep `running_mean` and `running_var`. Without them, evaluation uses the batch's too.
+        bias: with `affine`, whether there is a `bias`.
+
+    Shape:
+        The input is `(N, C, H, W)`. The output has the same shape.
+
+    Example:
+        >>> norm = nn.BatchNorm2d(3)
+        >>> norm(torch.randn(8, 3, 5, 5)).shape
+        torch.Size([8, 3, 5, 5])
+    """
 
     _ranks = (4,)
 
 
 class BatchNorm3d(_BatchNorm):
-    """`BatchNorm1d` for volumes."""
+    """Standardises each channel of volumes over the batch in training, and by running statistics in evaluation.
+
+    Args:
+        num_features: the number of channels, `C`.
+        eps: added to the variance before its square root is taken.
+        momentum: the weight of each batch in the running statistics. With None they are plain averages.
+        affine: learn a `weight` and a `bias` for each channel.
+        track_running_stats: keep `running_mean` and `running_var`. Without them, evaluation uses the batch's too.
+        bias: with `affine`, whether there is a `bias`.
+
+    Shape:
+        The input is `(N, C, D, H, W)`. The output has the same shape.
+
+    Example:
+        >>> norm = nn.BatchNorm3d(3)
+        >>> norm(torch.randn(8, 3, 2, 5, 5)).shape
+        torch.Size([8, 3, 2, 5, 5])
+    """
 
     _ranks = (5,)
 
 
 class SyncBatchNorm(_BatchNorm):
-    """Batch norm for any number of spatial dims. There is only one process, whose batch is the whole batch."""
+    """Batch norm whose statistics in training are those of all ranks' batches together, which may differ in size.
+
+    Without a process group, and in evaluation, it is an ordinary batch norm.
+
+    Args:
+        process_group: the ranks, or None for all. The other arguments are those of `BatchNorm1d`.
+
+    Shape:
+        The input is `(N, C, ...)`. The output has the same shape.
+
+    Example:
+        >>> model = nn.SyncBatchNorm.convert_sync_batchnorm(nn.Sequential(nn.BatchNorm2d(3)))
+        >>> type(model[0]).__name__
+        'SyncBatchNorm'
+    """
 
     def __init__(
         self,
@@ -126,8 +191,6 @@ class SyncBatchNorm(_BatchNorm):
         *,
         bias: bool = True,
     ) -> None:
-        if process_group is not None:
-            raise NotImplementedError("eagergrad lacks process groups, so SyncBatchNorm cannot take one")
         super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
         self.process_group = process_group
 
@@ -136,6 +199,22 @@ class SyncBatchNorm(_BatchNorm):
             raise ValueError(f"expected at least 2D input (got {input.ndim}D input)")
         if not input.shape[1]:
             raise ValueError("SyncBatchNorm number of input channels should be non-zero")
+
+    def _normalize(self, input: Tensor, mean: Any, var: Any, from_batch: bool, momentum: float) -> Tensor:
+        dist = eagergrad.distributed
+        if not (self.training and dist.is_initialized() and dist.get_world_size(self.process_group) > 1):
+            return super()._normalize(input, mean, var, from_batch, momentum)
+        if input.shape[1] != self.num_features:
+            raise RuntimeError(f"SyncBatchNorm expected {self.num_features} channels, but got {input.shape[1]}")
+        x = input.to(eagergrad.promote_types(input.dtype, eagergrad.float32)).movedim(1, -1)
+        count, batch_mean, batch_var = _moments_over_ranks(x.flatten(0, -2), self.process_group)
+        if mean is not None:
+            with eagergrad.no_grad():
+                mean.data.lerp_(batch_mean.to(mean.dtype), momentum)
+                var.data.lerp_((batch_var * count / (count - 1)).to(var.dtype), momentum)
+        scale = (batch_var + self.eps).rsqrt()
+        output = (x - batch_mean) * (scale if self.weight is None else scale * self.weight)
+        return (output if self.bias is None else output + self.bias).movedim(-1, 1).to(input.dtype)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
@@ -149,6 +228,16 @@ class SyncBatchNorm(_BatchNorm):
         for name, child in module.named_children():
             converted.add_module(name, cls.convert_sync_batchnorm(child, process_group))
         return converted
+
+
+def _moments_over_ranks(rows: Tensor, group: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """The count, mean and variance of each column. Ranks send centred moments, since raw ones would cancel."""
+    own_mean = rows.sum(0) / max(len(rows), 1)
+    own = eagergrad.stack([eagergrad.full_like(own_mean, len(rows)), own_mean, (rows - own_mean).square().sum(0)])
+    counts, means, squares = eagergrad.distributed.nn.functional._gathered(own, group).unbind(1)
+    count = counts.detach().sum(0)
+    mean = (counts * means).sum(0) / count
+    return count, mean, (squares + counts * (means - mean).square()).sum(0) / count
 
 
 _LAZY = ("_LazyNormBase", "LazyBatchNorm1d", "LazyBatchNorm2d", "LazyBatchNorm3d")

@@ -12,7 +12,18 @@ __all__ = ["DistributedSampler"]
 
 
 class DistributedSampler(Sampler[int]):
-    """Every `num_replicas`-th index of an order that all processes agree on. Call `set_epoch` to change the order."""
+    """Every `num_replicas`-th index of an order that all processes agree on. Call `set_epoch` to change the order.
+
+    Args:
+        dataset: anything with a length.
+        num_replicas, rank: the number of processes and this one's place, by default those of the process group.
+        shuffle: order the indices by `seed` and the epoch, which must be the same in every process.
+        drop_last: drop the indices that do not share out evenly, rather than repeat the first ones.
+
+    Example:
+        >>> list(DistributedSampler(range(5), num_replicas=2, rank=1, shuffle=False))
+        [1, 3, 0]
+    """
 
     def __init__(
         self,
@@ -23,8 +34,8 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            raise RuntimeError("eagergrad lacks process groups: give DistributedSampler its num_replicas and rank")
+        num_replicas = eagergrad.distributed.get_world_size() if num_replicas is None else num_replicas
+        rank = eagergrad.distributed.get_rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(f"Invalid rank {rank}, rank should be in the interval [0, {num_replicas - 1}]")
         self.dataset, self.num_replicas, self.rank = dataset, num_replicas, rank

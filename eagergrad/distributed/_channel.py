@@ -1,0 +1,138 @@
+"""The connection among one set of ranks, which runs their collectives in order, on a thread of its own.
+
+A collective is an XLA program over a mesh with one device for each rank. XLA trusts every process to launch the same
+program, and would mix up or wait for ever on anything else. So the ranks first exchange a description of what they are
+about to launch. The caller only waits for the thread, so it can give up at a timeout, or be interrupted.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures
+import functools
+import queue
+import threading
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from eagergrad._backend.scopes import x64
+from eagergrad.distributed import _programs
+
+_DESCRIPTION_BYTES = 248
+
+
+class DistError(RuntimeError):
+    """The base of the errors of `distributed`."""
+
+
+class DistBackendError(DistError):
+    """A collective failed: the ranks disagreed about it, or one of them was late or gone."""
+
+
+class DistNetworkError(DistError):
+    """The coordinator's address cannot be used."""
+
+
+class DistStoreError(DistError):
+    """The ranks did not all meet in time."""
+
+
+class Collective(NamedTuple):
+    name: str  # the user's call, for errors
+    program: _programs.Program
+    options: tuple[tuple[str, Any], ...] = ()
+
+    def describe(self, arrays: Sequence[Any]) -> str:
+        operands = [f"{array.dtype}{list(array.shape)}" for array in arrays]
+        return f"{self.name}({', '.join([*operands, *(f'{name}={value}' for name, value in self.options)])})"
+
+
+class Channel:
+    def __init__(self, ranks: tuple[int, ...], rank: int) -> None:
+        self.ranks, self.position = ranks, ranks.index(rank)
+        self.meshes: dict[str, Mesh] = {}  # by type of device
+        self.failure: DistBackendError | None = None  # after which the ranks are no longer in step
+        self._compiled: dict[Any, Any] = {}
+        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        # An executor's threads are joined at exit, where one that is stuck in a collective would hang the process.
+        threading.Thread(target=self._serve, name="eagergrad collectives", daemon=True).start()
+
+    def connect(self, devices: dict[str, Sequence[Any]]) -> None:
+        """Take each rank's device of each type. Their first collective connects them, through the coordinator."""
+        self.meshes = {kind: Mesh(np.array(each), (_programs.AXIS,)) for kind, each in devices.items()}
+        self._compiled = {}
+        for kind in self.meshes:
+            self._all_gather_text("", kind)
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def submit(self, job: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+        if self.failure is not None:
+            raise DistBackendError(f"The process group is unusable, since an earlier collective failed: {self.failure}")
+        future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        self._jobs.put((job, future))
+        return future
+
+    def wait(self, future: concurrent.futures.Future[Any], name: str, seconds: float) -> Any:
+        try:
+            return future.result(min(seconds, threading.TIMEOUT_MAX))
+        except TimeoutError:
+            self.failure = DistBackendError(
+                f"Timed out waiting {seconds * 1000:.0f}ms for {name} to complete: not all of the ranks "
+                f"{list(self.ranks)} have joined it."
+            )
+            raise self.failure from None
+
+    def _serve(self) -> None:
+        for job, future in iter(self._jobs.get, None):
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
+            del job, future  # they hold arrays
+
+    def exchange(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
+        """Run a collective, if all the ranks agree on it. Only a submitted job may call this."""
+        try:
+            descriptions = self._all_gather_text(collective.describe(arrays), "cpu")
+            if len(set(descriptions)) > 1:
+                calls = "".join(f"\n  rank {r}: {each}" for r, each in zip(self.ranks, descriptions, strict=True))
+                raise DistBackendError(f"Detected mismatch between collectives on ranks:{calls}")
+            results = self._launch(collective, arrays, device_type) if arrays else []
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX gives gloo's errors as either
+            self.failure = DistBackendError(f"{collective.name} failed, as it does when a rank has ended: {error}")
+        if self.failure is not None:  # also if the caller has given up meanwhile
+            raise self.failure
+        return results
+
+    def result_types(self, collective: Collective, arrays: Sequence[Any]) -> list[Any]:
+        function = functools.partial(collective.program, **dict(collective.options))
+        with x64(True):
+            types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
+            return jax.make_jaxpr(function, axis_env=[(_programs.AXIS, len(self.ranks))])(*types).out_avals
+
+    def _all_gather_text(self, text: str, device_type: str) -> list[str]:
+        encoded = text.encode()
+        if len(encoded) > _DESCRIPTION_BYTES:
+            encoded = encoded[: _DESCRIPTION_BYTES - 16] + b"... (%08x)" % zlib.crc32(encoded)
+        own = np.frombuffer(encoded.ljust(_DESCRIPTION_BYTES), np.uint8)
+        (rows,) = self._launch(Collective("", _programs.all_gather), [own], device_type)
+        return [row.tobytes().decode(errors="replace").rstrip() for row in np.asarray(rows)]
+
+    def _launch(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
+        # The ranks' arrays differ. Calling them replicated keeps their shapes, and `shard_map` is told not to check.
+        mesh, key = self.meshes[device_type], (collective.program, collective.options, device_type)
+        if key not in self._compiled:
+            function, spec = functools.partial(collective.program, **dict(collective.options)), PartitionSpec()
+            mapped = jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
+            self._compiled[key] = jax.jit(mapped), NamedSharding(mesh, spec)
+        compiled, sharding = self._compiled[key]
+        with x64(True):
+            local = jax.device_put(list(arrays), mesh.devices[self.position])
+            results = compiled(*(jax.make_array_from_single_device_arrays(x.shape, sharding, [x]) for x in local))
+            return [result.addressable_data(0).block_until_ready() for result in results]
