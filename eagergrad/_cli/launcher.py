@@ -75,7 +75,7 @@ def _environments(arguments: argparse.Namespace) -> list[dict[str, str]]:
         "TORCHELASTIC_RESTART_COUNT": 0,
         "TORCHELASTIC_MAX_RESTARTS": 0,
     }
-    defaults = {"PYTHONUNBUFFERED": "1", **({"OMP_NUM_THREADS": "1"} if count > 1 else {})}
+    defaults = {"OMP_NUM_THREADS": "1"} if count > 1 else {}
     ranks = [{"LOCAL_RANK": i, "RANK": node * count + i, "ROLE_RANK": node * count + i} for i in range(count)]
     return [{**defaults, **os.environ, **{k: str(v) for k, v in (shared | own).items()}} for own in ranks]
 
@@ -126,12 +126,14 @@ def _end(processes: Sequence[subprocess.Popen[bytes]], number: int) -> None:
             time.sleep(_POLL_SECONDS)
 
 
-def end_with_launcher() -> None:
-    """In a rank: do not outlive a launcher that was killed."""
+def set_up_rank() -> None:
+    """If a launcher started this process: print whole lines as they come, and do not outlive the launcher."""
 
     def watch(lifeline: int) -> None:
         os.read(lifeline, 1)
         os.killpg(0, signal.SIGKILL)
 
     if _LIFELINE in os.environ:
+        for stream in (sys.stdout, sys.stderr):  # so that the ranks do not cut into each other's lines
+            stream.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
         threading.Thread(target=watch, args=(int(os.environ.pop(_LIFELINE)),), daemon=True).start()

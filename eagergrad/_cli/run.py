@@ -45,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if launcher.is_wanted(arguments):
         flags = ["--strict"] * arguments.strict + ["--rng", arguments.rng] * bool(arguments.rng)
         return launcher.launch(arguments, [*flags, *["-m"] * arguments.module, "--", *program])
-    launcher.end_with_launcher()
+    launcher.set_up_rank()
     if arguments.rng:
         os.environ["EAGERGRAD_RNG"] = arguments.rng
         eagergrad.seed()  # a generator chooses its stream when it is seeded

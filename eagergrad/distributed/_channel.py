@@ -56,6 +56,7 @@ class Channel:
         self.ranks, self.position = ranks, ranks.index(rank)
         self.meshes: dict[str, Mesh] = {}  # by type of device
         self.failure: DistBackendError | None = None  # after which the ranks are no longer in step
+        self.latest: concurrent.futures.Future[Any] | None = None  # that is still running
         self._compiled: dict[Any, Any] = {}
         self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
         # An executor's threads are joined at exit, where one that is stuck in a collective would hang the process.
@@ -75,6 +76,7 @@ class Channel:
         if self.failure is not None:
             raise DistBackendError(f"The process group is unusable, since an earlier collective failed: {self.failure}")
         future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        self.latest = future
         self._jobs.put((job, future))
         return future
 
@@ -94,6 +96,8 @@ class Channel:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
+            if self.latest is future:
+                self.latest = None
             del job, future  # they hold arrays
 
     def exchange(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:

@@ -89,7 +89,7 @@ class ProcessGroup(_tracing.Pinned):
             return channel.wait(future, name, self._timeout.total_seconds())
 
         if local.scope is None:
-            return [_tensor(each, device) for each in run(arrays)]
+            return [tensor_of(each, device) for each in run(arrays)]
         results = _tracing.call_from_program(run, arrays, channel.result_types(collective, arrays))
         return [wrap(each, device) for each in results]
 
@@ -117,7 +117,7 @@ class ProcessGroup(_tracing.Pinned):
         collective, device = Collective(name, program, tuple(options.items())), _device_of(tensors)
         arrays = self._arrays(name, tensors)
         future = self._channel.submit(
-            lambda: store([_tensor(each, device) for each in self._exchange(collective, arrays, device)])
+            lambda: store([tensor_of(each, device) for each in self._exchange(collective, arrays, device)])
         )
         return Work(self, name, future)
 
@@ -144,7 +144,7 @@ def _device_of(tensors: Sequence[Tensor]) -> devices.device:
     return tensors[0].device if tensors else devices.CPU
 
 
-def _tensor(array: Any, device: devices.device) -> Tensor:
+def tensor_of(array: Any, device: devices.device) -> Tensor:
     if device is not devices.CPU and array.device == devices.to_jax(device):
         return wrap(array, device)
     return host.upload(np.asarray(array), device)  # on a CPU, without a copy

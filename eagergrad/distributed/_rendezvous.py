@@ -162,7 +162,7 @@ def _initialize(meeting: Meeting, seconds: float) -> None:
         _check_port(meeting)
     else:  # JAX would wait a second between attempts, and abort the process after the last
         _retry(lambda: socket.create_connection((host, port), seconds).close(), seconds, f"rank 0 at {address}")
-    if _is_loopback(host):
+    if _is_loopback(host) and os.environ.keys() & {"grpc_proxy", "http_proxy", "https_proxy"}:
         os.environ.setdefault("no_grpc_proxy", host)
     preempts = jax.config.values["jax_enable_preemption_service"]
     jax.config.update("jax_enable_preemption_service", False)  # it would catch SIGTERM, and keep the rank alive

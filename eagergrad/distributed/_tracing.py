@@ -6,6 +6,7 @@ is traced. The program calls back to the host for each collective, which there t
 
 from __future__ import annotations
 
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from eagergrad._core.trace import local
 
 # An exception cannot leave a program without costing it the arrays that it was donated. It waits here instead.
 _errors: list[Exception] = []
+partitioned_ops = types.SimpleNamespace(may_be_running=False)
 
 
 class Pinned:
@@ -48,6 +50,10 @@ def refuse(what: str) -> None:
 def finish_programs() -> None:
     """Let the collectives of programs in flight go first."""
     jax.effects_barrier()
+    if partitioned_ops.may_be_running:
+        partitioned_ops.may_be_running = False
+        for platform in {"cpu", jax.default_backend()}:
+            jax.block_until_ready([array for array in jax.live_arrays(platform) if not array.is_fully_addressable])
     if _errors:
         raise _errors.pop()
 
@@ -67,12 +73,12 @@ def call_from_program(
     """The traced results of `run(arrays)`. If it raises, the step fails as on a value check, and changes nothing."""
     from jax.experimental import io_callback
 
-    types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
+    operands = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
 
     def on_host(*words: Any) -> tuple[Any, list[Any]]:
         if not _errors:
             try:
-                results = run([_from_words(np.asarray(each), like) for each, like in zip(words, types, strict=True)])
+                results = run([_from_words(np.asarray(each), like) for each, like in zip(words, operands, strict=True)])
                 return np.int32(0), [_as_words(np.asarray(each)) for each in results]
             except Exception as error:
                 _errors.append(error)

@@ -58,10 +58,7 @@ class _World:
     def add_group(self, ranks: tuple[int, ...], backend: str, timeout: datetime.timedelta) -> ProcessGroup | None:
         if ranks not in self.channels:
             self.channels[ranks] = Channel(ranks, self.meeting.rank) if self.meeting.rank in ranks else None
-            if len(ranks) > 1 or not self.groups:
-                self.reconnect(timeout)
-            else:
-                self._connect(ranks)
+            self.reconnect(timeout)
         if (channel := self.channels[ranks]) is None:
             return None
         self.groups.append(ProcessGroup(channel, backend, timeout, str(len(self.groups))))
@@ -75,8 +72,7 @@ class _World:
 
     def _connect(self, ranks: tuple[int, ...]) -> None:
         def device(kind: str, rank: int, index: int) -> Any:
-            own = devices.available(kind)
-            return own[index] if len(ranks) == 1 else jax.local_devices(rank, own[0].client)[index]
+            return jax.local_devices(rank, devices.available(kind)[0].client)[index]
 
         if (channel := self.channels[ranks]) is not None:
             chosen = {"cpu": [device("cpu", rank, 0) for rank in ranks]}
@@ -86,11 +82,18 @@ class _World:
 
     def finish_collectives(self) -> None:
         for each in self.groups:
-            if each._channel.failure is None:
-                each._channel.wait(each._channel.submit(list), "a collective", each._timeout.total_seconds())
+            if (latest := each._channel.latest) is not None and not latest.done() and each._channel.failure is None:
+                each._channel.wait(latest, "a collective", each._timeout.total_seconds())
 
 
 _world: _World | None = None
+
+
+def make_way_for_partitioned_ops() -> None:
+    """XLA adds collectives of its own to those, on the same connections. Every rank must start them all in one order."""
+    if _world is not None:
+        _world.finish_collectives()
+    _tracing.partitioned_ops.may_be_running = True
 
 
 def is_initialized() -> bool:
@@ -220,7 +223,7 @@ def new_group(
     if not set(members) <= set(_world.everyone):
         raise ValueError(f"The new group's rank should be within the world_size of {everyone.size()}: {list(members)}")
     backend, timeout = _checked_backend(backend or everyone._backend), _checked_timeout(timeout)
-    if members not in _world.channels and len(members) > 1:
+    if members not in _world.channels:
         everyone._run(f"new_group{list(members)}", _programs.all_gather, [])
     return _world.add_group(members, backend, timeout) or GroupMember.NON_GROUP_MEMBER
 

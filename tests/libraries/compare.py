@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -15,17 +16,34 @@ HERE = Path(__file__).resolve().parent
 ON_PYTORCH, ON_EAGERGRAD = [HERE / "on_pytorch.py"], ["-m", "eagergrad", "run", "--rng", "pytorch"]
 
 
+def commands(launcher, job):
+    """Each process's arguments and variables. A job whose name ends in `_ranks` is launched as two, on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    if not job.stem.endswith("_ranks"):
+        return [([*launcher, job], {})]
+    if launcher is ON_EAGERGRAD:
+        return [([*launcher, "--nproc-per-node", "2", job], {})]
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    shared |= {"GROUP_RANK": "0", "TORCHELASTIC_RUN_ID": "none", "OMP_NUM_THREADS": "1"}
+    return [([*launcher, job], shared | {"RANK": rank, "LOCAL_RANK": rank}) for rank in "01"]
+
+
 def results(launcher, job):
     """What the job reports, by name."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.jsonl")
         report.touch()
         environment = os.environ | {"LIBRARY_JOB_REPORT": str(report)}
-        run = subprocess.run(
-            [sys.executable, *launcher, job], cwd=folder, env=environment, capture_output=True, text=True, timeout=1200
-        )
-        if run.returncode:
-            raise RuntimeError(f"it fails on {'PyTorch' if launcher is ON_PYTORCH else 'eagergrad'}:\n{run.stderr}")
+
+        def run(command):
+            arguments, variables = [sys.executable, *command[0]], environment | command[1]
+            return subprocess.run(arguments, cwd=folder, env=variables, capture_output=True, text=True, timeout=1200)
+
+        with ThreadPoolExecutor() as pool:
+            errors = [each.stderr for each in pool.map(run, commands(launcher, job)) if each.returncode]
+        if errors:
+            raise RuntimeError(f"it fails on {'PyTorch' if launcher is ON_PYTORCH else 'eagergrad'}:\n{errors[0]}")
         return dict(map(json.loads, report.read_text().splitlines()))
 
 

@@ -256,7 +256,6 @@ def test_as_in_pytorch(run):
     assert_same(run(eg), run(torch))
 
 
-def test_several_processes_are_refused_by_name():
-    assert not eg.distributed.is_available()
-    with pytest.raises(NotImplementedError, match=r"eagergrad lacks torch\.nn\.parallel\.DistributedDataParallel"):
+def test_several_processes_need_a_process_group():
+    with pytest.raises(ValueError, match="Default process group has not been initialized"):
         eg.nn.parallel.DistributedDataParallel(eg.nn.Tanh())
