@@ -166,7 +166,7 @@ ROWS = {
     # Several processes
     "distributed": """
         is_mpi_available=false is_ucc_available=false is_xccl_available=false
-        FileStore GradBucket HashStore PrefixStore Store TCPStore P2POp batch_isend_irecv irecv isend recv send
+        FileStore GradBucket HashStore PrefixStore Store TCPStore
         """,
     "distributed._composable.fsdp": """
         CPUOffloadPolicy FSDPModule=distributed.fsdp:FSDPModule fully_shard=distributed.fsdp:fully_shard
@@ -186,9 +186,11 @@ ROWS = {
         CheckpointImpl CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper
         """,
     "distributed.algorithms.ddp_comm_hooks.default_hooks": "allreduce_hook bf16_compress_hook fp16_compress_hook",
+    "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": "PostLocalSGDState post_localSGD_hook",
     "distributed.algorithms.join": "Join Joinable JoinHook",
     "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load save",
     "distributed.checkpoint.stateful": "Stateful",
+    "distributed.distributed_c10d": "is_mpi_available=false is_xccl_available=false",
     "distributed.elastic.multiprocessing.errors": "ChildFailedError record=unchanged",
     "distributed.fsdp": """
         BackwardPrefetch CPUOffload CPUOffloadPolicy FullOptimStateDictConfig FullStateDictConfig
@@ -206,6 +208,7 @@ ROWS = {
     "distributed.optim": "PostLocalSGDOptimizer DistributedOptimizer ZeroRedundancyOptimizer",
     "distributed.rpc": "is_available=false",
     "distributed.tensor": "Partial distribute_module",
+    "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.parallel": """
         ColwiseParallel ParallelStyle PrepareModuleInput RowwiseParallel SequenceParallel parallelize_module
         """,

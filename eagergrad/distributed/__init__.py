@@ -7,6 +7,7 @@ from eagergrad._backend import devices as _devices
 from eagergrad.distributed._channel import DistBackendError, DistError, DistNetworkError, DistStoreError
 from eagergrad.distributed._collectives import *
 from eagergrad.distributed._objects import *
+from eagergrad.distributed._point_to_point import *
 from eagergrad.distributed._process_group import ProcessGroup, Work
 from eagergrad.distributed._programs import ReduceOp
 from eagergrad.distributed._world import *

@@ -8,11 +8,12 @@ about to launch. The caller only waits for the thread, so it can give up at a ti
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import functools
 import queue
 import threading
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -23,6 +24,7 @@ from eagergrad._backend.scopes import x64
 from eagergrad.distributed import _programs
 
 _DESCRIPTION_BYTES = 248
+Route = tuple[int, int]  # the places of a sender and a receiver
 
 
 class DistError(RuntimeError):
@@ -51,16 +53,25 @@ class Collective(NamedTuple):
         return f"{self.name}({', '.join([*operands, *(f'{name}={value}' for name, value in self.options)])})"
 
 
+def _encoded(text: str) -> np.ndarray[Any, Any]:
+    encoded = text.encode()
+    if len(encoded) > _DESCRIPTION_BYTES:
+        encoded = encoded[: _DESCRIPTION_BYTES - 16] + b"... (%08x)" % zlib.crc32(encoded)
+    return np.frombuffer(encoded.ljust(_DESCRIPTION_BYTES), np.uint8)
+
+
+def _decoded(row: np.ndarray[Any, Any]) -> str:
+    return row.tobytes().decode(errors="replace").rstrip()
+
+
 class Channel:
     def __init__(self, ranks: tuple[int, ...], rank: int) -> None:
         self.ranks, self.position = ranks, ranks.index(rank)
         self.meshes: dict[str, Mesh] = {}  # by type of device
         self.failure: DistBackendError | None = None  # after which the ranks are no longer in step
-        self.latest: concurrent.futures.Future[Any] | None = None  # that is still running
+        self.unfinished: set[concurrent.futures.Future[Any]] = set()
         self._compiled: dict[Any, Any] = {}
-        self._jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        # An executor's threads are joined at exit, where one that is stuck in a collective would hang the process.
-        threading.Thread(target=self._serve, name="eagergrad collectives", daemon=True).start()
+        self._jobs: dict[Route | None, queue.SimpleQueue[Any]] = {}
 
     def connect(self, devices: dict[str, Sequence[Any]]) -> None:
         """Take each rank's device of each type. Their first collective connects them, through the coordinator."""
@@ -70,14 +81,20 @@ class Channel:
             self._all_gather_text("", kind)
 
     def close(self) -> None:
-        self._jobs.put(None)
+        while self._jobs:
+            self._jobs.popitem()[1].put(None)
 
-    def submit(self, job: Callable[[], Any]) -> concurrent.futures.Future[Any]:
+    def submit(self, job: Callable[[], Any], route: Route | None = None) -> concurrent.futures.Future[Any]:
+        """Each route has a thread of its own, so that a rank can receive while it waits to send."""
         if self.failure is not None:
             raise DistBackendError(f"The process group is unusable, since an earlier collective failed: {self.failure}")
+        if route not in self._jobs:
+            self._jobs[route] = queue.SimpleQueue()
+            # An executor's threads are joined at exit, where one that is stuck in a collective would hang the process.
+            threading.Thread(target=self._serve, args=(self._jobs[route],), daemon=True).start()
         future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-        self.latest = future
-        self._jobs.put((job, future))
+        self.unfinished.add(future)
+        self._jobs[route].put((job, future))
         return future
 
     def wait(self, future: concurrent.futures.Future[Any], name: str, seconds: float) -> Any:
@@ -90,29 +107,42 @@ class Channel:
             )
             raise self.failure from None
 
-    def _serve(self) -> None:
-        for job, future in iter(self._jobs.get, None):
+    def _serve(self, jobs: queue.SimpleQueue[Any]) -> None:
+        for job, future in iter(jobs.get, None):
             try:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
-            if self.latest is future:
-                self.latest = None
+            self.unfinished.remove(future)
             del job, future  # they hold arrays
+
+    @contextlib.contextmanager
+    def _sending(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX gives gloo's errors as either
+            self.failure = DistBackendError(f"{name} failed, as it does when a rank has ended: {error}")
+        if self.failure is not None:  # also if the caller has given up meanwhile
+            raise self.failure from None
 
     def exchange(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
         """Run a collective, if all the ranks agree on it. Only a submitted job may call this."""
-        try:
+        with self._sending(collective.name):
             descriptions = self._all_gather_text(collective.describe(arrays), "cpu")
             if len(set(descriptions)) > 1:
                 calls = "".join(f"\n  rank {r}: {each}" for r, each in zip(self.ranks, descriptions, strict=True))
                 raise DistBackendError(f"Detected mismatch between collectives on ranks:{calls}")
-            results = self._launch(collective, arrays, device_type) if arrays else []
-        except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX gives gloo's errors as either
-            self.failure = DistBackendError(f"{collective.name} failed, as it does when a rank has ended: {error}")
-        if self.failure is not None:  # also if the caller has given up meanwhile
-            raise self.failure
-        return results
+            return self._launch(collective, arrays, device_type) if arrays else []
+
+    def carry(self, route: Route, text: str = "", payload: Any = ()) -> tuple[str, np.ndarray[Any, Any]]:
+        """Pass a description and some bytes along a route, which returns them at its end. For a submitted job."""
+        collective = Collective("A message to one rank", _programs.carry, (("route", route),))
+        with self._sending(collective.name):
+            (header,) = self._launch(collective, [_encoded(f"{len(payload)} {text}")], "cpu")
+            if self.position == route[1]:
+                size, text = _decoded(np.asarray(header)).split(" ", 1)
+                payload = np.zeros(int(size), np.uint8)
+            return text, np.asarray(self._launch(collective, [payload], "cpu")[0])
 
     def result_types(self, collective: Collective, arrays: Sequence[Any]) -> list[Any]:
         function = functools.partial(collective.program, **dict(collective.options))
@@ -121,12 +151,8 @@ class Channel:
             return jax.make_jaxpr(function, axis_env=[(_programs.AXIS, len(self.ranks))])(*types).out_avals
 
     def _all_gather_text(self, text: str, device_type: str) -> list[str]:
-        encoded = text.encode()
-        if len(encoded) > _DESCRIPTION_BYTES:
-            encoded = encoded[: _DESCRIPTION_BYTES - 16] + b"... (%08x)" % zlib.crc32(encoded)
-        own = np.frombuffer(encoded.ljust(_DESCRIPTION_BYTES), np.uint8)
-        (rows,) = self._launch(Collective("", _programs.all_gather), [own], device_type)
-        return [row.tobytes().decode(errors="replace").rstrip() for row in np.asarray(rows)]
+        (rows,) = self._launch(Collective("", _programs.all_gather), [_encoded(text)], device_type)
+        return list(map(_decoded, np.asarray(rows)))
 
     def _launch(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
         # The ranks' arrays differ. Calling them replicated keeps their shapes, and `shard_map` is told not to check.

@@ -55,7 +55,7 @@ def root_of(group: ProcessGroup, global_rank: int | None, group_rank: int | None
     return _world.get_group_rank(group, global_rank)
 
 
-def _check_tensor(tensor: Any, name: str) -> None:
+def check_tensor(tensor: Any, name: str) -> None:
     if not isinstance(tensor, Tensor):
         raise TypeError(
             f"Invalid function argument. Expected parameter `{name}` of type torch.Tensor but got {type(tensor)}."
@@ -78,8 +78,8 @@ def _check_parts(parts: Any, name: str, like: Tensor, count: int) -> None:
 
 def _check_whole(whole: Tensor, part: Tensor, count: int) -> None:
     """`whole` is `count` tensors such as `part`, concatenated or stacked."""
-    _check_tensor(whole, "the whole")
-    _check_tensor(part, "the part")
+    check_tensor(whole, "the whole")
+    check_tensor(part, "the part")
     if whole.dtype is not part.dtype:
         raise RuntimeError(f"output tensor must have the same type as input tensor: {whole.dtype} and {part.dtype}")
     if whole.numel() != count * part.numel():
@@ -87,7 +87,7 @@ def _check_whole(whole: Tensor, part: Tensor, count: int) -> None:
 
 
 def _check_reduction(tensor: Tensor, op: Any, name: str = "tensor") -> None:
-    _check_tensor(tensor, name)
+    check_tensor(tensor, name)
     if not isinstance(op, ReduceOp):
         raise TypeError(f"Expected a ReduceOp as the op, but got {op!r}")
     is_inexact = tensor.is_floating_point() or tensor.is_complex()
@@ -144,7 +144,7 @@ def broadcast(
     tensor: Tensor, src: int | None = None, group: Any = None, async_op: bool = False, group_src: int | None = None
 ) -> Work | None:
     """Replace `tensor` by that of the global rank `src`, or of the group's `group_src`. See `all_reduce`."""
-    _check_tensor(tensor, "tensor")
+    check_tensor(tensor, "tensor")
     root = root_of(group, src, group_src)
     outputs = [] if group.rank() == root else [tensor]
     return group._run_into("broadcast", _programs.broadcast, [tensor], outputs, async_op, root=root)
@@ -153,7 +153,7 @@ def broadcast(
 @in_group
 def all_gather(tensor_list: list[Tensor], tensor: Tensor, group: Any = None, async_op: bool = False) -> Work | None:
     """Fill `tensor_list[i]` with rank `i`'s `tensor`. All have one shape and dtype. See `all_reduce`."""
-    _check_tensor(tensor, "tensor")
+    check_tensor(tensor, "tensor")
     _check_parts(tensor_list, "tensor_list", tensor, group.size())
     return group._run_into("all_gather", _programs.all_gather, [tensor], tensor_list, async_op, _rows)
 
@@ -177,7 +177,7 @@ def gather(
     group_dst: int | None = None,
 ) -> Work | None:
     """`all_gather`, where only the global rank `dst` (0 by default), or the group's `group_dst`, gives a list."""
-    _check_tensor(tensor, "tensor")
+    check_tensor(tensor, "tensor")
     root = root_of(group, dst, group_dst, 0)
     check_only_root_gives(gather_list, "gather_list", group.rank() == root, "destination")
     if gather_list:
@@ -202,7 +202,7 @@ def scatter(
     group_src: int | None = None,
 ) -> Work | None:
     """Fill rank `i`'s `tensor` with `scatter_list[i]`, which only `src` (0 by default) or `group_src` gives."""
-    _check_tensor(tensor, "tensor")
+    check_tensor(tensor, "tensor")
     root = root_of(group, src, group_src, 0)
     check_only_root_gives(scatter_list, "scatter_list", group.rank() == root, "source")
     parts = scatter_list or [tensor] * group.size()
@@ -218,7 +218,7 @@ def reduce_scatter(
     output: Tensor, input_list: list[Tensor], op: ReduceOp = ReduceOp.SUM, group: Any = None, async_op: bool = False
 ) -> Work | None:
     """Fill rank `i`'s `output` with the reduction of all ranks' `input_list[i]`. See `all_reduce`."""
-    _check_tensor(output, "output")
+    check_tensor(output, "output")
     _check_parts(input_list, "input_list", output, group.size())
     return reduce_scatter_single(output, _stacked(input_list, output), op, group, async_op)
 
@@ -256,8 +256,8 @@ def all_to_all_single(
     async_op: bool = False,
 ) -> Work | None:
     """`all_to_all` on the parts of two tensors. They are split along their first dim, evenly or by the sizes given."""
-    _check_tensor(output, "output")
-    _check_tensor(input, "input")
+    check_tensor(output, "output")
+    check_tensor(input, "input")
     count = group.size()
     sent, received = _split_sizes(input, input_split_sizes, count), _split_sizes(output, output_split_sizes, count)
     if output.dtype is not input.dtype or output.shape[1:] != input.shape[1:]:

@@ -121,10 +121,13 @@ class ProcessGroup(_tracing.Pinned):
         )
         return Work(self, name, future)
 
-    def _arrays(self, name: str, tensors: Sequence[Tensor]) -> list[Any]:
+    def _check_usable(self, name: str) -> None:
         forks.check_xla(name)
         if self._is_destroyed:
             raise ValueError(f"{name}: the process group has been destroyed")
+
+    def _arrays(self, name: str, tensors: Sequence[Tensor]) -> list[Any]:
+        self._check_usable(name)
         arrays = [host.logical_array(tensor) for tensor in tensors]
         if local.scope is None:
             flags = [values.of_any(array).flags for array in arrays]

@@ -23,6 +23,8 @@ class ReduceOp(enum.Enum):
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
+ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]  # PyTorch's name for the class of the members
+
 # XLA has collectives for the others.
 _FOLDS: dict[ReduceOp, Any] = {
     ReduceOp.PRODUCT: jnp.multiply,
@@ -89,3 +91,8 @@ def reduce_scatter(*arrays: jax.Array, op: ReduceOp) -> list[jax.Array]:
 def all_to_all(*arrays: jax.Array) -> list[jax.Array]:
     """Row `i` of each array goes to rank `i`, and row `i` of its result comes from there."""
     return _packed(lambda x: lax.all_to_all(x, AXIS, 0, 0), arrays, kept_dims=1)
+
+
+def carry(array: jax.Array, *, route: tuple[int, int]) -> list[jax.Array]:
+    """The second rank of the route receives the array of the first."""
+    return [lax.ppermute(array, AXIS, [route])]

@@ -82,8 +82,9 @@ class _World:
 
     def finish_collectives(self) -> None:
         for each in self.groups:
-            if (latest := each._channel.latest) is not None and not latest.done() and each._channel.failure is None:
-                each._channel.wait(latest, "a collective", each._timeout.total_seconds())
+            for future in list(each._channel.unfinished):
+                if not future.done() and each._channel.failure is None:
+                    each._channel.wait(future, "a collective", each._timeout.total_seconds())
 
 
 _world: _World | None = None

@@ -96,6 +96,7 @@ def test_spawned_ranks_keep_their_tensors_and_report_disagreements(tmp_path):
         assert all("DistBackendError: Detected mismatch" in found[name] for name in ("dtypes", "calls", "async"))
         assert "DDP expects same model across all ranks" in found["models"]
         assert found["still in step"] == [2, 2]
+    assert "expected 3 elements" in ours[1]["message"] and "has 2 elements" in ours[1]["message"]
     late, later, local = ours[0]["late"]
     assert "Timed out waiting 1000ms for all_reduce" in late and "earlier collective failed" in later
     assert local == [4, 4]

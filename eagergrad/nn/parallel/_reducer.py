@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import eagergrad
@@ -12,27 +11,14 @@ from eagergrad._autograd.modes import state
 from eagergrad.distributed import ProcessGroup, ReduceOp, _objects, _programs
 from eagergrad.distributed._process_group import overwrite
 from eagergrad.distributed._tracing import Pinned
-
-
-def buckets(tensors: Sequence[Tensor], most_bytes: float) -> Iterator[list[Tensor]]:
-    """Runs of tensors on one device, each of which travels as one message."""
-    bucket: list[Tensor] = []
-    filled = 0
-    for tensor in tensors:
-        if bucket and (filled >= most_bytes or tensor.device is not bucket[0].device):
-            yield bucket
-            bucket, filled = [], 0
-        bucket.append(tensor)
-        filled += tensor.numel() * tensor.element_size()
-    if bucket:
-        yield bucket
+from eagergrad.distributed.utils import _buckets
 
 
 class Reducer(Pinned):
     _watched = ("is_armed", "is_partial", "needs_buffers", "parameters", "sparse")
 
     def __init__(
-        self, named: dict[str, Tensor], sparse: set[str], group: ProcessGroup, bucket_bytes: float, allows_unused: bool
+        self, named: dict[str, Tensor], sparse: set[str], group: ProcessGroup, bucket_bytes: int, allows_unused: bool
     ) -> None:
         self.parameters, self.sparse = named, sparse
         self._group, self._bucket_bytes, self._allows_unused = group, bucket_bytes, allows_unused
@@ -62,6 +48,11 @@ class Reducer(Pinned):
         self._ready.clear()
         self._assign(is_armed=True)
 
+    def _rebuild_buckets(self) -> None:
+        """Lightning calls this to drive PyTorch's reducer by hand. Here buckets are made as they are sent."""
+
+    _delay_all_reduce = _rebuild_buckets
+
     def _on_gradient(self, name: str, parameter: Tensor) -> None:
         if self.is_armed:
             self._ready.add(name)
@@ -81,7 +72,7 @@ class Reducer(Pinned):
             used = self._used_by_any_rank() if self._allows_unused else self.parameters
             for name in sorted(self.sparse & used.keys()):
                 self._average_sparse(used[name])
-            for bucket in buckets([used[name] for name in used if name not in self.sparse], self._bucket_bytes):
+            for bucket in _buckets([used[name] for name in used if name not in self.sparse], self._bucket_bytes):
                 self._average(bucket)
 
     def _used_by_any_rank(self) -> dict[str, Tensor]:

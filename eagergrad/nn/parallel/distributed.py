@@ -9,11 +9,11 @@ from typing import Any
 
 import eagergrad
 from eagergrad import Tensor, _lazy
-from eagergrad.distributed import _objects, _programs, _world
-from eagergrad.distributed._process_group import overwrite
+from eagergrad.distributed import _objects, _world
+from eagergrad.distributed.utils import _broadcast_in_buckets, _sync_module_states
 from eagergrad.nn import Embedding, EmbeddingBag
 from eagergrad.nn.modules.module import Module
-from eagergrad.nn.parallel._reducer import Reducer, buckets
+from eagergrad.nn.parallel._reducer import Reducer
 from eagergrad.nn.parallel.data_parallel import _moved
 from eagergrad.nn.parameter import is_lazy
 
@@ -29,13 +29,14 @@ class DistributedDataParallel(Module):
         module: this rank's copy. Its state keys gain the prefix `module.`.
         device_ids: the one device that inputs are moved to, or None to leave them.
         broadcast_buffers: copy rank 0's buffers to the others, at the start and before each forward pass.
+        forward_sync_buffers: in its place, and only about the forward passes.
         init_sync: check that the ranks have like parameters, and copy rank 0's.
         process_group: the ranks, or None for all.
         bucket_cap_mb: about how many MiB of gradients travel together.
         find_unused_parameters, static_graph: allow a backward pass to leave parameters out. One that no rank used
             keeps None as its gradient.
         device_mesh: a 1-D mesh, in place of `process_group`.
-        output_device, dim, check_reduction, gradient_as_bucket_view: hints, which change nothing.
+        output_device, dim, check_reduction, gradient_as_bucket_view, batched_grad_copy: hints, which change nothing.
 
     Example:
         >>> dist.init_process_group()  # doctest: +SKIP
@@ -59,6 +60,7 @@ class DistributedDataParallel(Module):
         static_graph: bool = False,
         *,
         device_mesh: Any = None,
+        batched_grad_copy: bool = False,
         forward_sync_buffers: bool | None = None,
         **others: Any,
     ) -> None:
@@ -69,8 +71,7 @@ class DistributedDataParallel(Module):
             raise RuntimeError("Cannot specify both process_group and device_mesh arguments.")
         self.process_group = _world.member_of(process_group if device_mesh is None else device_mesh.get_group())
         self.module, self.device_ids, self.output_device, self.dim = module, device_ids or None, output_device, dim
-        self.broadcast_buffers = broadcast_buffers is not False
-        self.forward_sync_buffers = self.broadcast_buffers if forward_sync_buffers is None else forward_sync_buffers
+        self.broadcast_buffers = broadcast_buffers is not False if forward_sync_buffers is None else forward_sync_buffers
         self.find_unused_parameters, self.static_graph = find_unused_parameters, static_graph
         self.gradient_as_bucket_view = gradient_as_bucket_view
         self.bucket_bytes_cap = int((_BUCKET_MEGABYTES if bucket_cap_mb is None else bucket_cap_mb) * 2**20)
@@ -81,14 +82,14 @@ class DistributedDataParallel(Module):
         self.device, self.device_type = parameters[0].device, parameters[0].device.type
         if init_sync:
             self._check_ranks_agree(parameters)
-            self._broadcast(parameters + (self._own_buffers() if self.broadcast_buffers else []))
+            with_buffers = forward_sync_buffers is not None or broadcast_buffers is not False
+            _sync_module_states(
+                module, self.process_group, self.bucket_bytes_cap, 0, self.parameters_to_ignore, with_buffers
+            )
         self._make_reducer()
 
     def _own(self, named: Iterator[tuple[str, Any]]) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in named if name not in self.parameters_to_ignore}
-
-    def _own_buffers(self) -> list[Tensor]:
-        return list(self._own(self.module.named_buffers()).values())
 
     def _check_module(self, parameters: list[Tensor]) -> None:
         if not any(parameter.requires_grad for parameter in parameters):
@@ -117,12 +118,6 @@ class DistributedDataParallel(Module):
                 if its != expected:
                     raise RuntimeError(f"{problem} {its} as params[{index}], which appears not to match {expected}.")
 
-    def _broadcast(self, tensors: list[Tensor]) -> None:
-        for bucket in buckets(tensors, self.bucket_bytes_cap):
-            copies = self.process_group._run("DistributedDataParallel's broadcast", _programs.broadcast, bucket, root=0)
-            for tensor, copy in zip(bucket, copies, strict=True):
-                overwrite(tensor, copy)
-
     def _make_reducer(self) -> None:
         trained = {name: each for name, each in self._own(self.module.named_parameters()).items() if each.requires_grad}
         tables = [each for each in self.module.modules() if isinstance(each, Embedding | EmbeddingBag) and each.sparse]
@@ -145,8 +140,9 @@ class DistributedDataParallel(Module):
         will_average = eagergrad.is_grad_enabled() and self.require_backward_grad_sync
         if eagergrad.is_grad_enabled():
             self.reducer.check_finished()
-        if self.forward_sync_buffers and self.require_forward_param_sync:
-            self._broadcast(self._own_buffers())
+        if self.broadcast_buffers and self.require_forward_param_sync:
+            buffers = list(self._own(self.module.named_buffers()).values())
+            _broadcast_in_buckets(buffers, self.process_group, self.bucket_bytes_cap)
         if self.device_ids:
             inputs, kwargs = _moved((inputs, kwargs), eagergrad.device(self.device_ids[0]))
         output = self.module(*inputs, **kwargs)
@@ -178,6 +174,10 @@ class DistributedDataParallel(Module):
 
     def join(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError("eagergrad lacks DistributedDataParallel.join. Give every rank as many batches.")
+
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        """PyTorch's statistics, which Lightning asks for. None are kept."""
+        return {}
 
     @staticmethod
     def _set_params_and_buffers_to_ignore_for_model(module: Module, params_and_buffers_to_ignore: Any) -> None:

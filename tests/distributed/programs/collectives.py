@@ -64,6 +64,14 @@ if rank == 0:
     (own(2, 3) @ own(3, 2)).sum().item()
 note("async", [[work.wait() for work in works[::-1]], works[0].is_completed(), first, second, dist.barrier()])
 
+received = torch.empty(2, 3)
+sending = dist.isend(own(2, 3), (rank + 1) % size)
+note("ring", [dist.recv(received, (rank - 1) % size), sending.wait(), received])
+count = torch.tensor(2**40 * rank)
+if rank != 1:
+    dist.send(count, 0) if rank == 2 else dist.recv(count, 2)
+note("past a rank", count)
+
 x = own(2).requires_grad_()
 ((rank + 1) * torch.cat(differentiable.all_gather(x)).square().sum() + differentiable.all_reduce(x).prod()).backward()
 note("gradient", x.grad)

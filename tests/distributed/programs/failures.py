@@ -40,6 +40,7 @@ def work(rank, port):
     note("async", error_of(dist.all_reduce(x, async_op=True).wait))
     note("models", error_of(torch.nn.parallel.DistributedDataParallel, torch.nn.Linear(2, 2 + rank)))
     note("compiled", [error_of(torch.compile(lambda x: dist.all_reduce(x.add_(1)), fullgraph=True), x), x])
+    note("message", error_of(dist.recv if rank else dist.send, x, 1 - rank))
     dist.all_reduce(x[:2])
     note("still in step", x[:2])
 
