@@ -21,7 +21,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from eagergrad._backend.scopes import x64
-from eagergrad.distributed import _programs
+from eagergrad.distributed import _exit, _programs
 
 _DESCRIPTION_BYTES = 248
 Route = tuple[int, int]  # the places of a sender and a receiver
@@ -69,7 +69,6 @@ class Channel:
         self.ranks, self.position = ranks, ranks.index(rank)
         self.meshes: dict[str, Mesh] = {}  # by type of device
         self.failure: DistBackendError | None = None  # after which the ranks are no longer in step
-        self.unfinished: set[concurrent.futures.Future[Any]] = set()
         self._compiled: dict[Any, Any] = {}
         self._jobs: dict[Route | None, queue.SimpleQueue[Any]] = {}
 
@@ -77,8 +76,9 @@ class Channel:
         """Take each rank's device of each type. Their first collective connects them, through the coordinator."""
         self.meshes = {kind: Mesh(np.array(each), (_programs.AXIS,)) for kind, each in devices.items()}
         self._compiled = {}
-        for kind in self.meshes:
-            self._all_gather_text("", kind)
+        with _exit.noting_connections():
+            for kind in self.meshes:
+                self._all_gather_text("", kind)
 
     def close(self) -> None:
         while self._jobs:
@@ -93,7 +93,7 @@ class Channel:
             # An executor's threads are joined at exit, where one that is stuck in a collective would hang the process.
             threading.Thread(target=self._serve, args=(self._jobs[route],), daemon=True).start()
         future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-        self.unfinished.add(future)
+        _exit.unfinished[future] = self
         self._jobs[route].put((job, future))
         return future
 
@@ -113,7 +113,7 @@ class Channel:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
-            self.unfinished.remove(future)
+            del _exit.unfinished[future]
             del job, future  # they hold arrays
 
     @contextlib.contextmanager

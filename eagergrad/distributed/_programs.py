@@ -34,9 +34,7 @@ _FOLDS: dict[ReduceOp, Any] = {
 }
 
 
-def _packed(
-    send: Callable[[jax.Array], jax.Array], arrays: Sequence[jax.Array], kept_dims: int = 0
-) -> list[jax.Array]:
+def _packed(send: Callable[[jax.Array], jax.Array], arrays: Sequence[jax.Array], kept_dims: int = 0) -> list[jax.Array]:
     """Apply `send` to the arrays of each dtype, flattened after their first `kept_dims` and joined along that dim."""
     results: dict[int, jax.Array] = {}
     for dtype in dict.fromkeys(array.dtype for array in arrays):

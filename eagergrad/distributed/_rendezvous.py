@@ -70,7 +70,9 @@ def arrange(init_method: str, rank: int, size: int, seconds: float) -> Meeting:
     elif url.scheme == "file":
         host, port = _address_in_file(Path(url.path), rank, seconds)
     elif url.hostname is None or url.port is None:
-        raise ValueError(f"Error initializing torch.distributed using tcp://: host or port number missing: {init_method}")
+        raise ValueError(
+            f"Error initializing torch.distributed using tcp://: host or port number missing: {init_method}"
+        )
     else:
         host, port = url.hostname, url.port
     if not (0 < port < 2**16 or (port == 0 and size == 1)):

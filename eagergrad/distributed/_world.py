@@ -12,7 +12,7 @@ import jax
 
 import eagergrad
 from eagergrad._backend import devices
-from eagergrad.distributed import _programs, _rendezvous, _tracing
+from eagergrad.distributed import _exit, _programs, _rendezvous, _tracing
 from eagergrad.distributed._channel import Channel, DistBackendError
 from eagergrad.distributed._process_group import ProcessGroup
 from eagergrad.distributed.constants import default_pg_timeout
@@ -66,7 +66,9 @@ class _World:
 
     def reconnect(self, timeout: datetime.timedelta) -> None:
         self.finish_collectives()
-        with _rendezvous.coordinated(self.meeting, (self.groups[0]._timeout if self.groups else timeout).total_seconds()):
+        with _rendezvous.coordinated(
+            self.meeting, (self.groups[0]._timeout if self.groups else timeout).total_seconds()
+        ):
             for ranks in self.channels:
                 self._connect(ranks)
 
@@ -82,9 +84,9 @@ class _World:
 
     def finish_collectives(self) -> None:
         for each in self.groups:
-            for future in list(each._channel.unfinished):
-                if not future.done() and each._channel.failure is None:
-                    each._channel.wait(future, "a collective", each._timeout.total_seconds())
+            for future, channel in list(_exit.unfinished.items()):
+                if channel is each._channel and channel.failure is None and not future.done():
+                    channel.wait(future, "a collective", each._timeout.total_seconds())
 
 
 _world: _World | None = None

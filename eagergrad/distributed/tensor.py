@@ -103,11 +103,13 @@ class DTensor(Tensor):
     def numpy(self, *, force: bool = False) -> Any:
         return self.tolist()
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: Any = None) -> Any:
         raise NotImplementedError(
             "eagergrad lacks saving a DTensor. Save `full_tensor()`, or the result of "
             "`get_model_state_dict(model, options=StateDictOptions(full_state_dict=True))`."
         )
+
+    storage = __reduce_ex__  # which `save` asks for
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         copy = self.detach().clone().requires_grad_(self.requires_grad)
@@ -149,7 +151,9 @@ def _sharding(tensor: Tensor, device_mesh: DeviceMesh | None, placements: Sequen
     placements = placements or [Replicate()] * mesh.ndim
     if len(placements) != mesh.ndim:
         raise ValueError("`placements` must have the same length as `device_mesh.ndim`")
-    return _shards.sharding_over(mesh, range(tensor.ndim)[placements[0].dim] if isinstance(placements[0], Shard) else None)
+    return _shards.sharding_over(
+        mesh, range(tensor.ndim)[placements[0].dim] if isinstance(placements[0], Shard) else None
+    )
 
 
 def distribute_tensor(
@@ -168,7 +172,9 @@ def distribute_tensor(
     sharding, whole = _sharding(tensor, device_mesh, placements), tensor.detach()
     group, dim = _shards.group_of(sharding), _shards.split_dim(sharding)
     if dim is not None and tensor.shape[dim] % group.size():
-        raise NotImplementedError(f"eagergrad lacks uneven shards: {group.size()} ranks, and a size of {whole.size(dim)}")
+        raise NotImplementedError(
+            f"eagergrad lacks uneven shards: {group.size()} ranks, and a size of {whole.size(dim)}"
+        )
     if src_data_rank is not None:
         (whole,) = group._run("distribute_tensor", _programs.broadcast, [whole], root=src_data_rank)
     return _marked(_shards.own_share(whole, sharding).requires_grad_(tensor.requires_grad))

@@ -20,7 +20,9 @@ def start(command, folder, **variables):
     folder.mkdir(exist_ok=True)
     variables = {"RESULTS": str(folder), "XDG_CACHE_HOME": str(folder), **variables}
     command = list(map(str, command))
-    return subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
 
 
 def results(processes, folder):

@@ -3,6 +3,6 @@
 from eagergrad import _lazy
 from eagergrad.nn.parallel.data_parallel import DataParallel
 
-__all__ = ["DataParallel", "DistributedDataParallel"]  # noqa: F822 (it loads on first use)
+__all__ = ["DataParallel", "DistributedDataParallel"]
 
 __getattr__ = _lazy.attribute_loader(__name__, {"DistributedDataParallel": "eagergrad.nn.parallel.distributed"})

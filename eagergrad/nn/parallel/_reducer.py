@@ -79,7 +79,9 @@ class Reducer(Pinned):
         """The others keep None as their gradient, so that the optimiser leaves them alone."""
         used = [parameter.grad is not None for parameter in self.parameters.values()]
         flags = eagergrad.tensor(used, device=next(iter(self.parameters.values())).device)
-        (anywhere,) = self._group._run("DistributedDataParallel's search", _programs.all_reduce, [flags], op=ReduceOp.MAX)
+        (anywhere,) = self._group._run(
+            "DistributedDataParallel's search", _programs.all_reduce, [flags], op=ReduceOp.MAX
+        )
         if not all(used):  # otherwise a compiled step needs no value
             used = anywhere.tolist()
         return {name: each for (name, each), is_used in zip(self.parameters.items(), used, strict=True) if is_used}

@@ -71,7 +71,9 @@ class DistributedDataParallel(Module):
             raise RuntimeError("Cannot specify both process_group and device_mesh arguments.")
         self.process_group = _world.member_of(process_group if device_mesh is None else device_mesh.get_group())
         self.module, self.device_ids, self.output_device, self.dim = module, device_ids or None, output_device, dim
-        self.broadcast_buffers = broadcast_buffers is not False if forward_sync_buffers is None else forward_sync_buffers
+        self.broadcast_buffers = (
+            broadcast_buffers is not False if forward_sync_buffers is None else forward_sync_buffers
+        )
         self.find_unused_parameters, self.static_graph = find_unused_parameters, static_graph
         self.gradient_as_bucket_view = gradient_as_bucket_view
         self.bucket_bytes_cap = int((_BUCKET_MEGABYTES if bucket_cap_mb is None else bucket_cap_mb) * 2**20)
@@ -113,7 +115,9 @@ class DistributedDataParallel(Module):
         for rank, theirs in enumerate(others, 1):
             problem = f"DDP expects same model across all ranks, but rank {rank} has"
             if len(theirs) != len(first):
-                raise RuntimeError(f"{problem} {len(theirs)} params, while rank 0 has inconsistent {len(first)} params.")
+                raise RuntimeError(
+                    f"{problem} {len(theirs)} params, while rank 0 has inconsistent {len(first)} params."
+                )
             for index, (its, expected) in enumerate(zip(theirs, first, strict=True)):
                 if its != expected:
                     raise RuntimeError(f"{problem} {its} as params[{index}], which appears not to match {expected}.")
@@ -128,7 +132,9 @@ class DistributedDataParallel(Module):
 
     def __getstate__(self) -> dict[str, Any]:
         if self.process_group is not _world.GroupMember.WORLD:
-            raise RuntimeError("DDP Pickling/Unpickling are only supported when using DDP with the default process group.")
+            raise RuntimeError(
+                "DDP Pickling/Unpickling are only supported when using DDP with the default process group."
+            )
         return {name: value for name, value in vars(self).items() if name not in ("process_group", "reducer")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
