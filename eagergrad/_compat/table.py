@@ -160,7 +160,7 @@ ROWS = {
         set_rng_state=cuda:set_rng_state set_rng_state_all=cuda:set_rng_state_all manual_seed_all=cuda:manual_seed_all
         """,
     "cuda.nvtx": "mark=hint range_pop=hint range_push=hint range=hint_block",
-    "cpu": "Event Stream",
+    "cpu": "Event Stream set_device=hint",
     "mtia": "is_available=false",
     "xpu": "is_current_stream_capturing=false Event Stream",
     # Several processes
@@ -179,7 +179,7 @@ ROWS = {
     "distributed._tensor": """
         DeviceMesh=distributed:DeviceMesh DTensor=distributed.tensor:DTensor Placement=distributed.tensor:Placement
         Replicate=distributed.tensor:Replicate Shard=distributed.tensor:Shard
-        distribute_tensor=distributed.tensor:distribute_tensor Partial distribute_module
+        distribute_tensor=distributed.tensor:distribute_tensor Partial=distributed.tensor:Partial distribute_module
         """,
     "distributed._tensor.experimental": "implicit_replication",
     "distributed.algorithms._checkpoint.checkpoint_wrapper": """
@@ -207,14 +207,14 @@ ROWS = {
         """,
     "distributed.optim": "PostLocalSGDOptimizer DistributedOptimizer ZeroRedundancyOptimizer",
     "distributed.rpc": "is_available=false",
-    "distributed.tensor": "Partial distribute_module",
+    "distributed.tensor": "distribute_module",
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.parallel": """
         ColwiseParallel ParallelStyle PrepareModuleInput RowwiseParallel SequenceParallel parallelize_module
         """,
     "distributed.tensor.placement_types": """
-        Partial Placement=distributed.tensor:Placement Replicate=distributed.tensor:Replicate
-        Shard=distributed.tensor:Shard _StridedShard
+        Partial=distributed.tensor:Partial Placement=distributed.tensor:Placement
+        Replicate=distributed.tensor:Replicate Shard=distributed.tensor:Shard _StridedShard
         """,
     "futures": "Future collect_all wait_all",
     "nn.parallel": "gather parallel_apply replicate scatter",

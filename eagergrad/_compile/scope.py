@@ -92,7 +92,7 @@ class StepScope(TraceScope):
         return random.traced_key(stream, generator._draws - TRACED_DRAWS)
 
     def note_assignment(self, holder: object, attribute: str, value: Any) -> None:
-        """For a pinned object, which the program can name: undo this change of Python state, and repeat it each call."""
+        """For a pinned object, which the program can name: undo this change of Python state, and redo it each call."""
         self.remember(holder, attribute)
         self.assignments[id(holder), attribute] = holder, attribute, value
 

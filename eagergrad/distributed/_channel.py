@@ -49,8 +49,13 @@ class Collective(NamedTuple):
     options: tuple[tuple[str, Any], ...] = ()
 
     def describe(self, arrays: Sequence[Any]) -> str:
-        operands = [f"{array.dtype}{list(array.shape)}" for array in arrays]
+        operands = [_describe(array.dtype, array.shape) for array in arrays]
         return f"{self.name}({', '.join([*operands, *(f'{name}={value}' for name, value in self.options)])})"
+
+
+@functools.lru_cache(maxsize=4096)
+def _describe(dtype: Any, shape: tuple[int, ...]) -> str:
+    return f"{dtype}{list(shape)}"
 
 
 def _encoded(text: str) -> np.ndarray[Any, Any]:
@@ -140,9 +145,9 @@ class Channel:
         with self._sending(collective.name):
             (header,) = self._launch(collective, [_encoded(f"{len(payload)} {text}")], "cpu")
             if self.position == route[1]:
-                size, text = _decoded(np.asarray(header)).split(" ", 1)
+                size, text = _decoded(header).split(" ", 1)
                 payload = np.zeros(int(size), np.uint8)
-            return text, np.asarray(self._launch(collective, [payload], "cpu")[0])
+            return text, self._launch(collective, [payload], "cpu")[0]
 
     def result_types(self, collective: Collective, arrays: Sequence[Any]) -> list[Any]:
         function = functools.partial(collective.program, **dict(collective.options))
@@ -154,15 +159,16 @@ class Channel:
         (rows,) = self._launch(Collective("", _programs.all_gather), [_encoded(text)], device_type)
         return list(map(_decoded, np.asarray(rows)))
 
-    def _launch(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
+    def _launch(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[Any]:
         # The ranks' arrays differ. Calling them replicated keeps their shapes, and `shard_map` is told not to check.
         mesh, key = self.meshes[device_type], (collective.program, collective.options, device_type)
         if key not in self._compiled:
             function, spec = functools.partial(collective.program, **dict(collective.options)), PartitionSpec()
             mapped = jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=spec, check_vma=False)
-            self._compiled[key] = jax.jit(mapped), NamedSharding(mesh, spec)
-        compiled, sharding = self._compiled[key]
+            self._compiled[key] = jax.jit(mapped, in_shardings=NamedSharding(mesh, spec))
         with x64(True):
-            local = jax.device_put(list(arrays), mesh.devices[self.position])
-            results = compiled(*(jax.make_array_from_single_device_arrays(x.shape, sharding, [x]) for x in local))
-            return [result.addressable_data(0).block_until_ready() for result in results]
+            if device_type == "cpu":  # NumPy's views cost no copy, and far less time than assembling JAX's arrays
+                return list(map(np.asarray, self._compiled[key](*map(np.asarray, arrays))))
+            local, sharding = jax.device_put(arrays, mesh.devices[self.position]), NamedSharding(mesh, PartitionSpec())
+            spanning = [jax.make_array_from_single_device_arrays(each.shape, sharding, [each]) for each in local]
+            return [result.addressable_data(0).block_until_ready() for result in self._compiled[key](*spanning)]

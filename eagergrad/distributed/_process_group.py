@@ -155,5 +155,9 @@ def tensor_of(array: Any, device: devices.device) -> Tensor:
 
 def overwrite(tensor: Tensor, source: Tensor) -> None:
     """As PyTorch's collectives write: past autograd, and without a new version."""
+    storage, is_whole = tensor._storage, tensor._spec is source._spec and tensor._spec.plain
+    if is_whole and local.scope is None and not (storage.value.flags or source._storage.value.flags):
+        storage.value = source._storage.value  # a lazy copy
+        return
     with eagergrad.inference_mode(tensor.is_inference()), eagergrad.no_grad():
         tensor.data.copy_(source.reshape(tensor.shape))

@@ -1,4 +1,4 @@
-"""What each collective computes, as a JAX function of one rank's arrays. Arrays of one dtype travel as one message."""
+"""What each collective computes, as a JAX function of one rank's arrays. Small arrays of one dtype travel together."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ import numpy as np
 from jax import lax
 
 AXIS = "ranks"
+_MOST_BYTES_PACKED = 2**20  # copying a larger array in and out costs more than a message of its own
+_MOST_BYTES_GATHERED = 2**18  # to be reduced on each rank, which takes half the round trips of gloo's reduction
 Program = Callable[..., list[jax.Array]]
 
 
@@ -25,8 +27,11 @@ class ReduceOp(enum.Enum):
 
 ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]  # PyTorch's name for the class of the members
 
-# XLA has collectives for the others.
+_COLLECTIVES: dict[ReduceOp, Any] = {ReduceOp.SUM: lax.psum, ReduceOp.MIN: lax.pmin, ReduceOp.MAX: lax.pmax}
 _FOLDS: dict[ReduceOp, Any] = {
+    ReduceOp.SUM: jnp.add,
+    ReduceOp.MIN: jnp.minimum,
+    ReduceOp.MAX: jnp.maximum,
     ReduceOp.PRODUCT: jnp.multiply,
     ReduceOp.BAND: jnp.bitwise_and,
     ReduceOp.BOR: jnp.bitwise_or,
@@ -35,10 +40,13 @@ _FOLDS: dict[ReduceOp, Any] = {
 
 
 def _packed(send: Callable[[jax.Array], jax.Array], arrays: Sequence[jax.Array], kept_dims: int = 0) -> list[jax.Array]:
-    """Apply `send` to the arrays of each dtype, flattened after their first `kept_dims` and joined along that dim."""
+    """Apply `send` to each message: arrays that are flattened after their first `kept_dims`, and joined there."""
     results: dict[int, jax.Array] = {}
-    for dtype in dict.fromkeys(array.dtype for array in arrays):
-        shapes = {place: array.shape[kept_dims:] for place, array in enumerate(arrays) if array.dtype == dtype}
+    messages: dict[Any, dict[int, tuple[int, ...]]] = {}
+    for place, array in enumerate(arrays):
+        is_small = array.size * array.dtype.itemsize <= _MOST_BYTES_PACKED
+        messages.setdefault(array.dtype.name if is_small else place, {})[place] = array.shape[kept_dims:]
+    for shapes in messages.values():
         sizes = [math.prod(shape) for shape in shapes.values()]
         flat = [arrays[p].reshape(*arrays[p].shape[:kept_dims], size) for p, size in zip(shapes, sizes, strict=True)]
         parts = jnp.split(send(jnp.concatenate(flat, -1)), np.cumsum(sizes[:-1]), -1)
@@ -50,11 +58,11 @@ def _packed(send: Callable[[jax.Array], jax.Array], arrays: Sequence[jax.Array],
 def _reduced(x: jax.Array, op: ReduceOp) -> jax.Array:
     if x.dtype == jnp.bool_:
         return _reduced(x.astype(jnp.int32), op) != 0
-    if op in _FOLDS:
-        return functools.reduce(_FOLDS[op], jnp.unstack(lax.all_gather(x, AXIS)))
     if op is ReduceOp.AVG:
-        return lax.psum(x / lax.axis_size(AXIS), AXIS)  # dividing first keeps half precision from overflowing
-    return {ReduceOp.SUM: lax.psum, ReduceOp.MIN: lax.pmin, ReduceOp.MAX: lax.pmax}[op](x, AXIS)
+        return _reduced(x / lax.axis_size(AXIS), ReduceOp.SUM)  # dividing first keeps half precision from overflowing
+    if op in _COLLECTIVES and x.size * x.dtype.itemsize * lax.axis_size(AXIS) > _MOST_BYTES_GATHERED:
+        return _COLLECTIVES[op](x, AXIS)
+    return functools.reduce(_FOLDS[op], jnp.unstack(lax.all_gather(x, AXIS)))
 
 
 def all_reduce(*arrays: jax.Array, op: ReduceOp) -> list[jax.Array]:
@@ -65,7 +73,7 @@ def broadcast(*arrays: jax.Array, root: int) -> list[jax.Array]:
     def send(x: jax.Array) -> jax.Array:
         """A sum of integers, which keeps every bit."""
         bits = x.view(f"uint{8 * min(x.dtype.itemsize, 8)}")
-        return lax.psum(jnp.where(lax.axis_index(AXIS) == root, bits, 0), AXIS).view(x.dtype)
+        return _reduced(jnp.where(lax.axis_index(AXIS) == root, bits, 0), ReduceOp.SUM).view(x.dtype)
 
     return _packed(send, arrays)
 

@@ -93,7 +93,7 @@ _world: _World | None = None
 
 
 def make_way_for_partitioned_ops() -> None:
-    """XLA adds collectives of its own to those, on the same connections. Every rank must start them all in one order."""
+    """XLA adds collectives of its own to those, on the same connections. Ranks must start them all in one order."""
     if _world is not None:
         _world.finish_collectives()
     _tracing.partitioned_ops.may_be_running = True

@@ -13,7 +13,16 @@ from eagergrad.distributed import _programs, _shards, _tracing, _world
 from eagergrad.distributed.device_mesh import DeviceMesh, init_device_mesh
 from eagergrad.utils._pytree import tree_leaves, tree_map_only
 
-__all__ = ["DTensor", "DeviceMesh", "Placement", "Replicate", "Shard", "distribute_tensor", "init_device_mesh"]
+__all__ = [
+    "DTensor",
+    "DeviceMesh",
+    "Partial",
+    "Placement",
+    "Replicate",
+    "Shard",
+    "distribute_tensor",
+    "init_device_mesh",
+]
 
 
 class Placement:
@@ -28,8 +37,8 @@ class Placement:
         return isinstance(self, Replicate)
 
     def is_partial(self) -> bool:
-        """False: a reduction over the ranks is never left pending."""
-        return False
+        """Whether a reduction over the ranks is pending, as it never is for a tensor here."""
+        return isinstance(self, Partial)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +51,13 @@ class Shard(Placement):
 @dataclasses.dataclass(frozen=True)
 class Replicate(Placement):
     """Each rank has the whole tensor."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Partial(Placement):
+    """Each rank has a term of the tensor. Libraries make these as they load; no tensor can be given one."""
+
+    reduce_op: str = "sum"
 
 
 class DTensor(Tensor):
@@ -151,6 +167,8 @@ def _sharding(tensor: Tensor, device_mesh: DeviceMesh | None, placements: Sequen
     placements = placements or [Replicate()] * mesh.ndim
     if len(placements) != mesh.ndim:
         raise ValueError("`placements` must have the same length as `device_mesh.ndim`")
+    if not isinstance(placements[0], Shard | Replicate):
+        raise NotImplementedError(f"eagergrad lacks tensors with the placement {placements[0]}")
     return _shards.sharding_over(
         mesh, range(tensor.ndim)[placements[0].dim] if isinstance(placements[0], Shard) else None
     )

@@ -29,7 +29,7 @@ def results(processes, folder):
     """What each rank found."""
     try:
         for process in processes:
-            output, errors = process.communicate(timeout=500)
+            errors = process.communicate(timeout=500)[1]
             assert process.returncode == 0, errors
     finally:
         for process in processes:

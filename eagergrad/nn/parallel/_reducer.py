@@ -91,7 +91,8 @@ class Reducer(Pinned):
         averages = self._group._run("DistributedDataParallel's average", _programs.all_reduce, grads, op=ReduceOp.AVG)
         for parameter, grad, average in zip(parameters, grads, averages, strict=True):
             overwrite(grad, average)
-            parameter.grad = grad
+            if parameter.grad is None:
+                parameter.grad = grad
 
     def _average_sparse(self, parameter: Tensor) -> None:
         grad = parameter.grad

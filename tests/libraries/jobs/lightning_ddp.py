@@ -1,10 +1,16 @@
 """Lightning's `strategy="ddp"`, which starts its second process itself."""
 
+import sys
+from pathlib import Path
+
 import lightning
 import torch
 import torchmetrics
 from _common import report
 from torch import nn
+
+if torch.__name__ != "eagergrad":  # the second process must be started as this one was
+    sys.argv.insert(0, str(Path(__file__).parents[1] / "on_pytorch.py"))
 
 
 class Classifier(lightning.LightningModule):
