@@ -185,8 +185,11 @@ ROWS = {
     "distributed.algorithms._checkpoint.checkpoint_wrapper": """
         CheckpointImpl CheckpointWrapper apply_activation_checkpointing checkpoint_wrapper
         """,
-    "distributed.algorithms.ddp_comm_hooks.default_hooks": "allreduce_hook bf16_compress_hook fp16_compress_hook",
+    "distributed.algorithms.ddp_comm_hooks.default_hooks": """
+        allreduce_hook bf16_compress_hook bf16_compress_wrapper fp16_compress_hook fp16_compress_wrapper
+        """,
     "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": "PostLocalSGDState post_localSGD_hook",
+    "distributed.algorithms.ddp_comm_hooks.powerSGD_hook": "PowerSGDState batched_powerSGD_hook powerSGD_hook",
     "distributed.algorithms.join": "Join Joinable JoinHook",
     "distributed.checkpoint": "FileSystemReader FileSystemWriter async_save load save",
     "distributed.checkpoint.stateful": "Stateful",

@@ -2,7 +2,8 @@
 
 A collective is an XLA program over a mesh with one device for each rank. XLA trusts every process to launch the same
 program, and would mix up or wait for ever on anything else. So the ranks first exchange a description of what they are
-about to launch. The caller only waits for the thread, so it can give up at a timeout, or be interrupted.
+about to launch, in an envelope of a fixed size. Small arrays travel in it too, which saves them a second round trip.
+The caller only waits for the thread, so it can give up at a timeout, or be interrupted.
 """
 
 from __future__ import annotations
@@ -22,8 +23,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from eagergrad._backend.scopes import x64
 from eagergrad.distributed import _exit, _programs
+from eagergrad.distributed._programs import AXIS
 
-_DESCRIPTION_BYTES = 248
+_DESCRIPTION_BYTES = 256
+_MOST_BYTES_ENCLOSED = 2**17  # by all ranks together; on loopback, they add a third to the time of a round trip
 Route = tuple[int, int]  # the places of a sender and a receiver
 
 
@@ -66,12 +69,13 @@ def _encoded(text: str) -> np.ndarray[Any, Any]:
 
 
 def _decoded(row: np.ndarray[Any, Any]) -> str:
-    return row.tobytes().decode(errors="replace").rstrip()
+    return row[:_DESCRIPTION_BYTES].tobytes().decode(errors="replace").rstrip()
 
 
 class Channel:
     def __init__(self, ranks: tuple[int, ...], rank: int) -> None:
         self.ranks, self.position = ranks, ranks.index(rank)
+        self._room = _MOST_BYTES_ENCLOSED // len(ranks)
         self.meshes: dict[str, Mesh] = {}  # by type of device
         self.failure: DistBackendError | None = None  # after which the ranks are no longer in step
         self._compiled: dict[Any, Any] = {}
@@ -79,11 +83,11 @@ class Channel:
 
     def connect(self, devices: dict[str, Sequence[Any]]) -> None:
         """Take each rank's device of each type. Their first collective connects them, through the coordinator."""
-        self.meshes = {kind: Mesh(np.array(each), (_programs.AXIS,)) for kind, each in devices.items()}
+        self.meshes = {kind: Mesh(np.array(each), (AXIS,)) for kind, each in devices.items()}
         self._compiled = {}
         with _exit.noting_connections():
             for kind in self.meshes:
-                self._all_gather_text("", kind)
+                self._gather_envelopes("", [], kind)
 
     def close(self) -> None:
         while self._jobs:
@@ -133,11 +137,15 @@ class Channel:
     def exchange(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[jax.Array]:
         """Run a collective, if all the ranks agree on it. Only a submitted job may call this."""
         with self._sending(collective.name):
-            descriptions = self._all_gather_text(collective.describe(arrays), "cpu")
+            is_small = device_type == "cpu" and sum(array.nbytes for array in arrays) <= self._room
+            envelopes = self._gather_envelopes(collective.describe(arrays), arrays if is_small else [], "cpu")
+            descriptions = list(map(_decoded, envelopes))
             if len(set(descriptions)) > 1:
                 calls = "".join(f"\n  rank {r}: {each}" for r, each in zip(self.ranks, descriptions, strict=True))
                 raise DistBackendError(f"Detected mismatch between collectives on ranks:{calls}")
-            return self._launch(collective, arrays, device_type) if arrays else []
+            if not is_small:
+                return self._launch(collective, arrays, device_type)
+        return self._finish_here(collective, arrays, envelopes) if arrays else []
 
     def carry(self, route: Route, text: str = "", payload: Any = ()) -> tuple[str, np.ndarray[Any, Any]]:
         """Pass a description and some bytes along a route, which returns them at its end. For a submitted job."""
@@ -153,11 +161,27 @@ class Channel:
         function = functools.partial(collective.program, **dict(collective.options))
         with x64(True):
             types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
-            return jax.make_jaxpr(function, axis_env=[(_programs.AXIS, len(self.ranks))])(*types).out_avals
+            return jax.make_jaxpr(function, axis_env=[(AXIS, len(self.ranks))])(*types).out_avals
 
-    def _all_gather_text(self, text: str, device_type: str) -> list[str]:
-        (rows,) = self._launch(Collective("", _programs.all_gather), [_encoded(text)], device_type)
-        return list(map(_decoded, np.asarray(rows)))
+    def _gather_envelopes(self, text: str, enclosed: Sequence[Any], device_type: str) -> np.ndarray[Any, Any]:
+        """A row of bytes from each rank: a description, and then any arrays. All have one size, whatever they hold."""
+        parts = [_encoded(text), *(np.asarray(array).reshape(-1).view(np.uint8) for array in enclosed)]
+        own = np.zeros(_DESCRIPTION_BYTES + self._room, np.uint8)
+        np.concatenate(parts, out=own[: sum(map(len, parts))])
+        return np.asarray(self._launch(Collective("", _programs.all_gather), [own], device_type)[0])
+
+    def _finish_here(self, collective: Collective, arrays: Sequence[Any], envelopes: np.ndarray[Any, Any]) -> list[Any]:
+        """With every rank's arrays at hand, `vmap` stands in for the mesh."""
+        key = (collective.program, collective.options, None)
+        if key not in self._compiled:
+            mapped = jax.vmap(functools.partial(collective.program, **dict(collective.options)), axis_name=AXIS)
+            self._compiled[key] = jax.jit(lambda *stacks: [each[self.position] for each in mapped(*stacks)])
+        stacks, start = [], _DESCRIPTION_BYTES
+        for array in arrays:
+            columns, start = envelopes[:, start : start + array.nbytes], start + array.nbytes
+            stacks.append(columns.copy().view(array.dtype).reshape(len(envelopes), *array.shape))
+        with x64(True), jax.default_device(self.meshes["cpu"].devices[self.position]):
+            return list(map(np.asarray, self._compiled[key](*stacks)))
 
     def _launch(self, collective: Collective, arrays: Sequence[Any], device_type: str) -> list[Any]:
         # The ranks' arrays differ. Calling them replicated keeps their shapes, and `shard_map` is told not to check.

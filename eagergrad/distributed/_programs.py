@@ -15,7 +15,6 @@ from jax import lax
 
 AXIS = "ranks"
 _MOST_BYTES_PACKED = 2**20  # copying a larger array in and out costs more than a message of its own
-_MOST_BYTES_GATHERED = 2**18  # to be reduced on each rank, which takes half the round trips of gloo's reduction
 Program = Callable[..., list[jax.Array]]
 
 
@@ -28,10 +27,8 @@ class ReduceOp(enum.Enum):
 ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]  # PyTorch's name for the class of the members
 
 _COLLECTIVES: dict[ReduceOp, Any] = {ReduceOp.SUM: lax.psum, ReduceOp.MIN: lax.pmin, ReduceOp.MAX: lax.pmax}
+# XLA has no collective for these.
 _FOLDS: dict[ReduceOp, Any] = {
-    ReduceOp.SUM: jnp.add,
-    ReduceOp.MIN: jnp.minimum,
-    ReduceOp.MAX: jnp.maximum,
     ReduceOp.PRODUCT: jnp.multiply,
     ReduceOp.BAND: jnp.bitwise_and,
     ReduceOp.BOR: jnp.bitwise_or,
@@ -60,7 +57,7 @@ def _reduced(x: jax.Array, op: ReduceOp) -> jax.Array:
         return _reduced(x.astype(jnp.int32), op) != 0
     if op is ReduceOp.AVG:
         return _reduced(x / lax.axis_size(AXIS), ReduceOp.SUM)  # dividing first keeps half precision from overflowing
-    if op in _COLLECTIVES and x.size * x.dtype.itemsize * lax.axis_size(AXIS) > _MOST_BYTES_GATHERED:
+    if op in _COLLECTIVES:
         return _COLLECTIVES[op](x, AXIS)
     return functools.reduce(_FOLDS[op], jnp.unstack(lax.all_gather(x, AXIS)))
 

@@ -27,6 +27,11 @@ Op = dist.ReduceOp
 note("reductions", [after(dist.all_reduce, own(2, 3), op) for op in (Op.SUM, Op.AVG, Op.PRODUCT, Op.MIN, Op.MAX)])
 note("large", [after(dist.all_reduce, own(2**15), op)[::999] for op in (Op.AVG, Op.MIN, Op.MAX)])
 note("large broadcast", after(dist.broadcast, own(2**19), 1)[::9999])
+for dtype in (torch.bool, torch.bfloat16, torch.int64, torch.complex64):
+    x = (torch.arange(2**16) % (rank + 2)).to(dtype)
+    note(f"large {dtype}", [after(dist.all_reduce, x.clone())[:7], after(dist.broadcast, x, 2)[:7]])
+note("large reduce_scatter", after(dist.reduce_scatter_tensor, torch.empty(2**14), own(size * 2**14))[::999])
+note("large all_to_all", after(dist.all_to_all_single, torch.empty(size * 2**14), own(size * 2**14))[::999])
 note("bitwise", [after(dist.all_reduce, torch.tensor([5 + rank, 2**40]), op) for op in (Op.BAND, Op.BOR, Op.BXOR)])
 for dtype in (torch.bool, torch.int8, torch.bfloat16, torch.float16, torch.float64, torch.complex64):
     x = torch.tensor([rank, 0, 1]).to(dtype)
