@@ -81,7 +81,7 @@ class Channel:
         self._compiled: dict[Any, Any] = {}
         self._jobs: dict[Route | None, queue.SimpleQueue[Any]] = {}
 
-    def connect(self, devices: dict[str, Sequence[Any]]) -> None:
+    def connect(self, devices: dict[str, list[Any]]) -> None:
         """Take each rank's device of each type. Their first collective connects them, through the coordinator."""
         self.meshes = {kind: Mesh(np.array(each), (AXIS,)) for kind, each in devices.items()}
         self._compiled = {}
@@ -163,6 +163,11 @@ class Channel:
             types = [jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays]
             return jax.make_jaxpr(function, axis_env=[(AXIS, len(self.ranks))])(*types).out_avals
 
+    def simulated(self, collective: Collective, *stacks: Any) -> list[Any]:
+        """This rank's results, given every rank's arrays as rows: `vmap` stands in for the mesh."""
+        mapped = jax.vmap(functools.partial(collective.program, **dict(collective.options)), axis_name=AXIS)
+        return [each[self.position] for each in mapped(*stacks)]
+
     def _gather_envelopes(self, text: str, enclosed: Sequence[Any], device_type: str) -> np.ndarray[Any, Any]:
         """A row of bytes from each rank: a description, and then any arrays. All have one size, whatever they hold."""
         parts = [_encoded(text), *(np.asarray(array).reshape(-1).view(np.uint8) for array in enclosed)]
@@ -171,11 +176,9 @@ class Channel:
         return np.asarray(self._launch(Collective("", _programs.all_gather), [own], device_type)[0])
 
     def _finish_here(self, collective: Collective, arrays: Sequence[Any], envelopes: np.ndarray[Any, Any]) -> list[Any]:
-        """With every rank's arrays at hand, `vmap` stands in for the mesh."""
         key = (collective.program, collective.options, None)
         if key not in self._compiled:
-            mapped = jax.vmap(functools.partial(collective.program, **dict(collective.options)), axis_name=AXIS)
-            self._compiled[key] = jax.jit(lambda *stacks: [each[self.position] for each in mapped(*stacks)])
+            self._compiled[key] = jax.jit(functools.partial(self.simulated, collective))
         stacks, start = [], _DESCRIPTION_BYTES
         for array in arrays:
             columns, start = envelopes[:, start : start + array.nbytes], start + array.nbytes

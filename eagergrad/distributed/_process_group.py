@@ -12,6 +12,7 @@ import numpy as np
 import eagergrad
 from eagergrad import Tensor
 from eagergrad._backend import devices
+from eagergrad._backend.scopes import x64
 from eagergrad._core import host
 from eagergrad._core.tensor import wrap
 from eagergrad._core.trace import local
@@ -90,7 +91,11 @@ class ProcessGroup(_tracing.Pinned):
 
         if local.scope is None:
             return [tensor_of(each, device) for each in run(arrays)]
-        results = _tracing.call_from_program(run, arrays, channel.result_types(collective, arrays))
+        with x64(True):
+            if self.size() > 1:
+                results = _tracing.call_from_program(run, arrays, channel.result_types(collective, arrays))
+            else:
+                results = channel.simulated(collective, *(each[None] for each in arrays)) if arrays else []
         return [wrap(each, device) for each in results]
 
     def _run_into(

@@ -166,6 +166,8 @@ def _initialize(meeting: Meeting, seconds: float) -> None:
         _retry(lambda: socket.create_connection((host, port), seconds).close(), seconds, f"rank 0 at {address}")
     if _is_loopback(host) and os.environ.keys() & {"grpc_proxy", "http_proxy", "https_proxy"}:
         os.environ.setdefault("no_grpc_proxy", host)
+    if (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) == 1:
+        os.environ.setdefault("PJRT_NPROC", "2")  # a compiled step holds one of XLA's threads while its collective runs
     preempts = jax.config.values["jax_enable_preemption_service"]
     jax.config.update("jax_enable_preemption_service", False)  # it would catch SIGTERM, and keep the rank alive
     try:

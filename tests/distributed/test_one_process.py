@@ -67,7 +67,7 @@ def test_a_taken_port_and_an_absent_rank_0_are_errors():
 def test_a_group_of_one_changes_no_value(alone):
     x, model = eg.tensor([-0.0, float("nan")]), eg.nn.parallel.DistributedDataParallel(eg.nn.Linear(2, 1))
     dist.broadcast(x, 0)
-    dist.all_reduce(x)
+    eg.compile(lambda x: dist.all_reduce(x), fullgraph=True)(x)
     model(eg.ones(2)).backward()
     assert str(x.tolist()) == "[-0.0, nan]" and model.module.weight.grad.tolist() == [[1, 1]]
     assert list(model.state_dict()) == ["module.weight", "module.bias"]

@@ -47,7 +47,7 @@ def _plain_name(model: Module, key: str) -> str:
     for part in key.split("."):
         if part != "_orig_mod" and not (part == "module" and isinstance(module, DistributedDataParallel)):
             kept.append(part)
-        module = module._modules.get(part, module)  # type: ignore[assignment]
+        module = module._modules.get(part, module)
     return ".".join(kept)
 
 

@@ -115,7 +115,7 @@ def fully_shard(
     unit.shard_parameters()
     for each in inner:
         each.is_root = False
-    module._fsdp_unit, module.__class__ = unit, _sharded_class(type(module))
+    module._fsdp_unit, module.__class__ = unit, _sharded_class(type(module))  # type: ignore[arg-type]
     return module
 
 

@@ -88,7 +88,7 @@ class Unit(_tracing.Pinned):
     def _put(self, tensors: Sequence[Tensor]) -> None:
         for slots, tensor in zip(self.slots, tensors, strict=True):
             for module, name in slots:
-                module._parameters[name] = tensor  # type: ignore[assignment]
+                module._parameters[name] = tensor
 
     def shard_parameters(self) -> None:
         """Replace those that are whole. One on the meta device waits until it has values."""
@@ -155,7 +155,7 @@ class Unit(_tracing.Pinned):
         return _cast(output, self.policy.output_dtype)
 
     def _prepare_backward(self, shards: list[Tensor], wholes: Sequence[Tensor], outputs: list[Tensor]) -> None:
-        tracked = [each for each in outputs if each.grad_fn is not None]
+        tracked = [node for each in outputs if (node := each.grad_fn) is not None]
         frees = bool(tracked) and (not self.is_root if self.reshards is None else self.reshards)
         frees = frees and not any(output._storage is whole._storage for output in outputs for whole in wholes)
         if frees:
@@ -174,8 +174,8 @@ class Unit(_tracing.Pinned):
             if not state.task.keep_graph:
                 kept.clear()
 
-        for output in tracked:
-            output.grad_fn.register_prehook(before_backward)
+        for node in tracked:
+            node.register_prehook(before_backward)
 
 
 def _empty(tensors: Sequence[Tensor]) -> None:

@@ -28,7 +28,7 @@ class _Linear(Function):
 
 
 def _gathered(tensor: Tensor, group: Any) -> Tensor:
-    steps = (_programs.all_gather, {}), (_programs.reduce_scatter, {"op": ReduceOp.SUM})
+    steps: Any = (_programs.all_gather, {}), (_programs.reduce_scatter, {"op": ReduceOp.SUM})
     return _Linear.apply(tensor, _world.member_of(group), steps)
 
 
