@@ -103,6 +103,8 @@ class Program:
                 shard_like(tensors[number], tensors[position])
         for position, flag in recording.new_requires_grad:
             leaves.set_requires_grad(tensors[position], flag)
+        for holder, attribute, value in recording.assignments:
+            setattr(holder, attribute, value)
         for position, amount in recording.draws:
             inputs.generators[position]._draws += amount
         for position, state in recording.reseeded:
