@@ -1,8 +1,7 @@
 """Start JAX's accelerators only once the program asks about one, as PyTorch does.
 
 JAX starts all its backends together, and a GPU's takes memory on every card. So the first CPU kernel starts the CPU's
-alone. If an accelerator is wanted after that, the backends are started again around the same CPU client, whose arrays
-and executables so stay valid. The CPU remains JAX's default device, since they were placed on it as such.
+alone. If an accelerator is wanted after that, the backends are started again, and the tensors move over.
 """
 
 from __future__ import annotations
@@ -15,10 +14,9 @@ import types
 import jax
 
 from eagergrad._backend import devices
-from eagergrad._runtime import forks, workers
+from eagergrad._runtime import forks, restart
 from eagergrad._runtime.exclusion import lock
 
-_ABOVE_ANY_PLUGIN = 10_000  # a backend's priority
 _is_cpu_alone = False
 
 
@@ -40,7 +38,8 @@ def _start(device_type: str) -> None:
         if devices.before_lookup is not _start or (device_type == "cpu" and _is_cpu_alone):
             return
         if _is_cpu_alone:
-            _add_accelerators()
+            if forks.has_xla:
+                restart.with_new_backends()
         elif device_type == "cpu" and not jax.config.values["jax_platforms"] and not _has_own_jax_code():
             _is_cpu_alone = _start_cpu()
             if _is_cpu_alone:
@@ -69,13 +68,3 @@ def _start_cpu() -> bool:
         return list(backend.backends()) == ["cpu"]
     finally:
         jax.config.update("jax_platforms", before)
-
-
-def _add_accelerators() -> None:
-    from jax.extend import backend
-
-    if forks.has_xla:
-        workers.finish_all()  # a compilation must not find JAX without backends
-        cpu = backend.get_backend("cpu")
-        backend.clear_backends()
-        backend.register_backend_factory("cpu", lambda: cpu, priority=_ABOVE_ANY_PLUGIN, fail_quietly=False)

@@ -24,7 +24,6 @@ _array_of = operator.attrgetter("array")
 _bytes_in_flight = 0  # that launches on the CPU have touched since one was last waited for
 
 
-
 class OutOfMemoryError(RuntimeError):
     """A device, or the host, has no room for a result. Every existing tensor keeps its values."""
 

@@ -46,6 +46,4 @@ def get_default_backend_for_device(device: _devices.DeviceLike) -> str:
     return backend
 
 
-__getattr__ = _lazy.attribute_loader(
-    __name__, dict.fromkeys(("DeviceMesh", "init_device_mesh"), "eagergrad.distributed.device_mesh")
-)
+_lazy.attach(globals(), dict.fromkeys(("DeviceMesh", "init_device_mesh"), "eagergrad.distributed.device_mesh"))

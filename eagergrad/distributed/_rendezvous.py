@@ -20,7 +20,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 
-from eagergrad.distributed import _restart
+from eagergrad._runtime import restart
 from eagergrad.distributed._channel import DistNetworkError, DistStoreError
 
 T = TypeVar("T")
@@ -151,7 +151,7 @@ def coordinated(meeting: Meeting, seconds: float) -> Iterator[None]:
         with _without_greetings():
             yield
     else:
-        _restart.with_new_backends(lambda: _initialize(meeting, seconds))
+        restart.with_new_backends(lambda: _initialize(meeting, seconds))
         with _without_greetings():
             yield
         jax.distributed.shutdown()

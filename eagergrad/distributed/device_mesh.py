@@ -118,4 +118,4 @@ def init_device_mesh(
     return DeviceMesh(device_type, np.arange(math.prod(mesh_shape)).reshape(mesh_shape), mesh_dim_names=mesh_dim_names)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

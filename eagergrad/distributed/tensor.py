@@ -198,4 +198,4 @@ def distribute_tensor(
     return _marked(_shards.own_share(whole, sharding).requires_grad_(tensor.requires_grad))
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

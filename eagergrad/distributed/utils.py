@@ -47,4 +47,4 @@ def _sync_module_states(
     _broadcast_in_buckets(tensors, process_group, broadcast_bucket_size, src)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -31,8 +31,15 @@ PROGRAMS = {
         step = torch.compile(lambda x: x * 2)
         x = step(torch.ones(2)) + 1
         assert not torch.backends.mps.is_available() and starts() == 0
-        assert torch.accelerator.device_count() == 1 == starts() and is_cpu_the_default()
-        assert (step(x) - x).tolist() == [3, 3]  # old arrays, in old and new executables
+        assert torch.accelerator.device_count() == 1 == starts() and not is_cpu_the_default()
+        assert (step(x) - x).tolist() == [3, 3]
+    """,
+    "a process group after both": """
+        x = torch.ones(2) + 1
+        assert torch.accelerator.device_count() == 1
+        before = sys.modules["jax"].devices("cpu")
+        sys.modules["eagergrad._runtime.restart"].with_new_backends()
+        assert sys.modules["jax"].devices("cpu") != before and (x + 1).tolist() == [3, 3]
     """,
     "an accelerator first": """
         assert not torch.cuda.is_available() and starts() == 1 and not is_cpu_the_default()

@@ -2,4 +2,4 @@
 
 from eagergrad import _lazy
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -166,4 +166,4 @@ def set_state_dict(
     return set_model_state_dict(model, model_state_dict, options=options)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

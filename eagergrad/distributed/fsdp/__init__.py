@@ -4,4 +4,4 @@ from eagergrad import _lazy
 from eagergrad.distributed.fsdp._fully_shard import FSDPModule, fully_shard, register_fsdp_forward_method
 from eagergrad.distributed.fsdp._unit import MixedPrecisionPolicy
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -3,4 +3,4 @@
 from eagergrad import _lazy
 from eagergrad.distributed.nn.functional import *
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -50,4 +50,4 @@ def broadcast(tensor: Tensor, src: int, group: Any = None) -> Tensor:
     return all_reduce(eagergrad.where(tensor.new_full((), is_source, dtype=eagergrad.bool), tensor, 0), group=group)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -5,4 +5,4 @@ from eagergrad.nn.parallel.data_parallel import DataParallel
 
 __all__ = ["DataParallel", "DistributedDataParallel"]
 
-__getattr__ = _lazy.attribute_loader(__name__, {"DistributedDataParallel": "eagergrad.nn.parallel.distributed"})
+_lazy.attach(globals(), {"DistributedDataParallel": "eagergrad.nn.parallel.distributed"})

@@ -83,4 +83,4 @@ class DataParallel(Module):
         return _moved(output, first)
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -190,4 +190,4 @@ class DistributedDataParallel(Module):
         module._ddp_params_and_buffers_to_ignore = params_and_buffers_to_ignore
 
 
-__getattr__ = _lazy.attribute_loader(__name__)
+_lazy.attach(globals())

@@ -1,4 +1,4 @@
-"""Replace JAX's backends under a running program, since they learn of other processes only as they start.
+"""Replace JAX's backends under a running program, since they learn of accelerators and processes only as they start.
 
 Arrays and executables of the old backends stay valid, but every launch that mixes old and new copies its operands. So
 tensors move to the new devices, and kernels are compiled again. A tensor that is spread over a mesh stays on it.
@@ -19,12 +19,13 @@ from eagergrad._runtime.exclusion import exclusively
 from eagergrad._runtime.promotion import Promoted
 
 
-def with_new_backends(configure: Callable[[], None]) -> None:
+def with_new_backends(configure: Callable[[], None] = lambda: None) -> None:
     """Call `configure` while JAX has no backend, and carry on with those that it then starts."""
     forks.check_xla("A process group")
     queue.flush()
     workers.finish_all()
     clear_backends()
+    devices.before_lookup = None  # all of them start now
     try:
         configure()
     finally:
