@@ -29,6 +29,8 @@ class Op(Kernel):
         operands (masks, indices). Every other residual is recomputed under `create_graph`.
     optional_grads: rules receive None, not zeros, for an output that has no gradient.
     kink: where the rules differ by convention from `jax.vjp` of the forward kernel.
+    shares_derivative: the forward kernel's derivative is hand-written too, as a `custom_jvp`, so `jax.vjp` of it is
+        no independent check of the rules.
     fills: it writes one value everywhere, so its target may overlap itself.
     saves_numbers: as in PyTorch, a number that a rule reads counts as a saved tensor, which a backward pass frees.
     """
@@ -44,6 +46,7 @@ class Op(Kernel):
         constants: Sequence[str] = (),
         optional_grads: bool = False,
         kink: Kink | None = None,
+        shares_derivative: bool = False,
         fills: bool = False,
         saves_numbers: bool = False,
         **kernel: Any,
@@ -56,6 +59,7 @@ class Op(Kernel):
         self.result_names = (*outputs, *self.residuals)
         self.constants, self.optional_grads, self.kink = constants, optional_grads, kink
         self.fills, self.saves_numbers = fills, saves_numbers
+        self.shares_derivative = shares_derivative
 
     def __call__(self, *operands: Any, out: Any = None, **options: Any) -> Any:
         """One tensor, or a tuple if the op has several outputs. `out` is the user's, or `inplace.IN_PLACE`."""
