@@ -2,7 +2,8 @@ import os
 import platform
 
 # Tests compile thousands of tiny kernels, and run each once: optimising them only costs time.
-os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+if not os.environ.get("EAGERGRAD_TEST_OPTIMIZED"):
+    os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
 # PyTorch's vector and scalar loops disagree at some edge values, and the vectors' width decides which one runs.
 if platform.machine() == "x86_64":
     os.environ.setdefault("ATEN_CPU_CAPABILITY", "avx2")
