@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import gc
 import importlib
 import inspect
+import pkgutil
 from typing import Any
 
-from eagergrad import _samples
+from eagergrad import _ops, _samples
+from eagergrad._autograd.op import Op
 
 _NAMESPACES = ("", "special.", "linalg.", "fft.", "nn.functional.")
 _INTRODUCTION = """\
@@ -17,8 +20,18 @@ Every op here has a row of sample calls in `eagergrad/_samples`, on which the te
 differences and JAX. Signatures are PyTorch's, and [differences.md](differences.md) lists what is not the same.
 "Methods" names the op's `Tensor` methods, of which those that end in an underscore work in place.
 
+† marks an op whose forward kernel and backward rule share a hand-written derivative. `jax.vjp` is no independent check
+of it, so only finite differences and PyTorch vouch for its gradient.
+
 `make docs` writes this page from the rows.
 """
+
+
+def declared_ops() -> list[Op]:
+    """The library's ops, and any others that this process has made so far."""
+    for module in pkgutil.walk_packages(_ops.__path__, f"{_ops.__name__}."):
+        importlib.import_module(module.name)
+    return [each for each in gc.get_objects() if issubclass(type(each), Op)]
 
 
 def _find(path: str) -> Any:
@@ -41,13 +54,14 @@ def _spellings() -> dict[int, set[str]]:
     return paths
 
 
-def _line(name: str, spellings: dict[int, set[str]]) -> str:
+def _line(name: str, spellings: dict[int, set[str]], marked: set[str]) -> str:
     function, tensor = _find(name), _find("Tensor")
     others = sorted(spellings.get(_identity(function), set()) - {name})
     top_level = [each for each in (name, *others) if "." not in each]
     methods = [each + suffix for each in top_level[:1] for suffix in ("", "_") if hasattr(tensor, each + suffix)]
     summary = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split()).replace("|", "\\|")
-    return f"| {_quoted([name, *others])} | {_quoted(methods)} | {summary} |"
+    mark = " †" if any(each.rpartition(".")[2] in marked for each in (name, *others)) else ""
+    return f"| {_quoted([name, *others])}{mark} | {_quoted(methods)} | {summary} |"
 
 
 def _quoted(names: list[str]) -> str:
@@ -64,12 +78,13 @@ def _title(family: str) -> str:
 
 def page() -> str:
     spellings, listed, sections = _spellings(), set(), [_INTRODUCTION]
+    marked = {op.name for op in declared_ops() if op.shares_derivative}
     for family, rows in _samples.table().items():
         lines = []
         for name in sorted({row.name for row in rows}):
             if name not in listed:
                 listed |= {name, *spellings.get(_identity(_find(name)), ())}
-                lines.append(_line(name, spellings))
+                lines.append(_line(name, spellings, marked))
         if lines:
             title = _title(family)
             sections.append(

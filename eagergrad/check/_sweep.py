@@ -91,7 +91,10 @@ def _default_device(device: devices.device) -> Iterator[None]:
 
 @dataclasses.dataclass
 class Sweep:
-    """Backward kernels are counted by op. One that JAX derives cannot be checked against `jax.vjp`."""
+    """Backward kernels are counted by op.
+
+    `jax.vjp` is no check of one that JAX derives, or that shares a hand-written derivative with its forward kernel.
+    """
 
     device: devices.device
     tolerance: Tolerance
@@ -104,6 +107,7 @@ class Sweep:
     errors: dict[str, str] = dataclasses.field(default_factory=dict)
     independent: set[str] = dataclasses.field(default_factory=set)
     derived: set[str] = dataclasses.field(default_factory=set)
+    shared: set[str] = dataclasses.field(default_factory=set)
     agreements: dict[str, int] = dataclasses.field(default_factory=dict)  # by reference
 
     def check(self, row: Row) -> None:
@@ -134,10 +138,12 @@ class Sweep:
         vouched = any(each.status == "agrees" and each.reference in (DIFFERENCES, PYTORCH) for each in report.outcomes)
         for node, verdict in examination.verdicts.items():
             op = op_of(unwrapped(node))
-            if op is not None and verdict.kind in ("agrees", "explained"):
+            if op is None or verdict.kind not in ("agrees", "explained", "derived"):
+                continue
+            if not op.is_derived and not op.shares_derivative:
                 self.independent.add(op.name)
-            elif op is not None and verdict.kind == "derived" and vouched:
-                self.derived.add(op.name)
+            elif vouched:
+                (self.derived if op.is_derived else self.shared).add(op.name)
         return report
 
     @property
@@ -154,7 +160,11 @@ class Sweep:
             "mismatches": {name: report.as_dict() for name, report in self.mismatches.items()},
             "errors": self.errors,
             "references": self.agreements,
-            "backward_kernels": {"independent": sorted(self.independent), "derived": sorted(self.derived)},
+            "backward_kernels": {
+                "independent": sorted(self.independent),
+                "derived": sorted(self.derived),
+                "shared": sorted(self.shared),
+            },
         }
 
     def __str__(self) -> str:
@@ -168,4 +178,5 @@ class Sweep:
         lines.append("Backward kernels:")
         lines.append(f"  {len(self.independent):>5} hand-written, and independently checked against jax.vjp")
         lines.append(f"  {len(self.derived):>5} derived by JAX, so checked only by finite differences or PyTorch")
+        lines.append(f"  {len(self.shared):>5} share their derivative with the forward kernel, so checked likewise")
         return "\n".join(lines)

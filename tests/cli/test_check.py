@@ -155,6 +155,12 @@ def test_the_sweep_counts_derived_kernels_apart(in_process):
     assert result["backward_kernels"]["independent"] == ["tanh"] and len(result["backward_kernels"]["derived"]) == 1
 
 
+def test_the_sweep_does_not_call_a_shared_derivative_independent(in_process):
+    status, out, _ = in_process("--only", "nextafter", "--json")
+    assert status == 0
+    assert json.loads(out)["backward_kernels"] == {"independent": [], "derived": [], "shared": ["nextafter"]}
+
+
 def test_the_sweep_finds_a_wrong_rule(in_process, monkeypatch):
     right = GELUS["none"]
     monkeypatch.setitem(GELUS, "none", type(right)("gelu", right.forward, grads={"x": rules.passthrough}))

@@ -76,6 +76,7 @@ nextafter = of_tensors(
         _nextafter,
         lambda grad, a, b: jnp.where(a == b, 0, grad),
         rules.zero,
+        shares_derivative=True,
         promote=already_floating,
         widen=False,
     )

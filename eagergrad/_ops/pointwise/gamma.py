@@ -107,6 +107,7 @@ digamma = unary(
     "The derivative of `lgamma`.",
     lambda x: _polygamma(0, x),
     lambda grad, x: grad * _polygamma(1, x),
+    shares_derivative=True,
     **_REAL,
 )
 zeta = binary(
@@ -117,12 +118,14 @@ zeta = binary(
     lambda grad, a, b: grad * _zeta_slope(a, b),
     numbers="either",
     node="SpecialZetaBackward0",
+    shares_derivative=True,
     **_REAL,
 )
 POLYGAMMA = Op(
     "polygamma",
     lambda x, *, n: _polygamma(n, x),
     grads={"x": lambda grad, x, n: grad * _polygamma(n + 1, x)},
+    shares_derivative=True,
     pointwise=True,
     **_REAL,
 )

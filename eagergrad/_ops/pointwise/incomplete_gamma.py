@@ -62,7 +62,7 @@ def _declare(name: str, doc: str, upper: bool) -> Binary:
 
     forward = varies_with_second(f"{name}: input", functools.partial(_share, upper=upper), slope)
     rules = no_derivative(f"{name}: input"), lambda grad, a, b: grad * slope(a, b)
-    return of_tensors(binary(name, doc, forward, *rules, promote=already_floating))
+    return of_tensors(binary(name, doc, forward, *rules, promote=already_floating, shares_derivative=True))
 
 
 igamma = _declare("igamma", "The share of the gamma function's integral at `input` that lies below `other`.", False)
