@@ -1,9 +1,11 @@
 """Run a sample of the op table in either framework."""
 
+import jax.extend.core
 import numpy as np
 import pytest
 import torch
 
+import eagergrad as eg
 from eagergrad._samples import table
 
 ROWS = [pytest.param(row, id=f"{family}-{row.name}") for family, rows in table().items() for row in rows]
@@ -73,7 +75,41 @@ class Case:
 def smooth_samples(row, every_sample):
     """The samples for checks that cost several compilations."""
     samples = [sample for sample in row.samples if sample.smooth and sample.refusal is None]
+    if not samples:
+        pytest.skip("every sample is at a kink or a tie, or is refused")
     return samples if every_sample else samples[:1]
+
+
+def differentiable_cases(row, every_sample):
+    """The smooth samples that have a gradient, each with its outputs. Skips the test if there is none."""
+    found = False
+    for sample in smooth_samples(row, every_sample=True):
+        case = Case(eg, row, sample)
+        outputs = case() if case.leaves else []
+        if any(output.requires_grad for output in outputs):
+            yield case, outputs
+            found = True
+            if not every_sample:
+                break
+    if not found:
+        pytest.skip("no result has a gradient")
+
+
+def skip_unless(condition, reason):
+    """A test that compares nothing must not count as passed."""
+    if not condition:
+        pytest.skip(reason)
+
+
+def skip_unless_traceable(row):
+    skip_unless(row.traceable, "the op reads values on the host, so JAX cannot trace it")
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jax.extend.core.jaxprs_in_params(equation.params):
+            yield from equations(inner)
 
 
 def tolerance_of(*tensors):

@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 import torch
-from op_table import ROWS, Case, assert_same, smooth_samples, tensors_in, tolerance_of
+from op_table import ROWS, Case, assert_same, skip_unless, smooth_samples, tensors_in, tolerance_of
 
 import eagergrad as eg
 
@@ -50,6 +50,7 @@ def differences_of(form, case, step=1e-6):
 
 def test_tangents_match_pytorch(row, every_sample):
     has_in_place = row.via is None and hasattr(torch.Tensor, f"{row.name.removeprefix('Tensor.')}_")
+    compared = 0
     for sample in smooth_samples(row, every_sample):
         ours, theirs = Case(eg, row, sample), Case(torch, row, sample)
         for form in (plain, gradients, *[in_place] * has_in_place) if ours.leaves else ():
@@ -64,3 +65,5 @@ def test_tangents_match_pytorch(row, every_sample):
             except AssertionError:
                 # Some of PyTorch's are wrong, as through the gradient of `det`. Differences of its values decide.
                 assert_same(found, differences_of(form, theirs), what, max(tolerance, 1e-5))
+            compared += 1
+    skip_unless(compared, "PyTorch gives no tangents for these samples")

@@ -3,11 +3,10 @@
 import itertools
 
 import jax
-import jax.extend.core
 import numpy as np
 import pytest
 import torch
-from op_table import ROWS, Case, dtype_name, smooth_samples
+from op_table import ROWS, Case, dtype_name, equations, skip_unless, skip_unless_traceable, smooth_samples
 from torch.utils.flop_counter import FlopCounterMode
 
 import eagergrad as eg
@@ -26,6 +25,7 @@ ROUNDINGS = 4  # how many such gaps an error may span, relative to the largest e
 BREAKING_TIES = {"sort", "argsort", "topk", "kthvalue", "mode", "median", "nanmedian"}
 RANDOM = {"multinomial"}  # its samples have one possible outcome only until they are copied
 ACCUMULATING = {"scatter-add", "scatter-mul", "reduce_sum", "reduce_prod", "reduce_window_sum", "cumsum", "cumprod"}
+NO_HALF_PRECISION = "the samples have no floating tensor, or PyTorch has no real half-precision result for them"
 
 
 def is_real_float(tensor):
@@ -137,7 +137,8 @@ def long_run(row, sample, tensors, dtype):
 
 @pytest.mark.costly(3)
 def test_long_tensors_stay_close_to_float64(row, every_sample):
-    samples = real_samples(row, smooth_samples(row, every_sample) if row.name not in RANDOM else ())
+    skip_unless(row.name not in RANDOM, "its results are random")
+    samples, compared = real_samples(row, smooth_samples(row, every_sample)), 0
     dtypes = list(HALVES) if every_sample else [row.rng().choice(list(HALVES))]
     for (sample, tensors), dtype in itertools.product(samples, dtypes):
         rounded = [
@@ -154,13 +155,8 @@ def test_long_tensors_stay_close_to_float64(row, every_sample):
         assert list(map(dtype_name, ours)) == list(map(dtype_name, theirs))
         errors = [error_of(*pair, dtype) for pair in zip(ours, exact, strict=True)]
         assert all(error <= ROUNDINGS for error in errors), (row.name, dtype, [each.shape for each in large], errors)
-
-
-def equations(jaxpr):
-    for equation in jaxpr.eqns:
-        yield equation
-        for inner in jax.extend.core.jaxprs_in_params(equation.params):
-            yield from equations(inner)
+        compared += 1
+    skip_unless(compared, NO_HALF_PRECISION)
 
 
 def accumulates_in_half(equation):
@@ -174,7 +170,8 @@ def accumulates_in_half(equation):
 @pytest.mark.costly(4)
 def test_nothing_accumulates_in_half_precision(row, every_sample):
     """Sizes that an option sets do not grow with the tensors, so look at the traced program too."""
-    samples = [sample for sample in row.samples if sample.refusal is None and row.traceable]
+    skip_unless_traceable(row)
+    samples, inspected = [sample for sample in row.samples if sample.refusal is None], 0
     for sample, tensors in real_samples(row, samples if every_sample else samples[:1]):
         orders = (2, 1) if every_sample else (1,)
         order = next((n for n in orders if pytorch_results(row, sample, tensors, "bfloat16", n)), None)
@@ -188,3 +185,5 @@ def test_nothing_accumulates_in_half_precision(row, every_sample):
         with jax.enable_x64(True):
             traced = jax.make_jaxpr(program)()
         assert not list(filter(accumulates_in_half, equations(traced.jaxpr)))
+        inspected += 1
+    skip_unless(inspected, NO_HALF_PRECISION)

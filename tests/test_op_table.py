@@ -8,9 +8,22 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from op_table import ROWS, Case, assert_same, dtype_name, smooth_samples, tensors_in, to_numpy, tolerance_of
+from op_table import (
+    ROWS,
+    Case,
+    assert_same,
+    differentiable_cases,
+    dtype_name,
+    skip_unless,
+    skip_unless_traceable,
+    smooth_samples,
+    tensors_in,
+    to_numpy,
+    tolerance_of,
+)
 
 import eagergrad as eg
+from eagergrad import check
 from eagergrad._core.trace import TraceScope
 
 pytestmark = [
@@ -20,8 +33,8 @@ pytestmark = [
 ]
 
 
-def is_double(case):
-    return case.leaves and all(dtype_name(leaf) in ("float64", "complex128") for leaf in case.leaves)
+def is_double(case, outputs):
+    return tolerance_of(*case.leaves, *outputs) <= 1e-7
 
 
 def raised_by(case):
@@ -72,12 +85,10 @@ def difference_along(case, function, directions, step=1e-6):
 
 @pytest.mark.costly(0)
 def test_two_orders_match_finite_differences_and_pytorch(row, every_sample):
-    for sample in smooth_samples(row, every_sample):
-        case = Case(eg, row, sample)
-        outputs = case()
+    cases = [pair for pair in differentiable_cases(row, every_sample) if is_double(*pair)]
+    skip_unless(cases, "finite differences need double precision")
+    for case, outputs in cases:
         live = [number for number, output in enumerate(outputs) if output.requires_grad]
-        if not is_double(case) or not live or tolerance_of(*outputs) > 1e-7:
-            continue
         cotangents = case.cotangents([outputs[number] for number in live])
         weights, directions = case.cotangents(case.leaves, seed=2), case.cotangents(case.leaves, seed=3)
 
@@ -94,7 +105,7 @@ def test_two_orders_match_finite_differences_and_pytorch(row, every_sample):
         curvature = difference_along(case, lambda leaves: inner(gradients(leaves), weights), directions)  # noqa: B023
         assert inner(second[: len(directions)], directions) == pytest.approx(curvature, rel=1e-5, abs=1e-6)
         try:
-            expected = second_order(Case(torch, row, sample))
+            expected = second_order(Case(torch, row, case.sample))
         except RuntimeError as error:
             if "not implemented" not in str(error):  # then finite differences alone vouch for it
                 raise
@@ -102,29 +113,41 @@ def test_two_orders_match_finite_differences_and_pytorch(row, every_sample):
             assert_same(second, expected, "second-order gradients")
 
 
-@pytest.mark.costly(1)
-def test_gradients_match_jax_vjp(row, every_sample):
-    for sample in smooth_samples(row, every_sample) if row.traceable else ():
-        case = Case(eg, row, sample)
+def compare_whole_call(case, outputs):
+    live = [number for number, output in enumerate(outputs) if output.requires_grad]
+    cotangents = case.cotangents([outputs[number] for number in live])
+
+    def forward(*arrays):
+        with TraceScope(), eg.no_grad():
+            results = case(case.with_leaves(map(eg.from_jax, arrays)))
+            return [results[number].jax() for number in live]
+
+    def pull_back(arrays, seeds):
+        return [jnp.conj(grad) for grad in jax.vjp(forward, *arrays)[1]([jnp.conj(seed) for seed in seeds])]
+
+    grads = case.pull_back([outputs[number] for number in live], case.leaves, cotangents)
+    tolerance = tolerance_of(*outputs, *grads)
+    with jax.enable_x64(True):
+        expected = jax.jit(pull_back)([x.jax() for x in case.leaves], [seed.jax() for seed in cotangents])
+        chex.assert_trees_all_close([grad.jax() for grad in grads], expected, rtol=tolerance, atol=tolerance)
+
+
+def compare_each_node(case):
+    """JAX cannot trace a call that reads values on the host, but it can differentiate the kernels that the call ran."""
+    with check.every_node() as tally:
         outputs = case()
-        live = [number for number, output in enumerate(outputs) if output.requires_grad]
-        if not live:
-            continue
-        cotangents = case.cotangents([outputs[number] for number in live])
+        case.pull_back(outputs, case.leaves, case.cotangents(outputs))
+    skip_unless(not tally.unchecked, "; ".join(tally.unchecked))
+    assert tally.agreed
 
-        def forward(*arrays, case=case, live=live):
-            with TraceScope(), eg.no_grad():
-                results = case(case.with_leaves(map(eg.from_jax, arrays)))
-                return [results[number].jax() for number in live]
 
-        def pull_back(arrays, seeds, forward=forward):
-            return [jnp.conj(grad) for grad in jax.vjp(forward, *arrays)[1]([jnp.conj(seed) for seed in seeds])]
-
-        grads = case.pull_back([outputs[number] for number in live], case.leaves, cotangents)
-        tolerance = tolerance_of(*outputs, *grads)
-        with jax.enable_x64(True):
-            expected = jax.jit(pull_back)([x.jax() for x in case.leaves], [seed.jax() for seed in cotangents])
-            chex.assert_trees_all_close([grad.jax() for grad in grads], expected, rtol=tolerance, atol=tolerance)
+@pytest.mark.costly(1)
+def test_gradients_match_jax_vjp(row, every_sample, compiled):
+    for case, outputs in differentiable_cases(row, every_sample):
+        if row.traceable:
+            compare_whole_call(case, outputs)
+        else:
+            compare_each_node(case)
 
 
 def push_forward(case):
@@ -137,22 +160,21 @@ def push_forward(case):
 
 @pytest.mark.costly(2)
 def test_forward_mode_is_the_transpose_of_backward(row, every_sample):
-    for sample in smooth_samples(row, every_sample):
-        case = Case(eg, row, sample)
-        outputs = case()
-        if not any(output.requires_grad for output in outputs):
-            continue
+    compared = 0
+    for case, outputs in differentiable_cases(row, every_sample):
         cotangents, directions = case.cotangents(outputs), case.cotangents(case.leaves, seed=2)
         grads = case.pull_back(outputs, case.leaves, cotangents)
         try:
             tangents = push_forward(case)
         except NotImplementedError:
             with pytest.raises(RuntimeError):  # only where PyTorch has no forward mode either
-                push_forward(Case(torch, row, sample))
+                push_forward(Case(torch, row, case.sample))
             continue
         pushed = sum(inner([c], [t]) for c, t in zip(cotangents, tangents, strict=True) if t is not None)
         tolerance = 10 * tolerance_of(*outputs, *grads)
         assert pushed == pytest.approx(inner(grads, directions), rel=tolerance, abs=tolerance)
+        compared += 1
+    skip_unless(compared, "the op has no forward mode, here or in PyTorch")
 
 
 def single_precision(tensor):
@@ -162,7 +184,8 @@ def single_precision(tensor):
 
 @pytest.mark.costly(2)
 def test_kernels_run_under_32_bit_jit_and_vmap(row, every_sample):
-    for sample in smooth_samples(row, every_sample) if row.traceable else ():
+    skip_unless_traceable(row)
+    for sample in smooth_samples(row, every_sample):
         case = Case(eg, row, sample)
         cotangents = case.cotangents(case())
 
@@ -202,7 +225,8 @@ def test_has_the_forms_that_pytorch_has(row):
         assert form == "" or outputs[0] is first
         return outputs + case.pull_back(outputs, case.leaves, case.cotangents(outputs))
 
-    for suffix in ("", "_") if "." not in name else ():
+    is_compared = "." not in name
+    for suffix in ("", "_") if is_compared else ():
         assert hasattr(eg.Tensor, name + suffix) or not hasattr(torch.Tensor, name + suffix), name + suffix
         assert hasattr(eg, name + suffix) or not inspect.isroutine(getattr(torch, name + suffix, None)), name + suffix
     for form in ("", "_", "out") if row.via is None else ():
@@ -211,3 +235,5 @@ def test_has_the_forms_that_pytorch_has(row):
         except (AttributeError, TypeError, RuntimeError, ValueError):
             continue  # PyTorch has no such form for these arguments
         assert_same(observe(eg, form), expected, f"the form '{form}'", tolerance_of(*expected))
+        is_compared = True
+    skip_unless(is_compared, "there is no method, in-place or out= form to compare")

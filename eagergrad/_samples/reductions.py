@@ -46,6 +46,7 @@ ROWS = [
             special(_NANS),
             special(_NANS, 1),
             call(_MATRIX, _MATRIX),
+            call(_MATRIX),
             refused("to have non-zero size", _EMPTY, 0),
         )
         for name in ("max", "min")

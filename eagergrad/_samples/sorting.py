@@ -32,8 +32,8 @@ ROWS = [
         refused("k out of range", _MATRIX, 5),
     ),
     Row("kthvalue", call(_MATRIX, 2), special(_ONE_NAN, 4), refused("k out of range", _MATRIX, 0)),
-    Row("median", call(_MATRIX, 1), special(_NANS, 1), special(_TIES, 1), special(_TIES)),
-    Row("nanmedian", call(_MATRIX, 1), special(_NANS, 1), special(_SOME_NANS)),
+    Row("median", call(_MATRIX, 1), call(_MATRIX), special(_NANS, 1), special(_TIES, 1), special(_TIES)),
+    Row("nanmedian", call(_MATRIX, 1), call(_MATRIX), special(_NANS, 1), special(_SOME_NANS)),
     Row("mode", call(_MATRIX), special(_TIES)),
     Row(
         "quantile",

@@ -7,7 +7,7 @@ import itertools
 import jax
 import pytest
 import torch
-from op_table import ROWS, Case, dtype_name, smooth_samples
+from op_table import ROWS, Case, dtype_name, skip_unless, smooth_samples
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 import eagergrad as eg
@@ -106,10 +106,12 @@ def our_dtypes(row, sample, data):
 def test_results_have_pytorchs_dtypes(row, device, monkeypatch):
     if device == "cuda":
         monkeypatch.setattr(policies, "CPU", policies.ACCELERATOR)
-    differences = []
+    differences, compared = [], 0
     for sample, mix in itertools.product(smooth_samples(row, every_sample=True), MIXES):
         data = operands(row, sample, mix)
         expected = data and (expected_on_cpu if device == "cpu" else expected_on_cuda)(row, sample, data)
+        compared += bool(expected)
         if expected and (found := our_dtypes(row, sample, data)) != expected:
             differences.append(f"{mix}: {found} here, {expected} in PyTorch")
     assert bool(differences) == (row.name in DIFFERENT[device]), differences
+    skip_unless(compared, "the samples have no floating tensor, or PyTorch refuses them under autocast")

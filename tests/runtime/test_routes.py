@@ -9,7 +9,7 @@ import contextlib
 import jax
 import numpy as np
 import pytest
-from op_table import ROWS, TOLERANCE, Case
+from op_table import ROWS, TOLERANCE, Case, skip_unless
 
 import eagergrad as eg
 from eagergrad._runtime import queue
@@ -41,12 +41,14 @@ def difference(function, arrays, numbers, results):
 
 @pytest.fixture
 def differences(monkeypatch, interpreted):
+    """For each call that takes the direct route, how its trace differs, or None."""
     found, run = [], direct.run
 
     def compared(function, arrays, numbers):
         outcome = run(function, arrays, numbers)
-        if outcome is not None and (problem := difference(function, arrays, numbers, outcome[0])):
-            found.append(f"{function.__self__.name} of {[each.dtype.name for each in arrays]}: {problem}")
+        if outcome is not None:
+            problem = difference(function, arrays, numbers, outcome[0])
+            found.append(problem and f"{function.__self__.name} of {[each.dtype.name for each in arrays]}: {problem}")
         return outcome
 
     monkeypatch.setattr(direct, "run", compared)
@@ -77,4 +79,5 @@ def test_the_direct_route_gives_what_the_trace_does(row, differences, every_samp
                 for each in case.tensors
             ]
             both_passes(case, converted)
-    assert not differences
+    skip_unless(differences, "no kernel of the op takes the direct route")
+    assert not list(filter(None, differences))
