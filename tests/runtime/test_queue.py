@@ -196,9 +196,13 @@ def test_the_tiers_agree(program, interpreted, runs, start_afresh, monkeypatch):
         assert not runs["fused"]
         monkeypatch.setattr(policy, "COMPILATION", 0)
         monkeypatch.setattr(policy, "COMPILED_STEP", 0)
-        assert results() == alone  # to the bit
+        fused = results()
         assert runs["fused"]
-    assert on_numpy[1] == alone[1]
+    assert on_numpy[1] == fused[1] == alone[1]
+    for ours, theirs, (dtype, *_) in zip(fused[0], alone[0], alone[1], strict=True):
+        # Fusing keeps the bits of real results. But XLA computes a conjugate once for all the calls that need it, and
+        # the half of a complex product that a fused multiply-add leaves unrounded can then be the other one.
+        np.testing.assert_allclose(ours, theirs, rtol=4 * eg.finfo(dtype).eps if dtype.is_complex else 0)
     for ours, theirs, (dtype, *_) in zip(on_numpy[0], alone[0], alone[1], strict=True):
         tolerance = 2e-2 if dtype.itemsize == 2 else 1e-4
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance * np.abs(theirs).max())
