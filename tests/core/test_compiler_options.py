@@ -7,11 +7,9 @@ from eagergrad._runtime import options
 
 
 def test_barriers_keep_ops_from_fusing():
-    def product_then_sum(x):
-        return jax.lax.optimization_barrier(x * x) + x
-
-    def fuses(options):
-        text = jax.jit(product_then_sum).lower(np.ones(64, np.float32)).compile(dict(options)).as_text()
+    def fuses(between):
+        product_then_sum = jax.jit(lambda x: between(x * x) + x)
+        text = product_then_sum.lower(np.ones(64, np.float32)).compile(dict(options.KEEP_BARRIERS)).as_text()
         return any(" multiply(" in computation and " add(" in computation for computation in text.split("\n}\n"))
 
-    assert fuses(()) and not fuses(options.KEEP_BARRIERS)
+    assert fuses(lambda product: product) and not fuses(jax.lax.optimization_barrier)
