@@ -13,7 +13,6 @@ from op_table import (
     Case,
     assert_same,
     differentiable_cases,
-    dtype_name,
     skip_unless,
     skip_unless_traceable,
     smooth_samples,
