@@ -53,12 +53,18 @@ class Cell:
     value: Value
 
 
+# JAX 0.12 warns at each use of the class, and JAX 0.10 lacks the function.
+_is_on_one_device = getattr(
+    jax.sharding, "is_single_device_sharding", lambda each: isinstance(each, jax.sharding.SingleDeviceSharding)
+)
+
+
 def of_any(array: Any) -> Value:
     """The value of an array that may be traced or sharded."""
     value = Value(array)
     if isinstance(array, jax.core.Tracer):
         value.flags = TRACED
-    elif isinstance(array, jax.Array) and not isinstance(array.sharding, jax.sharding.SingleDeviceSharding):
+    elif isinstance(array, jax.Array) and not _is_on_one_device(array.sharding):
         value.flags = IRREGULAR
     return value
 
