@@ -97,6 +97,7 @@ def differentiable_cases(row, every_sample):
 
 def skip_unless(condition, reason):
     """A test that compares nothing must not count as passed."""
+    __tracebackhide__ = True  # so pytest reports the caller's line
     if not condition:
         pytest.skip(reason)
 
