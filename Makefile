@@ -1,8 +1,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := -m pytest --quiet --numprocesses auto --dist worksteal
 
-.PHONY: run test lint test-ops test-libraries test-models fuzz gpt2 benchmark docs
+# JAX 0.12 needs Python 3.12, so it has an environment of its own.
+NEWER_PYTHON ?= $$(.ci/find-python 3.12)
+NEWER_VENV ?= .venv-newer-jax
+# What leans most on JAX: jaxprs, compiler options, donation, transformations, and each op's kernel.
+NEWER_TESTS := \
+	$(addprefix tests/core/test_,backend.py compiler_options.py donation.py) \
+	$(addprefix tests/runtime/test_,host_checks.py primitives.py promotion.py queue.py::test_the_tiers_agree) \
+	$(addprefix tests/bridge/test_,as_jax.py call_jax.py devices.py func.py) \
+	$(addprefix tests/compile/test_,results.py scan.py) \
+	tests/cli/test_kernel_cache.py tests/ops/test_jax_traps.py tests/speed/test_lowerings.py \
+	tests/test_op_coverage.py tests/test_training.py \
+	tests/test_op_table.py::test_values_gradients_and_errors_match_pytorch -k "not test_op_table or interpreted"
+
+.PHONY: run test lint test-vjp test-newer-jax test-ops test-libraries test-models fuzz gpt2 benchmark docs
 
 # Each extra is installed on first use, so that `make run` needs no PyTorch.
 $(VENV)/installed-%: pyproject.toml
@@ -10,11 +24,16 @@ $(VENV)/installed-%: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
+$(NEWER_VENV)/installed: pyproject.toml
+	test -x $(NEWER_VENV)/bin/python || { python=$(NEWER_PYTHON) && "$$python" -m venv $(NEWER_VENV); }
+	$(NEWER_VENV)/bin/python -m pip install --quiet --editable ".[test]" "jax==0.12.*"
+	touch $@
+
 run: $(VENV)/installed-examples
 	$(BIN)/python docs/examples/digits.py
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal
+	$(BIN)/python $(PYTEST)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -22,9 +41,15 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-vjp: $(VENV)/installed-test
+	EAGERGRAD_TEST_OPTIMIZED=1 $(BIN)/python $(PYTEST) -rfEs --every-sample tests/test_op_table.py::test_gradients_match_jax_vjp
+
+test-newer-jax: $(NEWER_VENV)/installed
+	$(NEWER_VENV)/bin/python $(PYTEST) -W error:jax:DeprecationWarning $(NEWER_TESTS)
+
 test-ops: $(VENV)/installed-test
-	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample -m op_table
-	$(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal --every-sample tests/nn tests/distributions
+	$(BIN)/python $(PYTEST) --every-sample -m op_table
+	$(BIN)/python $(PYTEST) --every-sample tests/nn tests/distributions
 
 test-libraries: $(VENV)/installed-libraries
 	$(BIN)/python tests/libraries/compare.py $(ARGS)
