@@ -39,6 +39,10 @@ def _atan2_grad(grad: jax.Array, side: jax.Array, a: jax.Array, b: jax.Array) ->
     return jnp.where(squared == 0, 0, grad * side / jnp.where(squared == 0, 1, squared))
 
 
+def _sinc(x: jax.Array) -> jax.Array:
+    return jnp.sinc(jnp.where(jnp.isinf(x), jnp.nan, x))  # at infinity JAX 0.12 gives 0, and PyTorch NaN
+
+
 def _sinc_grad(grad: jax.Array, x: jax.Array) -> jax.Array:
     # The closed form cancels near 0, so a series takes over there.
     angle = math.pi * x
@@ -80,7 +84,7 @@ arctan2 = atan2 = of_tensors(
         kink=Kink("the gradient at the origin is 0, where JAX has NaN", lambda a, b: a * a + b * b == 0),
     )
 )
-sinc = unary("sinc", "`sin(pi * input) / (pi * input)`, and 1 at 0.", jnp.sinc, _sinc_grad)
+sinc = unary("sinc", "`sin(pi * input) / (pi * input)`, and 1 at 0.", _sinc, _sinc_grad)
 deg2rad = _change_of_unit("deg2rad", "Degrees as radians.", math.pi / 180)
 rad2deg = _change_of_unit("rad2deg", "Radians as degrees.", 180 / math.pi)
 
