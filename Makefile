@@ -7,13 +7,11 @@ PYTEST := -m pytest --quiet --numprocesses auto --dist worksteal
 NEWER_PYTHON ?= $$(.ci/find-python 3.12)
 NEWER_VENV ?= .venv-newer-jax
 # What leans most on JAX: jaxprs, compiler options, donation, transformations, and each op's kernel.
-NEWER_TESTS := \
+NEWER_TESTS := tests/bridge tests/check tests/compile \
 	$(addprefix tests/core/test_,backend.py compiler_options.py donation.py) \
-	$(addprefix tests/runtime/test_,host_checks.py primitives.py promotion.py queue.py::test_the_tiers_agree) \
-	$(addprefix tests/bridge/test_,as_jax.py call_jax.py devices.py func.py) \
-	$(addprefix tests/compile/test_,results.py scan.py) \
-	tests/cli/test_kernel_cache.py tests/ops/test_jax_traps.py tests/speed/test_lowerings.py \
-	tests/test_op_coverage.py tests/test_training.py \
+	$(addprefix tests/runtime/test_,host_checks.py primitives.py promotion.py queue.py survival.py) \
+	$(addprefix tests/ops/test_,jax_traps.py masked_nans.py precision.py random.py special.py) \
+	tests/cli/test_kernel_cache.py tests/speed/test_lowerings.py tests/test_op_coverage.py tests/test_training.py \
 	tests/test_op_table.py::test_values_gradients_and_errors_match_pytorch -k "not test_op_table or interpreted"
 
 .PHONY: run test lint test-vjp test-newer-jax test-ops test-libraries test-models fuzz gpt2 benchmark docs
