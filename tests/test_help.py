@@ -31,11 +31,12 @@ MOST_USED = {
         ReLU LeakyReLU GELU SiLU Sigmoid Tanh Softmax LogSoftmax MaxPool2d AvgPool2d AdaptiveAvgPool2d Upsample
         TransformerEncoderLayer TransformerEncoder TransformerDecoderLayer Transformer Sequential ModuleList ModuleDict
         ParameterList Parameter Module CrossEntropyLoss NLLLoss MSELoss L1Loss SmoothL1Loss HuberLoss BCELoss
-        BCEWithLogitsLoss KLDivLoss""",
+        BCEWithLogitsLoss KLDivLoss BatchNorm1d BatchNorm2d RNN GRU LSTM MultiheadAttention""",
     "nn.Module": """parameters named_parameters children modules named_modules register_buffer state_dict
         load_state_dict train eval to apply zero_grad requires_grad_ register_forward_hook""",
     "nn.functional": """linear relu gelu silu softmax log_softmax dropout embedding one_hot layer_norm normalize pad
-        interpolate mse_loss l1_loss binary_cross_entropy_with_logits cosine_similarity""",
+        interpolate mse_loss l1_loss binary_cross_entropy_with_logits cosine_similarity cross_entropy
+        scaled_dot_product_attention conv2d max_pool2d""",
     "nn.init": "xavier_uniform_ kaiming_normal_ normal_ constant_",
     "nn.utils": "clip_grad_norm_",
     "nn.utils.rnn": "pad_sequence pack_padded_sequence",
