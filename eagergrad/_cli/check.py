@@ -8,6 +8,7 @@ from typing import Any
 _DESCRIPTION = """\
 Compare outputs and gradients among the tape, jax.vjp, finite differences, PyTorch and your JAX port.
 Each function named check_* in FILE returns (fn, inputs) or (fn, inputs, port).
+The port is a JAX function, or a Flax or Equinox model.
 Without FILE, check the built-in ops on one device.
 """
 
@@ -40,8 +41,9 @@ def declare(commands: Any) -> None:
     parser.add_argument("--seed", type=_seed, default=0, help="of the inputs, cotangents and directions (default: 0)")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--graph", metavar="OUT", help="draw the tape: .svg, .png or .pdf, or else Graphviz source")
+    only = "with FILE, `port` runs only that comparison; without, only these ops, such as 'linalg.*'"
+    parser.add_argument("--only", action="append", metavar="PATTERN", help=only)
     sweep = parser.add_argument_group("without FILE")
-    sweep.add_argument("--only", action="append", metavar="PATTERN", help="only these ops, such as 'linalg.*'")
     sweep.add_argument("--every-sample", action="store_true", help="all samples of each op, not only its first")
     parser.set_defaults(command=execute, refuse=parser.error)
 
@@ -49,8 +51,10 @@ def declare(commands: Any) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     if arguments.target is None and arguments.graph is not None:
         arguments.refuse("--graph needs a FILE")
-    if arguments.target is not None and (arguments.only or arguments.every_sample):
-        arguments.refuse("--only and --every-sample are for the built-in ops; to choose a check, write FILE::NAME")
+    if arguments.target is not None and arguments.every_sample:
+        arguments.refuse("--every-sample is for the built-in ops")
+    if arguments.target is not None and set(arguments.only or ()) - {"port"}:
+        arguments.refuse("with a FILE, --only takes just `port`; to choose a check, write FILE::NAME")
     from eagergrad._cli import checking
 
     return checking.execute(arguments)

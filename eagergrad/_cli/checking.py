@@ -81,8 +81,9 @@ def _check_file(arguments: argparse.Namespace, out: TextIO) -> dict[str, Any]:
         raise UsageError(f"no such file: {path}")
     draw = arguments.graph and _painter(arguments.graph, source)
     results: dict[str, Any] = {}
+    without_port: list[str] = []
     drawn: dict[str, Examination] = {}
-    with PyTorchProcess() as pytorch:
+    with contextlib.nullcontext() if arguments.only else PyTorchProcess() as pytorch:
         process.stand_in_for_pytorch(strict=False)
         devices.set_default_device(device)
         sys.argv = [path]
@@ -91,9 +92,13 @@ def _check_file(arguments: argparse.Namespace, out: TextIO) -> dict[str, Any]:
             try:
                 _files.seed_all(eagergrad, arguments.seed)
                 fn, inputs, port = _files.unpack(name, check())
+                if arguments.only and port is None:
+                    without_port.append(name)
+                    continue
                 subject = _subject(name, fn, inputs, port, arguments.seed, device)
                 examination = Examination(subject, arguments.order, Tolerance(arguments.rtol, arguments.atol))
-                report = examination.report({PYTORCH: functools.partial(pytorch.results, source, name)}, port)
+                others = {PYTORCH: functools.partial(pytorch.results, source, name)} if pytorch else {}
+                report = examination.report(others, port, differentiates=not arguments.only)
             except (Exception, SystemExit) as error:
                 results[name] = _failure(error, name)
                 continue
@@ -102,6 +107,8 @@ def _check_file(arguments: argparse.Namespace, out: TextIO) -> dict[str, Any]:
                 drawn[name] = examination
             if not arguments.json:
                 print(f"{name}: {report}\n", file=out, flush=True)
+    if not results:
+        raise UsageError(f"--only port found no port: {', '.join(without_port)} must return (fn, inputs, port)")
     if drawn:
         draw(_graph.dot(drawn))
     statuses = [result["status"] for result in results.values()]

@@ -35,7 +35,7 @@ class Comparison:
         if self.run.dtype is dtypes.float64:
             return self.run
         try:
-            return Run(self.run.subject, self.run.probe, self.run.order, wide=True, rewriter=self.run.rewriter)
+            return Run(self.run.subject, self.run.probe, self.run.order, wide=True, rewriters=self.run.rewriters)
         except Exception as error:
             raise Unavailable(f"the function does not run in float64 ({summary(error)})") from error
 

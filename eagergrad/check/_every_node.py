@@ -41,6 +41,22 @@ def every_node(*, rtol: float | None = None, atol: float | None = None) -> Itera
     """In this block, a backward pass raises RuntimeError at the first node that differs from `jax.vjp`.
 
     Put the forward pass in the block too: an older node can be checked only if it has saved its operands.
+
+    Args:
+        rtol: the relative tolerance. By default it follows each node's dtype.
+        atol: the absolute tolerance. By default it is `rtol` times a gradient's largest element.
+
+    Yields:
+        A tally of the nodes so far: `agreed`, `derived`, and by reason `explained` and `unchecked`.
+
+    Example:
+        >>> import eagergrad as torch
+        >>> from eagergrad import check
+        >>> x = torch.ones(3, requires_grad=True)
+        >>> with check.every_node() as tally:
+        ...     x.sin().sum().backward()
+        >>> tally.agreed
+        2
     """
     recorder, tolerance, tally = Recorder(), Tolerance(rtol, atol), Tally()
 

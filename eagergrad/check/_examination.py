@@ -8,11 +8,12 @@ from typing import Any
 
 from eagergrad._autograd.node import Node
 from eagergrad._runtime import queue
-from eagergrad.check import _port, _replay, _translation
+from eagergrad.check import _models, _replay, _translation, _weight_map
 from eagergrad.check._compare import Difference, Tolerance
 from eagergrad.check._comparison import Comparison, Disagreements, Reference
 from eagergrad.check._nodes import NodeCheck, Verdict, formula_of, is_surrogate, label
 from eagergrad.check._passes import Unavailable
+from eagergrad.check._port import OutputsDiffer, PortComparison
 from eagergrad.check._recorder import Origin, has_user_hooks, unwrapped
 from eagergrad.check._report import (
     DIFFERENCES,
@@ -20,6 +21,7 @@ from eagergrad.check._report import (
     NODES,
     PORT,
     PYTORCH,
+    Divergence,
     Fault,
     Outcome,
     Report,
@@ -50,8 +52,30 @@ def gradients(
 ) -> Report:
     """Compare the gradients of `fn(*inputs)` on the tape with `jax.vjp`, finite differences, PyTorch and `port`.
 
-    `fn` is a function or a Module. `port` is its JAX version, which takes the inputs as arrays, after a dict of
-    the parameters if `fn` is a Module. No tensor, `.grad`, buffer or random stream is left changed.
+    No tensor, `.grad`, buffer or random stream is left changed.
+
+    Args:
+        fn: a function or a Module that returns tensors, nested in any way.
+        inputs: a tuple. Gradients are taken for those that require grad, and for a Module's parameters.
+        port: the JAX version of `fn`. A function takes the inputs as arrays, after a dict of the parameters and
+            buffers if `fn` is a Module. For a Module it may also be a Flax or Equinox model.
+        rtol: the relative tolerance. By default it follows the coarsest dtype.
+        atol: the absolute tolerance. By default it is `rtol` times a tensor's largest element.
+        order: 2 checks second derivatives too.
+        device: where the tape and the port run.
+        seed: of the cotangents, the directions of the finite differences, and what `fn` draws.
+
+    Returns:
+        A report to print. It has `ok`, `as_dict()`, and the `divergence` of a port that differs.
+
+    Example:
+        >>> import jax
+        >>> import eagergrad as torch
+        >>> from eagergrad import check
+        >>> x = torch.linspace(-2, 2, 8, requires_grad=True)
+        >>> report = check.gradients(torch.nn.functional.gelu, (x,), jax.nn.gelu)  # JAX's default is the tanh form
+        >>> report.ok, report.divergence.kind, report.divergence.operation
+        (False, 'value', 'gelu')
     """
     subject = Subject.checked(fn, inputs, port, seed, device)
     return Examination(subject, order, Tolerance(rtol, atol)).report({PYTORCH: _translation.reference}, port)
@@ -73,11 +97,14 @@ class Examination:
         self.verdicts: dict[Node, Verdict] = {}
         self.found: dict[str, Disagreements] = {}
         self.notes: list[str] = []
+        self.comparisons: dict[str, Comparison] = {}  # of the references that needed a run of their own
+        self.divergence: Divergence | None = None
+        self.weight_map: _weight_map.WeightMap | None = None
 
     def report(
         self, others: Mapping[str, Reference], port: Callable[..., Any] | None = None, *, differentiates: bool = True
     ) -> Report:
-        """`others` run the same code elsewhere. Without `differentiates`, they are the only references."""
+        """`others` run the same code elsewhere. Without `differentiates`, they and the port are the only references."""
         if self.invalid is not None:
             return self._invalid_report(self.invalid)
         references: dict[str, Callable[[], Outcome]] = {}
@@ -92,11 +119,16 @@ class Examination:
         for name, found in self.found.items():
             for key, difference in found.items():
                 mismatches.setdefault(key, (difference, name))
-        worst = [self.comparison.mismatch(*key, *mismatches[key]) for key in sorted(mismatches, key=lambda key: key[0])]
+        worst = [
+            self.comparisons.get(name, self.comparison).mismatch(*key, difference, name)
+            for key, (difference, name) in sorted(mismatches.items(), key=lambda item: item[0][0])
+        ]
         if any(leaf.dtype.is_complex for leaf in self.run.subject.leaves.values()):
             self.notes.append(_CONJUGATES)
         notes = list(dict.fromkeys([*self._reasons("explained"), *self.notes]))
-        return Report([self._nodes_outcome(), *outcomes], self._faults(), worst, notes)
+        if differentiates or others:
+            outcomes.insert(0, self._nodes_outcome())
+        return Report(outcomes, self._faults(), worst, notes, self.divergence, self.weight_map)
 
     def _invalid_report(self, error: InvalidGradient) -> Report:
         fault = Fault(error.node.name(), *error.origin, definition(formula_of(error.node)), None, str(error))
@@ -154,12 +186,16 @@ class Examination:
         return Outcome(NODES, "agrees", counted(kinds.count("agrees"), "node") + derived)
 
     def _conclude(self, name: str, found: Disagreements) -> Outcome:
+        comparison = self.comparisons.get(name, self.comparison)
+        state = comparison.run.subject.state
         if found:
             self.found[name] = found
-            return Outcome(name, "differs", _describe(found, has_outputs=name not in (JAX, DIFFERENCES)))
+            return Outcome(name, "differs", _describe(found, state, has_outputs=name not in (JAX, DIFFERENCES)))
         compared = ["outputs"] * (name not in (JAX, DIFFERENCES)) + [counted(len(self.run.subject.leaves), "gradient")]
+        compared += [counted(len(state), "buffer")] * bool(state)
         detail = " and ".join(compared) + ", to the second order" * (self.run.order == 2)
-        if name in self.comparison.rounded:
+        detail += ", with dropout off" * bool(name == PORT and self.run.draws)
+        if name in comparison.rounded:
             detail += f" (in float64; in {self.run.dtype._name} they differ by rounding)"
         return Outcome(name, "agrees", detail)
 
@@ -194,27 +230,27 @@ class Examination:
         return self._conclude_unless_explained(DIFFERENCES, found)
 
     def _other(self, name: str, reference: Reference) -> Outcome:
-        if name == PYTORCH:
-            self._refuse_randomness(name)
+        if name == PYTORCH and self.run.draws:
+            raise Unavailable(f"the function draws random numbers{at(self.run.draws[0])}, and {name} would draw others")
         return self._conclude(name, self.comparison.against(name, reference))
 
-    def _refuse_randomness(self, who: str) -> None:
-        if self.run.draws:
-            raise Unavailable(f"the function draws random numbers{at(self.run.draws[0])}, and {who} would draw others")
-
-    def _port(self, port: Callable[..., Any]) -> Outcome:
-        self._refuse_randomness("the port")
+    def _port(self, port: Any) -> Outcome:
+        if _models.kind_of(port) is not None:
+            self.weight_map = _weight_map.find(self.run.subject, port)
+            port = self.weight_map._port
         try:
-            found = self.comparison.against(PORT, functools.partial(_port.results_of, port))
-        except _port.OutputsDiffer as error:
+            compared = PortComparison(port, self.comparison)
+            found = compared.disagreements()
+        except OutputsDiffer as error:
             return Outcome(PORT, "differs", f"the forward already differs: {error}")
-        theirs = self.comparison.results[PORT]
-        if any(order == 0 for order, _ in found):
-            self.notes += _port.explain_outputs(self.run, theirs, self.comparison.tolerance_at(0))
-        elif len(theirs) == 1:
+        self.comparisons[PORT] = compared.comparison
+        if found and (not self._faults() or any(order == 0 for order, _ in found)):
+            self.divergence = compared.divergence(found)
+        self.notes += compared.notes
+        if not found and len(compared.comparison.results[PORT]) == 1:
             return Outcome(PORT, "differs", "an output of the port is not floating-point, so it has no gradient")
-        elif found and not self._faults():
-            self.notes += _port.explain_gradients(self.run)
+        if not found and self.weight_map is not None and (extra := self.weight_map._extra_parameters):
+            return Outcome(PORT, "differs", f"the numbers agree, but only the port would train {listed(extra)}")
         return self._conclude(PORT, found)
 
 
@@ -225,9 +261,11 @@ def _outcome(name: str, compare: Callable[[], Outcome]) -> Outcome:
         return Outcome(name, "skipped", str(error))
 
 
-def _describe(found: Disagreements, has_outputs: bool) -> str:
+def _describe(found: Disagreements, state: Sequence[str], has_outputs: bool) -> str:
     outputs, first, second = ([name for each, name in found if each == order] for order in range(3))
+    outputs, buffers = [name for name in outputs if name not in state], [name for name in outputs if name in state]
     parts = [f"the forward already differs, in {listed(outputs)}" if outputs else "the forward agrees"] * has_outputs
+    parts += [f"updates differ for {listed(buffers)}"] * bool(buffers)
     parts += [f"gradients differ for {listed(first)}"] * bool(first)
     parts += [f"second-order gradients differ for {listed(second)}"] * bool(second)
     return "; ".join(parts)

@@ -184,7 +184,7 @@ def formula_of(node: Node) -> Any:
 
 
 def _unfolded(run: Run) -> Results:
-    return Run(run.subject, run.probe, run.order, wide=run.wide, recorded=False, rewriter=Unfolding()).results
+    return Run(run.subject, run.probe, run.order, wide=run.wide, recorded=False, rewriters=[Unfolding()]).results
 
 
 def _against_jax(comparison: Comparison) -> Disagreements | None:

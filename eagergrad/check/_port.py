@@ -1,163 +1,163 @@
-"""The user's own JAX version of the function, and the usual reasons for it to differ."""
+"""Compare the function with the user's own JAX version of it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import dataclasses
+import functools
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eagergrad._autograd.op import Op
 from eagergrad._backend import devices, dtypes
 from eagergrad._backend.scopes import x64
 from eagergrad._core.tensor import TensorBase
-from eagergrad._ops.nn.activations import GELUS
-from eagergrad.check import _replay
-from eagergrad.check._compare import Array, Tolerance, widened
-from eagergrad.check._nodes import label
-from eagergrad.check._passes import Results, jax_derivatives, to_host
-from eagergrad.check._recorder import Call, Rewriter, op_of
-from eagergrad.check._rewriters import wide_dtype
+from eagergrad.check import _causes
+from eagergrad.check._compare import distance, magnitude
+from eagergrad.check._comparison import Comparison, Disagreements
+from eagergrad.check._divergence import Search
+from eagergrad.check._jaxpr import Evaluation
+from eagergrad.check._passes import Results, Unavailable, jax_derivatives, summary, to_host
+from eagergrad.check._report import PORT, Divergence, counted
+from eagergrad.check._rewriters import WithoutDropout, wide_dtype
+from eagergrad.check._sites import at
 from eagergrad.check._structure import flatten, substitute
-from eagergrad.check._subject import is_module
+from eagergrad.check._subject import Subject, is_module, weights_of
 from eagergrad.check._tape import Run
+from eagergrad.check._values import Value
+
+ARRAYS = jax.Array | np.ndarray | np.generic
 
 
 class OutputsDiffer(Exception):
     """The port returns another number of arrays than the function."""
 
 
-def results_of(port: Callable[..., Any], run: Run) -> Results:
-    """The port runs as its author would run it: with 64-bit types off, unless a tensor is in double precision."""
-    subject, names = run.subject, list(run.results[0])
-    has_doubles = any(each.dtype.to_real() is dtypes.float64 for each in subject.tensors.values())
-    name_of = {id(tensor): name for name, tensor in subject.tensors.items()}
+def arrays_for(subject: Subject, wide: bool) -> dict[str, jax.Array]:
+    """The subject's tensors as a port receives them."""
 
     def array_of(tensor: Any) -> jax.Array:
-        dtype = (wide_dtype(tensor.dtype) if run.wide else tensor.dtype)._numpy
-        device = devices.to_jax(subject.device or tensor.device)
-        return jax.device_put(to_host(tensor).astype(dtype), device)
+        dtype = (wide_dtype(tensor.dtype) if wide else tensor.dtype)._numpy
+        return jax.device_put(to_host(tensor).astype(dtype), devices.to_jax(subject.device or tensor.device))
 
-    def forward(leaves: dict[str, Any]) -> dict[str, Any]:
-        def find(tensor: TensorBase) -> Any:
-            return (arrays | leaves)[name_of[id(tensor)]]
-
-        arguments = [substitute(each, TensorBase, find) for each in subject.inputs]
-        if is_module(subject.fn):
-            arguments.insert(0, {name: find(each) for name, each in subject.fn.named_parameters()})  # type: ignore[attr-defined]
-        outputs = [jnp.asarray(each) for _, each in flatten(port(*arguments), jax.Array | np.ndarray | np.generic, "")]
-        if len(outputs) != len(names):
-            raise OutputsDiffer(f"the port returns {len(outputs)} arrays, and the function {len(names)} tensors")
-        return dict(zip(names, outputs, strict=True))
-
-    with x64(run.wide or has_doubles), jax.default_matmul_precision("highest"):
-        arrays = {name: array_of(tensor) for name, tensor in subject.tensors.items()}
-        leaves = {name: arrays[name] for name in subject.leaves}
-        outputs = {name: np.array(output) for name, output in forward(leaves).items()}
-        if any(
-            outputs[name].shape != seed.shape or not jnp.issubdtype(outputs[name].dtype, jnp.inexact)
-            for name, seed in run.probe.cotangents.items()
-        ):
-            return [outputs]
-        return [outputs, *(jax_derivatives(forward, leaves, run.probe, order) for order in range(1, run.order + 1))]
+    return {name: array_of(tensor) for name, tensor in subject.tensors.items()}
 
 
-class _Default(NamedTuple):
-    """A default in which JAX differs from PyTorch. `switch` turns a call into the one with the other default."""
-
-    ops: tuple[str, ...]
-    explanation: str
-    switch: Callable[[Any, dict[str, Any]], tuple[Any, dict[str, Any]]] | None = None
+def needs_x64(subject: Subject) -> bool:
+    """The port runs as its author would run it: with 64-bit types off, unless a tensor is in double precision."""
+    return any(each.dtype.to_real() is dtypes.float64 for each in subject.tensors.values())
 
 
-_DEFAULTS = (
-    _Default(
-        ("gelu",),
-        "PyTorch's GELU is exact, but jax.nn.gelu is the tanh approximation unless you pass approximate=False",
-        lambda op, options: (GELUS["tanh"], options),
-    ),
-    _Default(
-        ("var", "std", "var_mean", "std_mean"),
-        "PyTorch's variance is unbiased, but jnp.var and jnp.std are biased unless you pass ddof=1",
-        lambda op, options: (op, options | {"correction": 0.0}),
-    ),
-    _Default(
-        ("layer_norm", "group_norm"),
-        "PyTorch's eps is 1e-5 by default, and Flax's 1e-6",
-        lambda op, options: (op, options | {"eps": 1e-6}),
-    ),
-    _Default(("median",), "of two middle values PyTorch takes the lower, and jnp.median their mean"),
-)
+def arguments_for(subject: Subject, arrays: Mapping[str, Any]) -> list[Any]:
+    name_of = {id(tensor): name for name, tensor in subject.tensors.items()}
+    weights = [weights_of(subject.fn)] if is_module(subject.fn) else []
+    return [substitute(each, TensorBase, lambda t: arrays[name_of[id(t)]]) for each in (*weights, *subject.inputs)]
 
 
-class _Switched(Rewriter):
-    def __init__(self, defaults: list[_Default]) -> None:
-        self.switches = {name: default.switch for default in defaults for name in default.ops if default.switch}
+class PortComparison:
+    """The port against a run that it can follow: one without dropout, which also reports the buffers it returns."""
 
-    def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        if isinstance(op, Op) and op.name in self.switches:
-            op, options = self.switches[op.name](op, options)
-        return op(*operands, **options)
+    def __init__(self, port: Callable[..., Any], comparison: Comparison) -> None:
+        self.port, self.comparison = port, comparison
+        self.notes: list[str] = []
+        run = comparison.run
+        self._outputs = list(run.results[0])
+        with x64(needs_x64(run.subject)):
+            returned = self._forward(run.subject, arrays_for(run.subject, wide=False))
+        self.state = tuple(name for name in returned if name not in self._outputs)
+        if self.state or run.draws:
+            without_dropout = WithoutDropout()
+            subject = dataclasses.replace(run.subject, state=self.state)
+            changed = Run(subject, run.probe, run.order, rewriters=[without_dropout])
+            if others := list(Counter(changed.draws) - Counter(without_dropout.sites)):
+                raise Unavailable(f"the function draws random numbers{at(others[0])}, and the port would draw others")
+            self.comparison = Comparison(changed, comparison.tolerance)
+        if run.draws:
+            self.notes.append(f"The port was compared with dropout turned off (first used{at(run.draws[0])}).")
+        if not self.state and run.updated_buffers:
+            updated = f"{counted(len(run.updated_buffers), 'buffer')} (first {run.updated_buffers[0]})"
+            self.notes.append(
+                f"The function updates {updated}. To compare that too, have the port return (outputs, buffers), "
+                "with their new values in a dict by name."
+            )
 
+    def _forward(self, subject: Subject, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        returned, state = self.port(*arguments_for(subject, arrays)), {}
+        outputs = [each for _, each in flatten(returned, ARRAYS, "")]
+        has_extra = len(outputs) > len(self._outputs) and isinstance(returned, tuple | list)
+        if has_extra and is_module(subject.fn) and isinstance(returned[-1], Mapping):
+            state, buffers = returned[-1], dict(subject.fn.named_buffers(remove_duplicate=False))  # type: ignore[attr-defined]
+            if unknown := [name for name in state if name not in buffers]:
+                raise OutputsDiffer(f"the port returns an extra dict, and its key {unknown[0]!r} names no buffer")
+            outputs = [each for _, each in flatten(returned[:-1], ARRAYS, "")]
+        if len(outputs) != len(self._outputs):
+            raise OutputsDiffer(f"the port returns {len(outputs)} arrays, and the function {len(self._outputs)} tensors")
+        return {name: jnp.asarray(each) for name, each in (*zip(self._outputs, outputs, strict=True), *state.items())}
 
-def _calls(run: Run) -> Iterator[tuple[Any, str, Call]]:
-    for node in _replay.graph_of(run.roots.values()):
-        node = getattr(node, "_inner", node)
-        op = op_of(node)
-        if op is not None and node in run.recorder.calls:
-            yield node, op.name, run.recorder.calls[node]
+    def _results(self, run: Run) -> Results:
+        with x64(run.wide or needs_x64(run.subject)), jax.default_matmul_precision("highest"):
+            arrays = arrays_for(run.subject, run.wide)
 
+            def forward(leaves: dict[str, Any]) -> dict[str, Any]:
+                return self._forward(run.subject, arrays | leaves)
 
-def explain_outputs(run: Run, theirs: Results, tolerance: Tolerance) -> list[str]:
-    """Why the port's outputs may differ. A suspect is confirmed by running the function with JAX's default."""
-    places: dict[_Default, str] = {}
-    for node, name, _ in _calls(run):
-        for default in _DEFAULTS:
-            if name in default.ops and (op_of(node) is not GELUS["tanh"]):
-                places.setdefault(default, label(node, run.recorder))
-    testable = [default for default in places if default.switch]
-    for choice in sorted(range(1, 2 ** len(testable)), key=int.bit_count):
-        chosen = [default for bit, default in enumerate(testable) if choice >> bit & 1]
-        switched = Run(run.subject, run.probe, 0, recorded=False, rewriter=_Switched(chosen))
-        if not tolerance.differences(switched.results[0], theirs[0]):
-            confirmed = "With JAX's default there, the function gives the port's outputs."
-            return [f"Cause: {places[default]}: {default.explanation}. {confirmed}" for default in chosen]
-    return [f"Possible cause: {place}: {default.explanation}." for default, place in places.items()]
+            leaves = {name: arrays[name] for name in run.subject.leaves}
+            outputs = {name: np.array(output) for name, output in forward(leaves).items()}
+            if any(
+                outputs[name].shape != seed.shape or not jnp.issubdtype(outputs[name].dtype, jnp.inexact)
+                for name, seed in run.probe.cotangents.items()
+            ):
+                return [outputs]
+            return [outputs, *(jax_derivatives(forward, leaves, run.probe, order) for order in range(1, run.order + 1))]
 
+    def disagreements(self) -> Disagreements:
+        return self.comparison.against(PORT, self._results)
 
-def _has_tie(x: Array, call: Call) -> bool:
-    dim = call.options.get("dim")
-    if dim is None:
-        return False
-    picked = to_host(call.outputs[0]).reshape(x.max(dim, keepdims=True).shape)
-    return bool(((x == picked).sum(dim) > 1).any())
+    def divergence(self, found: Disagreements) -> Divergence | None:
+        """Where the disagreements begin. If that cannot be found out, a note says why."""
+        if all(order == 2 for order, _ in found):
+            return None
+        try:
+            run = self.comparison.wide
+        except Unavailable:
+            run = self.comparison.run
+        outputs = [name for order, name in found if order == 0]
+        outputs = [name for name in outputs if name not in self.state] or outputs
+        try:
+            divergence = Search(run, self._evaluation(run.subject), outputs, self._error(found)).divergence()
+        except Exception as error:  # the mismatch stands, though the port may do what cannot be traced
+            self.notes.append(f"The first divergence could not be located ({summary(error)}).")
+            return None
+        if divergence is not None and divergence.kind == "gradient" and divergence.cause is None:
+            theirs, tolerance = self.comparison.results[PORT], self.comparison.tolerance_at(1)
+            cause = _causes.of_declared_kinks(self.comparison.run, theirs, tolerance)
+            return dataclasses.replace(divergence, cause=cause)
+        return divergence
 
+    def _error(self, found: Disagreements) -> float:
+        """The largest difference among the outputs, or else among the gradients, relative to the largest of them."""
+        order = min(order for order, _ in found)
+        ours, theirs = self.comparison.run.results[order], self.comparison.results[PORT][order]
+        names = [name for each, name in found if each == order]
+        if any(ours[name].shape != theirs[name].shape for name in names):
+            return 1.0
+        gap = max(float(distance(ours[name], theirs[name]).max(initial=0)) for name in names)
+        return gap / (magnitude(ours.values()) or 1.0)
 
-# Kinks at which our forward kernel follows PyTorch even under `jax.vjp`, but the obvious JAX code does not.
-_TIE = ("on a tie PyTorch gives the gradient to the first index, and JAX splits it", _has_tie)
-_KINKS: dict[str, tuple[str, Callable[[Array, Call], Any]]] = {
-    "relu": ("the derivative at 0 is 0, where jnp.maximum(x, 0) has 0.5", lambda x, call: (x == 0).any()),
-    "leaky_relu": ("the derivative at 0 is the slope, where JAX has 1", lambda x, call: (x == 0).any()),
-    "hardtanh": (
-        "the derivative on a bound is 0, where JAX has 1",
-        lambda x, call: np.isin(x, call.operands[1:]).any(),
-    ),
-    "max": _TIE,
-    "min": _TIE,
-}
+    def _evaluation(self, subject: Subject) -> Evaluation:
+        def traced(wide: bool) -> Evaluation:
+            with x64(wide or needs_x64(subject)):
+                arrays = arrays_for(subject, wide)
+            arguments = {}
+            for name, array in arrays.items():
+                is_input, is_leaf = name in subject.input_names, name in subject.leaves
+                arguments[name] = Value(array, "input", source=name, from_input=is_input, from_leaf=is_leaf, tracked=is_leaf)
+            return Evaluation(functools.partial(self._forward, subject), arguments, wide or needs_x64(subject))
 
-
-def explain_gradients(run: Run) -> list[str]:
-    """Why the port's gradients may differ though its outputs agree."""
-    notes = []
-    for node, name, call in _calls(run):
-        kink = _replay.kink_of(node, run.recorder)
-        if kink is None and name in _KINKS and _KINKS[name][1](widened(to_host(call.operands[0])), call):
-            kink = _KINKS[name][0]
-        if kink is not None:
-            notes.append(f"Possible cause, a difference of convention at a kink: {label(node, run.recorder)}: {kink}.")
-    for cut in run.recorder.cuts:
-        notes.append(f"Possible cause: the function stops gradients by {cut}. The port needs jax.lax.stop_gradient.")
-    return notes
+        try:
+            return traced(wide=True)
+        except (TypeError, ValueError):  # a scan, say, whose carry starts as float32
+            return traced(wide=False)

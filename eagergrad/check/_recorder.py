@@ -44,12 +44,22 @@ class Call:
     random_state: tuple[int, int] | None = None
     interceptors: tuple[Interceptor, ...] = ()  # autocast, say, around a Function
     arrived: Sequence[tuple[int, Any]] = ()  # a Function's gradients by id, before its backward could write to them
-    derived: Any = None  # belongs to the replay
+    unfolded: Any = None  # the Run of a Function's forward with its ops on the tape, once the replay has needed it
 
 
 class Origin(NamedTuple):
     site: Site | None = None
     module: str | None = None
+
+
+class Cut(NamedTuple):
+    """A place where the user stops gradients on purpose."""
+
+    how: str
+    site: Site | None
+
+    def __str__(self) -> str:
+        return self.how + at(self.site)
 
 
 class Recorder:
@@ -59,7 +69,7 @@ class Recorder:
         self.calls: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
         self.origins: weakref.WeakKeyDictionary[Node, Origin] = weakref.WeakKeyDictionary()
         self.dtypes: set[dtypes.dtype] = set()
-        self.cuts: list[str] = []  # where the user stops gradients on purpose
+        self.cuts: list[Cut] = []
         self.depth = 0  # of calls in progress
         self._modules = modules or {}
 
@@ -84,7 +94,7 @@ class Recorder:
         return returned
 
     def note_cut(self, how: str) -> None:
-        self.cuts.append(f"{how}{at(locate({})[0])}")
+        self.cuts.append(Cut(how, locate({})[0]))
 
     def _begin(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Call | None:
         kept = [snapshot(operand) for operand in operands]

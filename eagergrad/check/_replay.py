@@ -109,12 +109,12 @@ def unfolded(node: Node, call: Call) -> Run:
     name = f"{call.target.__name__}.forward"
     if call.target.__module__.startswith("eagergrad._ops.sparse"):
         raise Unavailable(f"JAX cannot follow {name}, which serves sparse tensors")
-    if call.derived is None:
+    if call.unfolded is None:
         try:
-            call.derived = Run(_isolation.subject_of(node, call), order=0, rewriter=Unfolding())
+            call.unfolded = Run(_isolation.subject_of(node, call), order=0, rewriters=[Unfolding()])
         except Exception as error:  # the user's code may do anything that only works without a tape
             raise Unavailable(f"JAX cannot follow {name} ({summary(error)})") from error
-    run = call.derived
+    run = call.unfolded
     if run.escapes:
         raise Unavailable(f"JAX cannot follow {name}, which reads values into Python{at(run.escapes[0])}")
     check_repeats(call, run)
@@ -179,8 +179,8 @@ def node_gradients(node: Node, names: dict[str, int], cotangents: Arrays, record
 def kink_of(node: Node, recorder: Recorder) -> str | None:
     """The explanation of a declared kink on which the node, or an op inside its Function, sits."""
     op, call = op_of(node), recorder.calls.get(node)
-    if call is not None and isinstance(call.derived, Run):
-        inner = (kink_of(each, call.derived.recorder) for each in list(call.derived.recorder.calls))
+    if call is not None and isinstance(call.unfolded, Run):
+        inner = (kink_of(each, call.unfolded.recorder) for each in list(call.unfolded.recorder.calls))
         return next(filter(None, inner), None)
     if op is None or op.kink is None:
         return None

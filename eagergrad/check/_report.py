@@ -6,7 +6,7 @@ import dataclasses
 import math
 import textwrap
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from eagergrad.check._sites import Site
 
@@ -15,6 +15,7 @@ Status = Literal["agrees", "explained", "differs", "skipped"]
 
 _WIDTH = 116
 _SHOWN = 5
+_PORT_LINES_SHOWN = 3
 _QUANTITIES = ("", "gradient of ", "second-order gradient of ")
 
 
@@ -104,24 +105,68 @@ class Fault:
         return {**vars(self), **places, "mismatch": self.mismatch and self.mismatch.as_dict()}
 
 
+class PortLine(NamedTuple):
+    site: Site
+    layer: str | None  # JAX's name for it
+
+
+@dataclasses.dataclass(frozen=True)
+class Divergence:
+    """Where a port first leaves the function. `site` and `module` are the function's, and `port_lines` the port's."""
+
+    kind: str  # "value", "gradient" or "state"
+    operation: str  # the op that computed the value, or the name of an input or parameter
+    site: Site | None
+    module: str | None
+    port_lines: list[PortLine]  # the likeliest first
+    difference: float
+    scale: float  # the largest element on the function's side
+    cause: str | None  # only one that a rerun has confirmed
+
+    def lines(self) -> Iterator[str]:
+        subject = f"the result of {self.operation}" if self.site else self.operation
+        what = {"value": subject, "gradient": f"the gradient of {subject}", "state": "the update of a buffer"}
+        yield f"First divergence ({self.kind}): {what[self.kind]}" + (f", in module {self.module}" * bool(self.module))
+        if self.site is not None:
+            yield f"  PyTorch  {self.site}: {self.site.code}"
+        for number, (site, layer) in enumerate(self.port_lines[:_PORT_LINES_SHOWN]):
+            yield f"  {'or' if number else 'port':<9}{site}{f' (in {layer})' * bool(layer)}: {site.code}"
+        yield f"  size     {self.difference:.2g}, where PyTorch's largest element is {self.scale:.2g}"
+        if self.cause is not None:
+            yield _wrapped("    cause    ", self.cause).removeprefix("  ")
+
+    def as_dict(self) -> dict[str, Any]:
+        lines = [{**(_place(site) or {}), "layer": layer} for site, layer in self.port_lines]
+        return {**vars(self), "site": _place(self.site), "port_lines": lines, "difference": _plain(self.difference)}
+
+
 @dataclasses.dataclass(repr=False)
 class Report:
-    """`print` it. It is true if `ok`."""
+    """What `gradients` found. `print` it to read it. It is true if `ok`."""
 
     outcomes: list[Outcome]
     faults: list[Fault]  # in the order of the backward pass
     mismatches: list[Mismatch]
     notes: list[str]
+    divergence: Divergence | None = None
+    weight_map: Any = None  # if the port is a Flax or Equinox model
 
     @property
     def status(self) -> Literal["ok", "mismatch", "error"]:
-        """It is "error" if no reference could run."""
-        statuses = {outcome.status for outcome in self.outcomes}
-        return "mismatch" if "differs" in statuses else "error" if statuses <= {"skipped"} else "ok"
+        """It is "error" if no reference could run, or a port was given and could not be compared."""
+        if any(outcome.status == "differs" for outcome in self.outcomes):
+            return "mismatch"
+        return "error" if self._why_unchecked() else "ok"
+
+    def _why_unchecked(self) -> str | None:
+        skipped = [outcome.reference for outcome in self.outcomes if outcome.status == "skipped"]
+        if PORT in skipped:
+            return "the port could not be compared"
+        return "no reference could run" if len(skipped) == len(self.outcomes) else None
 
     @property
     def ok(self) -> bool:
-        """Whether some reference ran, and none differs."""
+        """Whether some reference ran, the port among them if there is one, and none differs."""
         return self.status == "ok"
 
     def __bool__(self) -> bool:
@@ -133,13 +178,18 @@ class Report:
             "status": self.status,
             "ok": self.ok,
             "references": {each.reference: {"status": each.status, "detail": each.detail} for each in self.outcomes},
+            "divergence": self.divergence and self.divergence.as_dict(),
+            "weight_map": self.weight_map and self.weight_map.as_dict(),
             "faults": [fault.as_dict() for fault in self.faults],
             "mismatches": [mismatch.as_dict() for mismatch in self.mismatches],
             "notes": self.notes,
         }
 
     def _lines(self) -> Iterator[str]:
-        yield {"ok": "ok", "mismatch": "MISMATCH", "error": "NOT CHECKED: no reference could run"}[self.status]
+        yield {"ok": "ok", "mismatch": "MISMATCH", "error": f"NOT CHECKED: {self._why_unchecked()}"}[self.status]
+        if self.divergence is not None:
+            yield from (f"  {line}" for line in self.divergence.lines())
+            yield ""
         for outcome in self.outcomes:
             status = outcome.status.upper() if outcome.status == "differs" else outcome.status
             yield _wrapped(f"  {outcome.reference:<20}{status:<11}", outcome.detail)
@@ -152,6 +202,8 @@ class Report:
             yield from (f"  {line}" for line in mismatch.lines())
         if len(self.mismatches) > _SHOWN:
             yield f"  ... and {len(self.mismatches) - _SHOWN} more"
+        if self.weight_map is not None:
+            yield "\n" + textwrap.indent(str(self.weight_map), "  ")
         yield from [""] * bool(self.notes)
         yield from (_wrapped("  Note: ", note) for note in self.notes)
 

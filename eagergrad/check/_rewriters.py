@@ -13,7 +13,10 @@ from eagergrad._autograd.modes import enable_grad, state
 from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._core.tensor import TensorBase
+from eagergrad._ops.nn.attention import ATTENTION
+from eagergrad._ops.nn.dropout import ALPHA_DROPOUT, DROPOUT
 from eagergrad.check._recorder import Rewriter, writes_first_operand
+from eagergrad.check._sites import Site, locate
 from eagergrad.utils.checkpoint import CheckpointFunction
 
 
@@ -30,12 +33,12 @@ class InFloat64(Rewriter):
         if not isinstance(op, Op):
             return op(*operands, **options)
         kept = int(writes_first_operand(options))
-        operands = (*operands[:kept], *map(self._widen, operands[kept:]))
+        operands = (*operands[:kept], *map(self.widen, operands[kept:]))
         options = {name: wide_dtype(each) if isinstance(each, dtypes.dtype) else each for name, each in options.items()}
         return op(*operands, **options)
 
     @staticmethod
-    def _widen(operand: Any) -> Any:
+    def widen(operand: Any) -> Any:
         if not isinstance(operand, TensorBase) or operand.is_sparse:
             return operand
         return primitives.convert(operand, wide_dtype(operand.dtype), operand.device)
@@ -48,6 +51,23 @@ class WithoutReentry(Rewriter):
         if isinstance(op, FunctionCall) and op.function is CheckpointFunction and any(map(requires_grad, operands)):
             state.interceptors = op.interceptors  # `intercept` restores them
             return operands[0](*operands[2:])
+        return op(*operands, **options)
+
+
+class WithoutDropout(Rewriter):
+    """Dropout keeps every element, in attention too."""
+
+    def __init__(self) -> None:
+        self.sites: list[Site | None] = []
+
+    def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if op is DROPOUT or op is ALPHA_DROPOUT:
+            self.sites.append(locate({})[0])
+            return operands[0] if writes_first_operand(options) else primitives.clone(operands[0])
+        if op is ATTENTION and operands[op.operand_names.index("seed")] is not None:
+            self.sites.append(locate({})[0])
+            pairs = zip(op.operand_names, operands, strict=True)
+            operands = tuple(None if name in ("seed", "p") else each for name, each in pairs)
         return op(*operands, **options)
 
 

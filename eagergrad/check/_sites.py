@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 import sys
-from collections.abc import Mapping
+import sysconfig
+from collections.abc import Iterable, Mapping
 from types import FrameType
 from typing import Any, NamedTuple
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_CALLER_OF_FN = os.path.join(os.path.dirname(__file__), "_tape.py")
+_CALLER_OF_FN = os.path.join(os.path.dirname(__file__), "_tape.py"), "Run.__init__"
+# A port's slip is in the code that calls these.
+_JAX_LIBRARIES = ("jax", "jaxlib", "flax", "equinox", "haiku", "optax", "einops", "jaxtyping", "chex", "numpy")
 
 
 class Site(NamedTuple):
@@ -30,7 +34,7 @@ def locate(modules: Mapping[int, str]) -> tuple[Site | None, str | None]:
     """The innermost line outside eagergrad, and the innermost running Module of those named by id in `modules`."""
     site = module = None
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename != _CALLER_OF_FN:
+    while frame is not None and (frame.f_code.co_filename, frame.f_code.co_qualname) != _CALLER_OF_FN:
         code = frame.f_code
         if site is None and not code.co_filename.startswith(_PACKAGE):
             site = Site(code.co_filename, frame.f_lineno, code.co_qualname.rpartition("<locals>.")[2])
@@ -40,6 +44,26 @@ def locate(modules: Mapping[int, str]) -> tuple[Site | None, str | None]:
             break
         frame = frame.f_back
     return site, module or None
+
+
+@functools.cache
+def _is_library(file: str) -> bool:
+    folders = (os.path.dirname(getattr(sys.modules.get(name), "__file__", None) or "") for name in _JAX_LIBRARIES)
+    if file.startswith(("<frozen", *(folder + os.sep for folder in folders if folder))):
+        return True
+    return file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
+
+
+def port_sites(frames: Iterable[Any]) -> list[Site]:
+    """The user's lines among the frames of a JAX traceback, from the innermost out to the checker's call."""
+    sites = []
+    for frame in frames:
+        if frame.file_name.startswith(_PACKAGE):
+            if sites or frame.file_name.endswith("_jaxpr.py"):
+                break
+        elif not _is_library(frame.file_name):
+            sites.append(Site(frame.file_name, frame.line_num, frame.function_name.rpartition("<locals>.")[2]))
+    return sites
 
 
 def definition(function: Any) -> Site | None:

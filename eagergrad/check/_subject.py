@@ -19,6 +19,11 @@ def is_module(fn: Any) -> bool:
     return hasattr(fn, "named_parameters") and hasattr(fn, "named_buffers")
 
 
+def weights_of(module: Any) -> dict[str, Any]:
+    """The parameters and buffers. A tied one is there under each of its names."""
+    return dict([*module.named_parameters(remove_duplicate=False), *module.named_buffers(remove_duplicate=False)])
+
+
 def _argument_names(fn: Any, count: int) -> list[str]:
     try:
         parameters = list(inspect.signature(fn.forward if is_module(fn) else fn).parameters.values())
@@ -38,6 +43,7 @@ class Subject:
     random_state: tuple[int, int]
     seed: int = 0  # of Python's and NumPy's global generators
     device: devices.device | None = None
+    state: tuple[str, ...] = ()  # the buffers whose values after the call count among its outputs
 
     @staticmethod
     def of(fn: Callable[..., Any], inputs: Sequence[Any], seed: int = 0, device: Any = None) -> Subject:
@@ -64,7 +70,7 @@ class Subject:
         if not isinstance(inputs, tuple | list):
             raise TypeError(f"inputs must be a tuple, such as (x,), but got {type(inputs).__name__}")
         if port is not None and not callable(port):
-            raise TypeError(f"port must be a function, but got {type(port).__name__}")
+            raise TypeError(f"port must be a function, or a Flax or Equinox model, but got {type(port).__name__}")
         subject = Subject.of(fn, inputs, seed, device)
         if not subject.leaves:
             raise ValueError("at least one input or parameter must be an eagergrad tensor that requires grad")
@@ -73,6 +79,20 @@ class Subject:
     @functools.cached_property
     def leaves(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in self.tensors.items() if tensor.requires_grad}
+
+    @functools.cached_property
+    def input_names(self) -> set[str]:
+        given = {id(tensor) for _, tensor in flatten(self.inputs, Tensor, "")}
+        return {name for name, tensor in self.tensors.items() if id(tensor) in given or not given}
+
+    @functools.cached_property
+    def modules(self) -> list[Any]:
+        fn: Any = self.fn
+        return list(fn.modules()) if is_module(fn) else []
+
+    def buffers(self) -> dict[str, Tensor]:
+        fn: Any = self.fn
+        return dict(fn.named_buffers(remove_duplicate=False)) if is_module(fn) else {}
 
     @functools.cached_property
     def module_names(self) -> dict[int, str]:

@@ -124,6 +124,7 @@ class Run:
 
     wide: compute in float64.
     recorded: keep what the replay and the node checks need.
+    rewriters: change the ops that the function calls. The last one sees each call first.
     """
 
     def __init__(
@@ -134,14 +135,14 @@ class Run:
         *,
         wide: bool = False,
         recorded: bool = True,
-        rewriter: Rewriter | None = None,
+        rewriters: Sequence[Rewriter] = (),
     ) -> None:
-        self.subject, self.order, self.wide, self.rewriter = subject, order, wide, rewriter
+        self.subject, self.order, self.wide, self.rewriters = subject, order, wide, rewriters
         self.recorder = Recorder(subject.module_names)
         self.visits: list[Visit] = []
         self.escapes: list[Site | None] = []  # where Python read values that require grad
         self.draws: list[Site | None] = []
-        own = [self.recorder] * recorded + [InFloat64()] * wide + [WithoutReentry()] + ([rewriter] if rewriter else [])
+        own = [self.recorder] * recorded + [InFloat64()] * wide + [WithoutReentry(), *rewriters]
         users = [each for each in state.interceptors if not isinstance(each, Recorder | Rewriter)]
         with intercepted():
             replacements = self._replacements({} if probe is None else probe.moved)
@@ -151,6 +152,11 @@ class Run:
             random.default_generator._restart(*subject.random_state)
             self.inputs = {name: history.gradient_edge(leaf) for name, leaf in subject.leaves.items()}
             self.recorder.dtypes.update(leaf.dtype for leaf in subject.leaves.values())
+            before = subject.buffers()
+            versions = {name: buffer._version for name, buffer in before.items() if not buffer.is_inference()}
+            for module in subject.modules:  # a forward may assign a new tensor to a buffer's name
+                scope.remember(module, "_buffers")
+                module._buffers = module._buffers.copy()
             with intercepted(*own, *users):
                 scope.watching = recorded
                 returned = subject.fn(*subject.inputs)
@@ -158,7 +164,13 @@ class Run:
             outputs = dict(flatten(returned, TensorBase, "output"))
             self.recorder.dtypes.update(output.dtype for output in outputs.values())
             self.roots: dict[str, Edge | None] = {name: history.gradient_edge(each) for name, each in outputs.items()}
-            self.results: Results = [{name: to_host(output) for name, output in outputs.items()}]
+            after = subject.buffers()
+            self.updated_buffers = [
+                name for name in versions if after.get(name) is not before[name] or before[name]._version != versions[name]
+            ]
+            reported = outputs | {name: after[name] for name in subject.state}
+            self.output_storages = {name: each._storage for name, each in reported.items()}
+            self.results: Results = [{name: to_host(each) for name, each in reported.items()}]
             self.probe = probe or self._draw_probe([name for name in outputs if outputs[name].dtype._differentiable])
             # A recomputed checkpoint, and a custom backward, must meet the same dtypes as the forward pass did.
             with intercepted(*[InFloat64()] * wide):
