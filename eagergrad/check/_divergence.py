@@ -10,7 +10,7 @@ import numpy as np
 from eagergrad.check import _causes
 from eagergrad.check._compare import Array
 from eagergrad.check._jaxpr import Evaluation
-from eagergrad.check._report import Divergence
+from eagergrad.check._report import Divergence, PortLine
 from eagergrad.check._suspects import gradient_suspects, unproven_ancestry, value_suspects
 from eagergrad.check._tape import Run
 from eagergrad.check._tape_values import intermediates, tape_graph
@@ -78,8 +78,10 @@ class Search:
         )
         lines = value_suspects(self.in_port, region, first, culprits).lines()
         results = ancestry(self.tape.outputs[name] for name in self.tape.outputs if name not in self.run.subject.state)
-        kind = "value" if ours in results else "state"
-        return _divergence(kind, ours, *_difference(ours.array, theirs.array), lines, cause)
+        if ours not in results:
+            size = _difference(self.tape.outputs[name].array, self.port.outputs[name].array)
+            return _divergence("state", ours, *size, lines, cause)
+        return _divergence("value", ours, *_difference(ours.array, theirs.array), lines, cause)
 
     def _counterpart(self, ours: Value) -> Value | None:
         """The port's version of a wrong value: the nearest that is computed from no other weights or activations."""
@@ -162,6 +164,6 @@ def _difference(ours: Array, theirs: Array) -> tuple[float, float]:
     return gap, mine.scale
 
 
-def _divergence(kind: str, ours: Value, gap: float, scale: float, lines: list, cause: str | None) -> Divergence:
+def _divergence(kind: str, ours: Value, gap: float, scale: float, lines: list[PortLine], cause: str | None) -> Divergence:
     site = ours.sites[0] if ours.sites else None
     return Divergence(kind, ours.source or ours.operation, site, ours.layer, lines, gap, scale, cause)

@@ -192,5 +192,15 @@ class Evaluation:
                     add(operand, gradient)
 
 
+def files_behind(function: Callable[[Any], Any], argument: Any) -> set[str]:
+    """The source files whose code computes the function, libraries included."""
+    files, pending = set[str](), [jax.make_jaxpr(function)(argument)]
+    for body in pending:
+        for equation in getattr(body, "jaxpr", body).eqns:
+            pending += _bodies(equation)
+            files.update(frame.file_name for frame in getattr(equation.source_info.traceback, "frames", ()))
+    return files
+
+
 def has_custom_rule(value: Value) -> bool:
     return value.operation in _CUSTOM_RULES

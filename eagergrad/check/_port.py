@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import pathlib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -19,10 +20,10 @@ from eagergrad.check import _causes
 from eagergrad.check._compare import distance, magnitude
 from eagergrad.check._comparison import Comparison, Disagreements
 from eagergrad.check._divergence import Search
-from eagergrad.check._jaxpr import Evaluation
+from eagergrad.check._jaxpr import Evaluation, files_behind
 from eagergrad.check._passes import Results, Unavailable, jax_derivatives, summary, to_host
 from eagergrad.check._report import PORT, Divergence, counted
-from eagergrad.check._rewriters import WithoutDropout, wide_dtype
+from eagergrad.check._rewriters import BiasedRunningVariance, WithoutDropout, wide_dtype
 from eagergrad.check._sites import at
 from eagergrad.check._structure import flatten, substitute
 from eagergrad.check._subject import Subject, is_module, weights_of
@@ -30,6 +31,10 @@ from eagergrad.check._tape import Run
 from eagergrad.check._values import Value
 
 ARRAYS = jax.Array | np.ndarray | np.generic
+_FLAX_VARIANCE = (
+    "PyTorch's batch norm keeps the unbiased variance in running_var, and Flax's the biased one. "
+    "The function was rerun with Flax's convention, and the port compared with that."
+)
 
 
 class OutputsDiffer(Exception):
@@ -114,7 +119,24 @@ class PortComparison:
             return [outputs, *(jax_derivatives(forward, leaves, run.probe, order) for order in range(1, run.order + 1))]
 
     def disagreements(self) -> Disagreements:
-        return self.comparison.against(PORT, self._results)
+        found = self.comparison.against(PORT, self._results)
+        if any(name.endswith("running_var") for order, name in found if not order) and self._uses_flax_norm():
+            # Flax has no option to do as PyTorch does, so a port cannot be asked to.
+            run = self.comparison.run
+            biased = Run(run.subject, run.probe, run.order, rewriters=[*run.rewriters, BiasedRunningVariance()])
+            comparison = Comparison(biased, self.comparison.tolerance)
+            self.comparison, found = comparison, comparison.against(PORT, self._results)
+            self.notes.append(_FLAX_VARIANCE)
+        return found
+
+    def _uses_flax_norm(self) -> bool:
+        subject = self.comparison.run.subject
+        try:
+            with x64(needs_x64(subject)):
+                files = files_behind(functools.partial(self._forward, subject), arrays_for(subject, wide=False))
+        except TypeError:  # it cannot be traced
+            return False
+        return any("flax" in path.parts and path.name == "normalization.py" for path in map(pathlib.Path, files))
 
     def divergence(self, found: Disagreements) -> Divergence | None:
         """Where the disagreements begin. If that cannot be found out, a note says why."""

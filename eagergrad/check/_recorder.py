@@ -174,6 +174,9 @@ class Rewriter:
     def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         raise NotImplementedError
 
+    def before_write(self, tensor: TensorBase) -> None:
+        """Called for every write, also for one that no op makes, such as batch norm's to its running mean."""
+
 
 def writes_first_operand(options: Mapping[str, Any]) -> bool:
     return options.get("out") is IN_PLACE

@@ -14,6 +14,7 @@ from eagergrad._autograd.op import Op
 from eagergrad._backend import dtypes
 from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.nn.attention import ATTENTION
+from eagergrad._ops.nn.batch_norm import BATCH_NORM
 from eagergrad._ops.nn.dropout import ALPHA_DROPOUT, DROPOUT
 from eagergrad.check._recorder import Rewriter, writes_first_operand
 from eagergrad.check._sites import Site, locate
@@ -69,6 +70,17 @@ class WithoutDropout(Rewriter):
             pairs = zip(op.operand_names, operands, strict=True)
             operands = tuple(None if name in ("seed", "p") else each for name, each in pairs)
         return op(*operands, **options)
+
+
+class BiasedRunningVariance(Rewriter):
+    """Batch norm averages the biased variance into its buffer, as Flax's does."""
+
+    def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if op is not BATCH_NORM or not options["across_batch"]:
+            return op(*operands, **options)
+        out, statistics = op(*operands, **options)
+        statistics[1] *= 1 - out.shape[1] / out.numel()
+        return out, statistics
 
 
 class Unfolding(Rewriter):

@@ -27,7 +27,9 @@ class Site(NamedTuple):
         return linecache.getline(self.file, self.line).strip()
 
     def __str__(self) -> str:
-        return f"{self.file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
+        """An installed library's file is named from its package on."""
+        file = self.file.rpartition(f"-packages{os.sep}")[2]
+        return f"{file.removeprefix(os.getcwd() + os.sep)}:{self.line}"
 
 
 def locate(modules: Mapping[int, str]) -> tuple[Site | None, str | None]:

@@ -109,6 +109,11 @@ class _Scope(TraceScope):
             self.run.escapes.append(locate({})[0])
         return super().read(tensor)
 
+    def before_write(self, tensor: TensorBase) -> None:
+        for rewriter in self.run.rewriters:
+            rewriter.before_write(tensor)
+        super().before_write(tensor)
+
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
         if "grad_fn" in attributes and self._is_users_doing(tensor) and tensor._autograd_meta.base is None:
             self.run.recorder.note_cut("detach_")

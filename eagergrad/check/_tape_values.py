@@ -35,6 +35,7 @@ class _ValueLog(Rewriter):
         self.values: list[Value] = []
         self.edges: dict[Value, Edge | None] = {}
         self.latest: dict[Storage, Value] = {}
+        self.written_after: dict[Storage, Value] = {}  # by no op, so the last op before the write stands for it
         self._functions = 0  # whose forward is running
 
     def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -60,7 +61,12 @@ class _ValueLog(Rewriter):
             earlier = [self.latest[tensor._storage]] if tensor._storage in self.latest else []
             value = Value(snapshot(tensor), op.name, parents + earlier, place.sites, module, call=call)
             self.latest[tensor._storage] = self._keep(value, tensor)
+            self.written_after.pop(tensor._storage, None)
         return returned
+
+    def before_write(self, tensor: TensorBase) -> None:
+        if self.values:
+            self.written_after[tensor._storage] = self.values[-1]
 
     def _keep(self, value: Value, tensor: Any) -> Value:
         value.tracked, value.hidden = tensor.requires_grad, self._functions > 0
@@ -74,6 +80,9 @@ class _ValueLog(Rewriter):
         stored = self.latest.get(tensor._storage)
         if stored is None:
             stored = self.latest[tensor._storage] = self._keep(Value(snapshot(tensor), "constant"), tensor)
+        if (writer := self.written_after.pop(tensor._storage, None)) is not None:
+            value = Value(snapshot(tensor), writer.operation, [stored, writer], writer.sites, writer.layer)
+            stored = self.latest[tensor._storage] = self._keep(value, tensor)
         if stored.array.numel() == tensor.numel():
             return stored
         return self._keep(Value(snapshot(tensor), "view", [stored], place.sites, place.layer), tensor)
@@ -93,10 +102,10 @@ def tape_graph(run: Run, order: int, change: Rewriter | None = None) -> Graph:
             value.gradient = to_host(grad)
     outputs = {}
     for name, array in run.results[0].items():
-        last = log.latest.get(run.output_storages[name])
-        if last is None or last.size != array.size:
-            place = last or Value(None, "output")
-            last = Value(array, place.operation, [last] if last else [], place.sites, place.layer, hidden=True)
+        last, writer = (each.get(run.output_storages[name]) for each in (log.latest, log.written_after))
+        if last is None or writer is not None or last.size != array.size:
+            place, parents = writer or last or Value(None, "output"), [each for each in (last, writer) if each]
+            last = Value(array, place.operation, parents, place.sites, place.layer, hidden=True)
             log.values.append(last)
         outputs[name] = last
     return Graph(log.values, outputs)
