@@ -109,9 +109,16 @@ def test_the_graph_shows_types_views_and_the_fault(folder, finished):
 def test_the_example_of_the_docs(tmp_path):
     finished = launch(tmp_path, ROOT / "docs/examples/porting_bug.py")
     first, second, final = finished.stdout.split("check_")[1:]
-    assert finished.returncode == 1 and "Cause: GeluBackward0" in first
+    assert finished.returncode == 1 and "approximate=False" in first
     assert "the forward agrees; gradients differ for x\n" in second and "stop_gradient" in second
     assert final.startswith("final: ok") and "PyTorch             agrees" in final
+
+
+def test_only_the_port(tmp_path):
+    finished = launch(tmp_path, f"{ROOT}/docs/examples/porting_bug.py::second", "--only", "port", "--json")
+    report = json.loads(finished.stdout)["checks"]["check_second"]
+    assert finished.returncode == 1 and list(report["references"]) == ["port"]
+    assert report["divergence"]["port_lines"][0]["code"].startswith("scale = ")
 
 
 def test_one_check_where_pytorch_is_not_installed(folder, tmp_path):
