@@ -71,7 +71,9 @@ def _measure(depth, options):
     command = [sys.executable, "-m", "eagergrad", "check", __file__, "--json", *options]
     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false", "DEPTH": str(depth)}
     began = time.perf_counter()
-    with subprocess.Popen(command, env=environment, cwd=pathlib.Path(__file__).parents[1], stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        command, env=environment, cwd=pathlib.Path(__file__).parents[1], stdout=subprocess.PIPE
+    ) as run:
         output = run.stdout.read()
         usage = os.wait4(run.pid, 0)[2]
     seconds = time.perf_counter() - began

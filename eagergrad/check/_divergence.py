@@ -85,7 +85,9 @@ class Search:
 
     def _counterpart(self, ours: Value) -> Value | None:
         """The port's version of a wrong value: the nearest that is computed from no other weights or activations."""
-        allowed = {self.tape.original[each] for value in unproven_ancestry(self.in_tape, [ours]) for each in value.parents}
+        allowed = {
+            self.tape.original[each] for value in unproven_ancestry(self.in_tape, [ours]) for each in value.parents
+        }
         foreign: set[Value] = set()
         for value in self.port.values:
             twin = self.in_port.twin(value)
@@ -111,12 +113,14 @@ class Search:
             if not pairs or not (original in self.in_port.anchors or original.source or original.from_input):
                 continue
             prints = {value: Fingerprint(_gradient(value)) for pair in pairs for value in pair}
-            live = [(a, b) for a, b in pairs if prints[a].scale or prints[a].has_nan] or pairs[:1]
-            gaps = [prints[a].distance(prints[b]) * min(1, _size(prints[a], prints[b]) / floor) for a, b in live]
-            if min(gaps) <= tolerance:
+            equal = {
+                value for pair in pairs if _gap(*map(prints.__getitem__, pair), floor) <= tolerance for value in pair
+            }
+            # The first copies get the whole gradient. Later ones may agree though a custom rule lies between.
+            if equal.issuperset(pairs[0]):
                 agreeing.add(original)
             else:
-                wrong[original] = live[0]
+                wrong[original] = pairs[0]
         # A gradient that is passed on to a right one is right, whatever the other program has at that place.
         proofs = [v for v in agreeing if v.gradient is not None and np.abs(v.gradient).max(initial=0) > floor]
         cleared = reach(proofs, lambda value: (each for each in self.port.children[value] if each.tracked))
@@ -131,12 +135,10 @@ class Search:
 
     def _tape_copies(self, value: Value) -> list[Value]:
         """The tape's copies of a value of the port. If the tape has cut them all off, their gradient is zero."""
+        if value.source is not None:
+            return _comparable([self.tape.sources[value.source]])
         twin = self.in_port.twin(value)
-        if twin is None:
-            return []
-        copies = self.tape.copies[twin]
-        if value.source is not None:  # weights may all start as ones
-            return [each for each in copies if each.source == value.source and each.tracked]
+        copies = [] if twin is None else self.tape.copies[twin]
         return _comparable(copies) or [each for each in copies[:1] if each.from_leaf and not each.hidden]
 
 
@@ -145,8 +147,10 @@ def _comparable(copies: Sequence[Value]) -> list[Value]:
     return [value for value in copies if value.tracked and not value.hidden][:8]
 
 
-def _size(first: Fingerprint, second: Fingerprint) -> float:
-    return np.inf if first.has_nan != second.has_nan else max(first.scale, second.scale)
+def _gap(first: Fingerprint, second: Fingerprint, floor: float) -> float:
+    """The distance between two gradients, relative to at least `floor`."""
+    size = max(first.scale, second.scale)
+    return first.distance(second) * (size / floor if size < floor and first.has_nan == second.has_nan else 1)
 
 
 def _gradient(value: Value) -> Array:
@@ -164,6 +168,8 @@ def _difference(ours: Array, theirs: Array) -> tuple[float, float]:
     return gap, mine.scale
 
 
-def _divergence(kind: str, ours: Value, gap: float, scale: float, lines: list[PortLine], cause: str | None) -> Divergence:
+def _divergence(
+    kind: str, ours: Value, gap: float, scale: float, lines: list[PortLine], cause: str | None
+) -> Divergence:
     site = ours.sites[0] if ours.sites else None
     return Divergence(kind, ours.source or ours.operation, site, ours.layer, lines, gap, scale, cause)

@@ -29,7 +29,7 @@ from eagergrad.check._report import (
     listed,
 )
 from eagergrad.check._sites import at, definition
-from eagergrad.check._subject import Subject
+from eagergrad.check._subject import Subject, is_module
 from eagergrad.check._tape import InvalidGradient, Run
 
 _CONJUGATES = (
@@ -235,7 +235,7 @@ class Examination:
         return self._conclude(name, self.comparison.against(name, reference))
 
     def _port(self, port: Any) -> Outcome:
-        if _models.kind_of(port) is not None:
+        if is_module(self.run.subject.fn) and _models.kind_of(port) is not None:
             self.weight_map = _weight_map.find(self.run.subject, port)
             port = self.weight_map._port
         try:

@@ -27,7 +27,9 @@ def _type(edge: Edge) -> str:
 def _divergence_mark(examination: Examination) -> str:
     divergence = examination.divergence
     assert divergence is not None
-    return f"FIRST DIVERGENCE ({divergence.kind})" + "".join(f"\nport: {each.site}" for each in divergence.port_lines[:1])
+    return f"FIRST DIVERGENCE ({divergence.kind})" + "".join(
+        f"\nport: {each.site}" for each in divergence.port_lines[:1]
+    )
 
 
 def _diverging_node(examination: Examination) -> Node | None:
@@ -62,7 +64,9 @@ def _cluster(number: int, title: str, examination: Examination) -> Iterator[str]
     yield f"  label={_quoted(title)};"
     diverging = _diverging_node(examination)
     if examination.divergence is not None and diverging is None:
-        mark = _quoted(examination.divergence.operation, str(examination.divergence.site or ""), _divergence_mark(examination))
+        mark = _quoted(
+            examination.divergence.operation, str(examination.divergence.site or ""), _divergence_mark(examination)
+        )
         yield f'  divergence{number} [label={mark}, shape=note, fillcolor="{_COLOURS["diverges"]}"];'
     for node, name in names.items():
         yield f"  {name} [{_look(node, examination, leaves, diverging)}];"

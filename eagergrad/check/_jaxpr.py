@@ -6,6 +6,7 @@ This is the checker's only use of `jax.extend`.
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from eagergrad.check._values import Graph, Value
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "remat", "remat2", "checkpoint")
 _CUSTOM_RULES = ("custom_jvp_call", "custom_vjp_call")
+_TRANSFORMS = re.compile(r"\w+\(|\)")  # as in "vmap(Encoder)/Dense_0"
 _DTYPE_PARAMETERS = ("dtype", "new_dtype", "preferred_element_type")
 # These keep their declared types, since what they compute depends on the width.
 _WIDTH_MATTERS = ("bitcast_convert_type", "reduce_precision", "nextafter", "fft")
@@ -146,7 +148,8 @@ class Evaluation:
 
         caller = caller or Value(None, "")
         for equation in jaxpr.eqns:
-            layer = "/".join(filter(None, [caller.layer, str(equation.source_info.name_stack)]))
+            scopes = _TRANSFORMS.sub("", str(equation.source_info.name_stack)).split("/")
+            layer = "/".join(filter(None, [caller.layer, *scopes]))
             sites = list(dict.fromkeys([*_sites(equation), *caller.sites]))
             place = Value(None, equation.primitive.name, (), sites, layer or None)
             results = self._apply(equation, [read(var, place) for var in equation.invars], place, hidden)
@@ -185,7 +188,10 @@ class Evaluation:
 
         for name, cotangent in cotangents.items():
             output = self.graph.outputs[name]
-            add(output, (cotangent.conj() if np.iscomplexobj(output.array) else cotangent.real).astype(output.array.dtype))
+            add(
+                output,
+                (cotangent.conj() if np.iscomplexobj(output.array) else cotangent.real).astype(output.array.dtype),
+            )
         with x64(True):
             for step in reversed(self._steps):
                 for operand, gradient in step.pull_back():

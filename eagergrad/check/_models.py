@@ -48,7 +48,11 @@ class Model(abc.ABC):
         """The usual arguments that tell a model whether it is training, if the inputs have not filled them."""
         modes = dict.fromkeys(("train", "training", "is_training"), self.training)
         modes |= dict.fromkeys(("deterministic", "use_running_average", "inference"), not self.training)
-        return {name: modes[name] for name in list(inspect.signature(self.model.__call__).parameters)[given:] if name in modes}
+        return {
+            name: modes[name]
+            for name in list(inspect.signature(self.model.__call__).parameters)[given:]
+            if name in modes
+        }
 
 
 def _is_floating(leaf: Any) -> bool:
@@ -178,8 +182,7 @@ _BY_LIBRARY: dict[str, type[Model]] = {"flax.linen": Linen, "flax.nnx": Nnx, "eq
 
 
 def kind_of(port: Any) -> type[Model] | None:
-    # `eqx.filter_jit` and its like return Modules, which stand for the function that they wrap.
-    if inspect.isfunction(inspect.unwrap(port)):
-        return None
+    """None for a function. `eqx.filter_jit` and `eqx.Partial` wrap one in a Module, which has no weights."""
     loaded = ((sys.modules[name].Module, kind) for name, kind in _BY_LIBRARY.items() if name in sys.modules)
-    return next((kind for base, kind in loaded if isinstance(port, base)), None)
+    kind = next((kind for base, kind in loaded if isinstance(port, base)), None)
+    return None if kind is Equinox and not Equinox(port, training=False).arrays(port) else kind

@@ -110,13 +110,17 @@ def _layouts(source: Source, target: Target, transposes: bool) -> list[tuple[Sha
     is_kernel = transposes and target.path[-1] == "kernel"
     layouts: list[tuple[Shape, Shape]] = [(same, ())]
     if rank > 2 and isinstance(source.owner, _TRANSPOSED_CONVOLUTIONS):  # JAX's kernels for these are mirrored
-        layouts = [((*spatial, 0, 1), same[:-2]), ((*spatial, 1, 0), ())] if is_kernel else [((1, 0, *spatial), spatial)]
+        layouts = (
+            [((*spatial, 0, 1), same[:-2]), ((*spatial, 1, 0), ())] if is_kernel else [((1, 0, *spatial), spatial)]
+        )
         layouts += [(same, ())] * (not is_kernel)
     elif rank > 1:
         layouts.insert(0 if is_kernel else 1, ((*spatial, 1, 0), ()))
     fitting = [each for each in layouts if _reshapes_to([source.shape[axis] for axis in each[0]], target.shape)]
     exact = [each for each in fitting if tuple(source.shape[axis] for axis in each[0]) == target.shape]
-    is_standard = isinstance(source.owner, (nn.Linear, nn.MultiheadAttention, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS))
+    is_standard = isinstance(
+        source.owner, (nn.Linear, nn.MultiheadAttention, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS)
+    )
     is_usual = is_standard and (is_kernel or (not transposes and target.path[-1] == "weight"))
     return (exact or fitting)[: 1 if is_usual or isinstance(source.owner, nn.Embedding) else None]
 
@@ -176,15 +180,22 @@ def _fits(source: Source, target: Target, transposes: bool) -> bool:
     return is_same_role and is_same_size and bool(_layouts(source, target, transposes))
 
 
-def pair_up(module: Any, shapes: Mapping[Path, Shape], transposes: bool) -> tuple[list[Pair], list[Source], list[Target]]:
+def pair_up(
+    module: Any, shapes: Mapping[Path, Shape], transposes: bool
+) -> tuple[list[Pair], list[Source], list[Target]]:
     """The pairs, and what is left over on each side."""
     sources, weights = sources_of(module), weights_of(module)
     targets = list(_unstacked(sources, shapes, transposes))
     stacked = [position for position, target in enumerate(targets) if target.layer is not None]
-    for position, target in zip(stacked, sorted((targets[p] for p in stacked), key=lambda t: t.layer or 0), strict=True):
+    for position, target in zip(
+        stacked, sorted((targets[p] for p in stacked), key=lambda t: t.layer or 0), strict=True
+    ):
         targets[position] = target  # layer by layer, as the Module has them
     ours = _words([source.path for source in sources])
-    theirs = [([] if t.layer is None else [t.layer]) + words for t, words in zip(targets, _words([t.path for t in targets]), strict=True)]
+    theirs = [
+        ([] if t.layer is None else [t.layer]) + words
+        for t, words in zip(targets, _words([t.path for t in targets]), strict=True)
+    ]
     likeness = {
         (s, t): _likeness(ours[s], theirs[t])
         for s, t in itertools.product(range(len(sources)), range(len(targets)))

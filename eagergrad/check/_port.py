@@ -99,7 +99,9 @@ class PortComparison:
                 raise OutputsDiffer(f"the port returns an extra dict, and its key {unknown[0]!r} names no buffer")
             outputs = [each for _, each in flatten(returned[:-1], ARRAYS, "")]
         if len(outputs) != len(self._outputs):
-            raise OutputsDiffer(f"the port returns {len(outputs)} arrays, and the function {len(self._outputs)} tensors")
+            raise OutputsDiffer(
+                f"the port returns {len(outputs)} arrays, and the function {len(self._outputs)} tensors"
+            )
         return {name: jnp.asarray(each) for name, each in (*zip(self._outputs, outputs, strict=True), *state.items())}
 
     def _results(self, run: Run) -> Results:
@@ -176,7 +178,9 @@ class PortComparison:
             arguments = {}
             for name, array in arrays.items():
                 is_input, is_leaf = name in subject.input_names, name in subject.leaves
-                arguments[name] = Value(array, "input", source=name, from_input=is_input, from_leaf=is_leaf, tracked=is_leaf)
+                arguments[name] = Value(
+                    array, "input", source=name, from_input=is_input, from_leaf=is_leaf, tracked=is_leaf
+                )
             return Evaluation(functools.partial(self._forward, subject), arguments, wide or needs_x64(subject))
 
         try:

@@ -21,7 +21,7 @@ _SHOWN = 6
 class Suspects:
     def __init__(self, right: Iterable[Value]) -> None:
         self._right = {(value.sites[0], value.operation) for value in right if value.sites}
-        self._ranks: dict[Site, tuple[float, str | None]] = {}
+        self._ranks: dict[tuple[str, int], tuple[float, PortLine]] = {}
 
     def add(self, values: Iterable[Value], rank: float) -> None:
         """A group of values, the likeliest first."""
@@ -34,12 +34,12 @@ class Suspects:
                 self.add_line(site, rank + penalty, value.layer)
 
     def add_line(self, site: Site, rank: float, layer: str | None) -> None:
-        if site not in self._ranks or rank < self._ranks[site][0]:
-            self._ranks[site] = rank, layer
+        key = site.file, site.line  # a lambda shares its line with the function around it
+        if key not in self._ranks or rank < self._ranks[key][0]:
+            self._ranks[key] = rank, PortLine(site, layer)
 
     def lines(self) -> list[PortLine]:
-        best = sorted(self._ranks, key=lambda site: self._ranks[site][0])[:_SHOWN]
-        return [PortLine(site, self._ranks[site][1]) for site in best]
+        return [line for _, line in sorted(self._ranks.values(), key=lambda each: each[0])[:_SHOWN]]
 
 
 def unproven_ancestry(matching: Matching, values: Iterable[Value]) -> list[Value]:

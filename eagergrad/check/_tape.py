@@ -171,7 +171,9 @@ class Run:
             self.roots: dict[str, Edge | None] = {name: history.gradient_edge(each) for name, each in outputs.items()}
             after = subject.buffers()
             self.updated_buffers = [
-                name for name in versions if after.get(name) is not before[name] or before[name]._version != versions[name]
+                name
+                for name in versions
+                if after.get(name) is not before[name] or before[name]._version != versions[name]
             ]
             reported = outputs | {name: after[name] for name in subject.state}
             self.output_storages = {name: each._storage for name, each in reported.items()}

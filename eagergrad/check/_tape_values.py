@@ -85,7 +85,7 @@ class _ValueLog(Rewriter):
             stored = self.latest[tensor._storage] = self._keep(value, tensor)
         if stored.array.numel() == tensor.numel():
             return stored
-        return self._keep(Value(snapshot(tensor), "view", [stored], place.sites, place.layer), tensor)
+        return self._keep(Value(snapshot(tensor), "slice", [stored], place.sites, place.layer), tensor)
 
 
 def tape_graph(run: Run, order: int, change: Rewriter | None = None) -> Graph:

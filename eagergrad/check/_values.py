@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from eagergrad.check._compare import Array, widened
+from eagergrad.check._compare import widened
 from eagergrad.check._sites import Site
 
 # Irrational, so that none falls between two elements, where repeating an array could move it.
@@ -99,13 +99,15 @@ class Graph:
 
     def __init__(self, values: Sequence[Value], outputs: dict[str, Value]) -> None:
         self.values, self.outputs = values, outputs
+        self.sources = {value.source: value for value in values if value.source}
         self.position = {value: position for position, value in enumerate(values)}
         self.children: dict[Value, list[Value]] = {value: [] for value in values}
         self.original: dict[Value, Value] = {}
         self.copies: dict[Value, list[Value]] = {}  # by original, which is the first of them
         by_key: dict[Any, Value] = {}
         for value in values:
-            original = self.original[value] = by_key.setdefault(value.fingerprint.key, value)
+            first = by_key.setdefault(value.fingerprint.key, value)
+            original = self.original[value] = value if value.source else first  # many weights start as ones
             self.copies.setdefault(original, []).append(value)
             for parent in dict.fromkeys(value.parents):
                 self.children[parent].append(value)

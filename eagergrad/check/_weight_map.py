@@ -185,8 +185,7 @@ def _fit_outputs(weight_map: WeightMap, run: Run, arguments: Sequence[Any]) -> f
 def find(subject: Subject, port: Any) -> WeightMap:
     """Try each way to call the model. The best pairs the most weights, and then gives the nearest outputs."""
     kind, module = _models.kind_of(port), subject.fn
-    if kind is None or not is_module(module):
-        raise Unavailable("a Flax or Equinox model can only be the port of a Module")
+    assert kind is not None
     model, run = kind(port, module.training), Run(subject, order=0, recorded=False, rewriters=[WithoutDropout()])  # type: ignore[attr-defined]
     scored, failures = [], []
     with x64(needs_x64(subject)), jax.default_matmul_precision("highest"):

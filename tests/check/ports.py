@@ -58,10 +58,9 @@ def layer(p, x, slip):
         q = q.reshape(2, 5, -1, HEADS).swapaxes(2, 3)  # slip: heads
     q, k, v = (each.reshape(2, 5, HEADS, -1) for each in (q, k, v))
     scores = jnp.einsum("bqhd,bkhd->bhqk", q, k)
+    scores = scores / jnp.sqrt(WIDTH / HEADS)
     if slip == "scale":
-        scores = scores / jnp.sqrt(WIDTH)  # slip: scale
-    else:
-        scores = scores / jnp.sqrt(WIDTH / HEADS)
+        scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) / jnp.sqrt(WIDTH)  # slip: scale
     mask = jnp.tri(5, dtype=bool)
     if slip == "mask":
         mask = jnp.tri(5, k=1, dtype=bool)  # slip: mask

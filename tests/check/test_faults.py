@@ -164,13 +164,13 @@ def port_around(middle):
 
 # The function, a right port, a wrong one, whether its forward differs, and the explanation.
 PORTS = {
-    "tanh GELU": (F.gelu, lambda a: jax.nn.gelu(a, approximate=False), jax.nn.gelu, True, "Cause: GeluBackward0"),
+    "tanh GELU": (F.gelu, lambda a: jax.nn.gelu(a, approximate=False), jax.nn.gelu, True, "approximate=False"),
     "biased variance": (
         lambda a: a.var(0),
         lambda a: a.var(0, ddof=1),
         lambda a: a.var(0),
         True,
-        "Cause: VarBackward0",
+        "ddof=1",
     ),
     "no stop_gradient": (
         lambda a: a * a.detach(),
@@ -202,7 +202,7 @@ def test_a_wrong_port(kind):
     assert not report.ok and report.faults == []
     detail = report.outcomes[-1].detail
     assert ("the forward already differs" in detail) == forward_differs and "gradients differ for x, w" in detail
-    assert any(explanation in note for note in report.notes)
+    assert explanation in report.divergence.cause
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_a_wrong_port(kind):
 )
 def test_a_port_that_differs_by_convention_fails_with_the_explanation(fn, port, explanation):
     report = check.gradients(fn, (torch.tensor([0.0, 1.0, 1.0], requires_grad=True),), port)
-    assert statuses(report)["port"] == "differs" and any(explanation in note for note in report.notes)
+    assert statuses(report)["port"] == "differs" and explanation in report.divergence.cause
 
 
 @pytest.mark.parametrize(

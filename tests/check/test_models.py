@@ -145,7 +145,7 @@ def test_weights_that_only_one_side_has():
 def test_a_model_that_cannot_be_compared_is_not_ok():
     x, port = torch.randn(4, 3, requires_grad=True), nnx.Linear(5, 2, rngs=nnx.Rngs(0))
     assert "does not run on the inputs" in str(report := only_port(nn.Linear(3, 2), (x,), port))
-    assert report.status == only_port(torch.sin, (x,), port).status == "error"
+    assert report.status == "error"
 
 
 def test_bad_arguments_are_named():

@@ -56,7 +56,7 @@ SLIPS = {
     "scale": (ports.decoder, "value", "layers.2", 1, None),
     "mask": (ports.decoder, "value", "layers.2", 3, None),
     "axis": (ports.decoder, "value", "layers.2", 1, None),
-    "extra stop": (ports.decoder, "gradient", "layers.2.qkv", 1, None),
+    "extra stop": (ports.decoder, "gradient", "layers.2", 1, None),
     "transpose": (ports.decoder, "value", "layers.2.out", 1, None),
     "bias": (ports.decoder, "value", "layers.2.out", 3, None),
     "gelu": (ports.decoder, "value", "layers.2", 1, "approximate=False"),
@@ -101,6 +101,25 @@ def test_a_cut_is_not_blamed_for_a_slip_elsewhere():
     assert "approximate=False" in report.divergence.cause and "needs jax.lax.stop_gradient" not in str(report)
 
 
+class Reversal(torch.autograd.Function):
+    surrogate = True
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, grad: -grad)
+
+
+def test_a_wrong_rule_around_an_identity():
+    @jax.custom_vjp
+    def reversal(x):
+        return x
+
+    def backward(_, grad):
+        return (-2 * grad,)
+
+    reversal.defvjp(lambda x: (x, None), backward)
+    report = only_port(lambda x: Reversal.apply(x.sin()).exp(), (points(),), lambda x: jnp.exp(reversal(jnp.sin(x))))
+    assert (report.divergence.operation, report.divergence.port_lines[0].site.code) == ("sin", "return (-2 * grad,)")
+
+
 def test_a_nan_gradient_is_located():
     def port(x):
         root = jnp.sqrt(x)
@@ -119,7 +138,7 @@ def test_dropout_does_not_excuse_a_wrong_port():
 def test_a_port_that_cannot_be_compared_is_not_ok():
     report = check.gradients(lambda x: F.dropout(x + torch.randn(3)), (points(),), lambda x: x)
     assert report.status == "error" and str(report).startswith("NOT CHECKED: the port could not be compared")
-    assert f"draws random numbers at {__file__}".rpartition("/")[2] in report.outcomes[-1].detail
+    assert "test_ports.py:" in report.outcomes[-1].detail
 
 
 def test_a_port_that_cannot_be_traced_still_fails():
