@@ -94,7 +94,8 @@ class Search:
             if twin is None and value not in self.in_port.cleared:
                 is_foreign = not foreign.isdisjoint(value.parents)
             else:
-                is_foreign = twin in self.tape.copies and twin.from_leaf and twin.size > 1 and twin not in allowed
+                is_foreign = twin is not None and twin in self.tape.copies and twin not in allowed and twin.from_leaf
+                is_foreign &= value.fingerprint.is_distinctive
             if is_foreign:
                 foreign.add(value)
         window = self.port_diverged[:_PORT_WINDOW]
@@ -123,7 +124,7 @@ class Search:
                 wrong[original] = pairs[0]
         # A gradient that is passed on to a right one is right, whatever the other program has at that place.
         proofs = [v for v in agreeing if v.gradient is not None and np.abs(v.gradient).max(initial=0) > floor]
-        cleared = reach(proofs, lambda value: (each for each in self.port.children[value] if each.tracked))
+        cleared = reach(proofs, lambda value: filter(_passes_whole_gradient, self.port.children[value]))
         last = next((value for value in reversed(wrong) if value not in cleared), None) or next(reversed(wrong), None)
         if last is None:
             return None
@@ -140,6 +141,11 @@ class Search:
         twin = self.in_port.twin(value)
         copies = [] if twin is None else self.tape.copies[twin]
         return _comparable(copies) or [each for each in copies[:1] if each.from_leaf and not each.hidden]
+
+
+def _passes_whole_gradient(value: Value) -> bool:
+    """An operand of a concatenation receives only its own part, which says nothing of the rest."""
+    return value.tracked and value.operation not in ("concatenate", "stack", "dynamic_update_slice", "scatter")
 
 
 def _comparable(copies: Sequence[Value]) -> list[Value]:

@@ -16,7 +16,7 @@ import numpy as np
 from jax.extend.core import Literal
 
 from eagergrad._backend.scopes import x64
-from eagergrad.check._sites import Site, port_sites
+from eagergrad.check._sites import Site, port_sites, watching_port_lines
 from eagergrad.check._values import Graph, Value
 
 _CALLS = ("jit", "pjit", "closed_call", "core_call", "remat", "remat2", "checkpoint")
@@ -46,10 +46,11 @@ class Step(NamedTuple):
     def backward_sites(self) -> list[Site]:
         """The user's lines that compute this step's derivative, as those of a `custom_vjp` do."""
         sending = [number for number, result in enumerate(self.results) if _is_inexact(result.array)]
-        with x64(True), jax.disable_jit():
+        # JAX attributes what a `custom_vjp` rule computes to the forward call, so that rule has to be watched.
+        with x64(True), jax.disable_jit(), watching_port_lines() as run:
             seeds = [self.results[number].array for number in sending]
             traced = jax.make_jaxpr(functools.partial(self._vjp, sending=sending))(seeds)
-        return [site for equation in reversed(traced.jaxpr.eqns) for site in _sites(equation)[:1]]
+        return run[::-1] or [site for equation in reversed(traced.jaxpr.eqns) for site in _sites(equation)[:1]]
 
     def _differentiable(self) -> list[int]:
         return [p for p, operand in enumerate(self.operands) if operand.from_leaf and _is_inexact(operand.array)]

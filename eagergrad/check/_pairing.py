@@ -24,7 +24,7 @@ _ROLES |= {"running_mean": "mean", "mean": "mean", "running_var": "variance", "v
 _USUAL_NAMES = {*_ROLES, "weight", "kernel", "scale", "embedding", "gamma", "w", "value"}
 _FILLERS = {"params", "batch", "stats", "model", "layer", "layers", "block", "blocks", "h", "proj"}
 _SYNONYMS = {"q": "query", "k": "key", "v": "value", "o": "out", "output": "out", "attn": "attention", "ln": "norm"}
-_CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d
+CONVOLUTIONS = nn.Conv1d, nn.Conv2d, nn.Conv3d
 _TRANSPOSED_CONVOLUTIONS = nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d
 
 
@@ -118,9 +118,7 @@ def _layouts(source: Source, target: Target, transposes: bool) -> list[tuple[Sha
         layouts.insert(0 if is_kernel else 1, ((*spatial, 1, 0), ()))
     fitting = [each for each in layouts if _reshapes_to([source.shape[axis] for axis in each[0]], target.shape)]
     exact = [each for each in fitting if tuple(source.shape[axis] for axis in each[0]) == target.shape]
-    is_standard = isinstance(
-        source.owner, (nn.Linear, nn.MultiheadAttention, *_CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS)
-    )
+    is_standard = isinstance(source.owner, (nn.Linear, nn.MultiheadAttention, *CONVOLUTIONS, *_TRANSPOSED_CONVOLUTIONS))
     is_usual = is_standard and (is_kernel or (not transposes and target.path[-1] == "weight"))
     return (exact or fitting)[: 1 if is_usual or isinstance(source.owner, nn.Embedding) else None]
 

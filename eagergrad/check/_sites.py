@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import linecache
 import os
 import sys
 import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -66,6 +67,28 @@ def port_sites(frames: Iterable[Any]) -> list[Site]:
         elif not _is_library(frame.file_name):
             sites.append(Site(frame.file_name, frame.line_num, frame.function_name.rpartition("<locals>.")[2]))
     return sites
+
+
+@contextlib.contextmanager
+def watching_port_lines() -> Iterator[list[Site]]:
+    """Collect the user's lines that call something or return in this block, unless a profiler is at work."""
+    sites: list[Site] = []
+
+    def note(frame: FrameType, event: str, argument: Any) -> None:
+        running = frame.f_back if event == "call" else frame
+        if running is not None and event in ("call", "return"):
+            file, function = running.f_code.co_filename, running.f_code.co_qualname
+            if not file.startswith((_PACKAGE, "<string>")) and not _is_library(file):
+                sites.append(Site(file, running.f_lineno, function.rpartition("<locals>.")[2]))
+
+    is_free = sys.getprofile() is None
+    if is_free:
+        sys.setprofile(note)
+    try:
+        yield sites
+    finally:
+        if is_free:
+            sys.setprofile(None)
 
 
 def definition(function: Any) -> Site | None:

@@ -17,6 +17,7 @@ from eagergrad.check._sites import Site
 _QUANTILES = np.sort(np.arange(1, 49) * (5**0.5 - 1) / 2 % 1)
 _MASKED = -1e4  # programs mask with this, with -1e9 or with -inf, and mean the same
 _EXACT = 1e-12
+_SELECTIONS = ("slice", "dynamic_slice", "gather", "split", "unstack")
 
 
 class Fingerprint:
@@ -136,6 +137,17 @@ class Matching:
                     self.anchors.add(value)
         # Two right programs need not have the same intermediates, so what leads to an anchor is right too.
         self.cleared = ancestry(self.anchors)
+        # A right slice vouches only for itself, if what it was cut from also has a use that is not right.
+        doubtful = {parent for value in graph.values if self._is_unproven(value) for parent in value.parents}
+        self.cleared = reach(
+            self.anchors,
+            lambda value: (
+                each for each in value.parents if each not in doubtful or value.operation not in _SELECTIONS
+            ),
+        )
+
+    def _is_unproven(self, value: Value) -> bool:
+        return value.array.dtype.kind in "fc" and value not in self.cleared and self.twin(value) is None
 
     def twin(self, value: Value) -> Value | None:
         return self._twins.get(self.graph.original[value])
@@ -147,5 +159,5 @@ class Matching:
             value
             for value in self.graph.values
             if value in used and value.from_input and (value.from_leaf or value.fingerprint.is_distinctive)
-            if value not in self.cleared and self.twin(value) is None
+            if self._is_unproven(value)
         ]

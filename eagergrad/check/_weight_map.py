@@ -22,6 +22,9 @@ from eagergrad.check._structure import flatten, substitute
 from eagergrad.check._subject import Subject, is_module, weights_of
 from eagergrad.check._tape import Run
 
+# With a slip in the port no layout gives the right outputs, so an unusual one must come this many times nearer.
+_DECISIVE = 10
+
 
 class _Layout(NamedTuple):
     """How the model is called. Channels last moves dim 1 of each floating array with three dims or more."""
@@ -177,7 +180,8 @@ def _fit_outputs(weight_map: WeightMap, run: Run, arguments: Sequence[Any]) -> f
     for number, (ours, theirs) in enumerate(zip(run.results[0].values(), outputs, strict=False)):
         errors = [_error(ours, theirs), _error(ours, np.moveaxis(theirs, -1, 1)) if _has_channels(theirs) else np.inf]
         total += min(errors)
-        moved += [number] * (errors[1] < errors[0])
+        handicap = _DECISIVE if weight_map._layout.inputs_channels_last else 1 / _DECISIVE
+        moved += [number] * (errors[1] < handicap * errors[0])
     weight_map._layout = weight_map._layout._replace(outputs_channels_last=tuple(moved))
     return total
 
@@ -191,7 +195,7 @@ def find(subject: Subject, port: Any) -> WeightMap:
     with x64(needs_x64(subject)), jax.default_matmul_precision("highest"):
         arguments = arguments_for(subject, arrays_for(subject, wide=False))
         has_channels = any(_has_channels(array) for _, array in flatten(arguments[1:], ARRAYS, ""))
-        for layout in _layouts(model, has_channels):
+        for layout in _layouts(model, module, has_channels):
             try:
                 candidate = WeightMap(module, model, arguments[1:], layout)
                 error = _fit_outputs(candidate, run, arguments)
@@ -204,15 +208,18 @@ def find(subject: Subject, port: Any) -> WeightMap:
     if not scored:
         tried = "; ".join(f"with {str(layout).partition(';')[0]}, {summary(failure)}" for layout, failure in failures)
         raise Unavailable(f"the model does not run on the inputs: {tried}") from failures[0][1]
-    (best_score, best), *others = sorted(scored, key=lambda each: each[0])
-    close = [other for score, other in others if score[0] == best_score[0] and score[1] <= 2 * best_score[1]]
+    fewest, least = min(score for score, _ in scored)
+    best, *close = (each for (unpaired, error), each in scored if unpaired == fewest and error <= _DECISIVE * least)
     best._doubts += [f"the model also runs with {other._layout}" for other in close]
     return best
 
 
-def _layouts(model: Model, has_channels: bool) -> list[_Layout]:
+def _layouts(model: Model, module: Any, has_channels: bool) -> list[_Layout]:
+    """The usual one first: Flax convolves with channels last."""
     batchings = [False] if model.batches_itself else [True, False]
-    return [_Layout(last, per_example) for per_example in batchings for last in [False, True][: 1 + has_channels]]
+    is_usual = model.transposes and any(isinstance(each, _pairing.CONVOLUTIONS) for each in module.modules())
+    orders = [is_usual, not is_usual] if has_channels else [False]
+    return [_Layout(last, per_example) for per_example in batchings for last in orders]
 
 
 def map_weights(module: Any, model: Any, inputs: Sequence[Any] | None = None) -> WeightMap:

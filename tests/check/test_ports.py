@@ -79,6 +79,8 @@ def test_a_slip_is_located(slip):
     assert (report.status, divergence["kind"], divergence["module"]) == ("mismatch", kind, module), report
     assert (ports.__file__, LINES[slip]) in [(at["file"], at["line"]) for at in divergence["port_lines"][:rank]], report
     assert divergence["difference"] > 0 and str(report).splitlines()[1].startswith(f"  First divergence ({kind})")
+    if slip == "gelu":
+        assert divergence["difference"] < 5e-4  # the most by which the two forms differ
     assert cause in divergence["cause"] if cause else divergence["cause"] is None
 
 
