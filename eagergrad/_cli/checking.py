@@ -19,7 +19,7 @@ from eagergrad._backend import devices
 from eagergrad._cli import process
 from eagergrad._runtime import queue
 from eagergrad._samples.rows import Row
-from eagergrad.check import _files, _graph
+from eagergrad.check import _drawing, _files
 from eagergrad.check._compare import Tolerance
 from eagergrad.check._examination import Examination
 from eagergrad.check._files import UsageError
@@ -110,7 +110,7 @@ def _check_file(arguments: argparse.Namespace, out: TextIO) -> dict[str, Any]:
     if not results:
         raise UsageError(f"--only port found no port: {', '.join(without_port)} must return (fn, inputs, port)")
     if drawn:
-        draw(_graph.dot(drawn))
+        draw(_drawing.dot(drawn))
     statuses = [result["status"] for result in results.values()]
     if not arguments.json:
         passed, mismatched, failed = (statuses.count(status) for status in _EXIT)

@@ -15,8 +15,8 @@ Arrays = dict[str, Array]
 
 _RTOL = {dtypes.float64: 1e-7, dtypes.float32: 1e-5, dtypes.float16: 4e-3, dtypes.bfloat16: 3e-2}
 # A gradient that is zero in theory is rounding noise in practice: this many epsilons of the values around it.
-_NOISE = 100
-_OUTLIER = 1000
+_NOISE_IN_EPSILONS = 100
+_OUTLIER_RATIO = 1000
 
 
 def widened(values: Any) -> Array:
@@ -35,7 +35,7 @@ def _usual_size(array: Array) -> float:
     sizes = np.abs(widened(array))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     largest = float(sizes.max(initial=0))
-    return largest and min(largest, max(_OUTLIER * float(np.quantile(sizes, 0.25)), largest / _OUTLIER**2))
+    return largest and min(largest, max(_OUTLIER_RATIO * float(np.quantile(sizes, 0.25)), largest / _OUTLIER_RATIO**2))
 
 
 def all_finite(arrays: Iterable[Array]) -> bool:
@@ -71,7 +71,7 @@ class Tolerance:
     rtol: float | None = None
     atol: float | None = None
     dtype: dtypes.dtype = dtypes.float64
-    floor: float = 0.0
+    floor: float = 0.0  # added to the default `atol`, for rounding noise
 
     def __post_init__(self) -> None:
         for name, value in (("rtol", self.rtol), ("atol", self.atol)):
@@ -80,10 +80,10 @@ class Tolerance:
 
     def at(self, dtype: dtypes.dtype, scale: float, noise_of: dtypes.dtype = dtypes.float64) -> Tolerance:
         """For results computed in `dtype`, from values as large as `scale`."""
-        return dataclasses.replace(self, dtype=dtype, floor=_NOISE * dtypes.finfo(noise_of).eps * scale)
+        return dataclasses.replace(self, dtype=dtype, floor=_NOISE_IN_EPSILONS * dtypes.finfo(noise_of).eps * scale)
 
-    def first_look(self, dtype: dtypes.dtype, scale: float) -> Tolerance:
-        """As `at`, but where float64 will have the last word, noise is no excuse yet: a gradient may truly be tiny."""
+    def before_float64_retry(self, dtype: dtypes.dtype, scale: float) -> Tolerance:
+        """As `at`, but with no allowance for noise if a mismatch is retried in float64: a gradient may be tiny."""
         tight = self.at(dtype, scale)
         return tight if tight.excuses_rounding else self.at(dtype, scale, dtype)
 

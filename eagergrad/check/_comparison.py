@@ -1,4 +1,4 @@
-"""The tape against one reference at a time, and who sides with whom."""
+"""Compare the tape with one reference at a time, retrying in float64 what may be rounding."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from eagergrad._backend import dtypes
 from eagergrad.check._compare import Array, Difference, Tolerance, distance, magnitude, pattern, widened
-from eagergrad.check._differences import FiniteDifferences
+from eagergrad.check._finite_differences import FiniteDifferences
 from eagergrad.check._passes import Results, Unavailable, summary
 from eagergrad.check._report import DIFFERENCES, TAPE, Mismatch
 from eagergrad.check._tape import Run
@@ -19,14 +19,14 @@ from eagergrad.check._tape import Run
 Reference = Callable[[Run], Results]
 Disagreements = dict[tuple[int, str], Difference]  # by order and name
 
-_SPREAD = 10  # between two samples of rounding error
+_ROUNDING_MARGIN = 10  # one measured rounding error may be this many times another
 
 
 class Comparison:
     def __init__(self, run: Run, tolerance: Tolerance) -> None:
         self.run, self.tolerance = run, tolerance
         self.results: dict[str, Results] = {TAPE: run.results}
-        self.rounded: set[str] = set()  # the references that agree only in float64
+        self.agree_only_in_float64: set[str] = set()  # references, by name
         self._slopes: dict[int, FiniteDifferences] = {}
 
     @functools.cached_property
@@ -40,7 +40,7 @@ class Comparison:
             raise Unavailable(f"the function does not run in float64 ({summary(error)})") from error
 
     def tolerance_at(self, order: int) -> Tolerance:
-        return self.tolerance.first_look(self.run.dtype, self.run.scale(order))
+        return self.tolerance.before_float64_retry(self.run.dtype, self.run.scale(order))
 
     def against(self, name: str, reference: Reference) -> Disagreements:
         """Where the reference differs by more than rounding, which is whatever disappears in float64."""
@@ -57,7 +57,7 @@ class Comparison:
             wide = None
         found = {key: each for key, each in found.items() if self._persists(theirs, wide, *key)}
         if not found:
-            self.rounded.add(name)
+            self.agree_only_in_float64.add(name)
         return found
 
     def _persists(self, theirs: Results, wide: Results | None, order: int, name: str) -> bool:
@@ -71,7 +71,7 @@ class Comparison:
         pairs = (ours, self.wide.results[order][name]), (other, wide[order][name])
         seen = magnitude(distance(*pair) for pair in pairs if pair[0].shape == pair[1].shape)
         tight = self.tolerance_at(order)
-        tolerance = dataclasses.replace(tight, floor=tight.floor + min(_SPREAD * seen, noisy.floor))
+        tolerance = dataclasses.replace(tight, floor=tight.floor + min(_ROUNDING_MARGIN * seen, noisy.floor))
         return tolerance.difference(pairs[0][1], pairs[1][1]) is not None
 
     def _overflows(self, theirs: Results, order: int, name: str) -> bool:
@@ -79,7 +79,7 @@ class Comparison:
         ours, other = (np.isfinite(widened(each[order][name])) for each in (self.run.results, theirs))
         return not np.array_equal(ours, other)
 
-    def against_differences(self) -> Disagreements:
+    def against_finite_differences(self) -> Disagreements:
         """Where finite differences disagree. Only the first tensor's worst element is searched for."""
         for order in range(1, self.run.order + 1):
             slopes = FiniteDifferences(self.wide, order, self.tolerance)
@@ -91,7 +91,7 @@ class Comparison:
                 return {(order, name): slopes.worst(name) for name in wrong[:3]}
         return {}
 
-    def mismatch(self, order: int, name: str, difference: Difference, opponent: str) -> Mismatch:
+    def mismatch(self, order: int, name: str, difference: Difference, other: str) -> Mismatch:
         """What every reference that ran says about one element."""
         arrays = {
             reference: results[order][name]
@@ -107,13 +107,13 @@ class Comparison:
             values[DIFFERENCES] = self._slopes[order].element(name, index)
 
         # A reference takes the side that it is near to, compared with the gap between the two sides.
-        gap = abs(values[TAPE] - values[opponent])
+        gap = abs(values[TAPE] - values[other])
         near = gap / 4 if np.isfinite(gap) else 1e-4 * magnitude(arrays.values())
 
         def agree(first: str, second: str) -> bool:
             return bool(np.isclose(values[first], values[second], rtol=0, atol=near, equal_nan=True))
 
-        shape = pattern(ours, arrays[opponent]) if order and opponent in arrays else None
+        shape = pattern(ours, arrays[other]) if order and other in arrays else None
         return Mismatch(name, order, index, values, _sides(values, agree), shape)
 
 

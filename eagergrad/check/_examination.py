@@ -1,4 +1,4 @@
-"""One subject against every reference."""
+"""Compare one subject with every reference, and gather the results into a report."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ class Examination:
         references: dict[str, Callable[[], Outcome]] = {}
         if differentiates:
             self._judge_nodes(1)
-            references |= {JAX: self._jax, DIFFERENCES: self._differences}
+            references |= {JAX: self._jax, DIFFERENCES: self._finite_differences}
         references |= {name: functools.partial(self._other, name, other) for name, other in others.items()}
         if port is not None:
             references[PORT] = functools.partial(self._port, port)
@@ -153,8 +153,8 @@ class Examination:
             if verdict.fault is not None:
                 place = verdict.fault.node, verdict.fault.site
                 origins = self.run.recorder.origins
-                twins = (n for n in self.verdicts if (unwrapped(n).name(), origins.get(n, Origin()).site) == place)
-                self.verdicts[next(twins, visit.node)] = verdict
+                same_place = (n for n in self.verdicts if (unwrapped(n).name(), origins.get(n, Origin()).site) == place)
+                self.verdicts[next(same_place, visit.node)] = verdict
 
     def _judge_second_order(self, found: Disagreements) -> None:
         """Nodes cost much more at the second order, so they wait until something is known to be wrong there."""
@@ -195,7 +195,7 @@ class Examination:
         compared += [counted(len(state), "buffer")] * bool(state)
         detail = " and ".join(compared) + ", to the second order" * (self.run.order == 2)
         detail += ", with dropout off" * bool(name == PORT and self.run.draws)
-        if name in comparison.rounded:
+        if name in comparison.agree_only_in_float64:
             detail += f" (in float64; in {self.run.dtype._name} they differ by rounding)"
         return Outcome(name, "agrees", detail)
 
@@ -215,18 +215,20 @@ class Examination:
             raise Unavailable("on the tape, no output depends on an input that requires grad")
         return self._conclude_unless_explained(JAX, self.comparison.against(JAX, _replay.reference))
 
-    def _differences(self) -> Outcome:
+    def _finite_differences(self) -> Outcome:
         if self.run.recorder.cuts:
             raise Unavailable(f"the function stops gradients by {self.run.recorder.cuts[0]}")
         surrogate = next(filter(is_surrogate, self.nodes), None)
         if surrogate is not None:
             raise Unavailable(f"{label(surrogate, self.run.recorder)} is declared a surrogate")
-        found = self.comparison.against_differences()
+        found = self.comparison.against_finite_differences()
         if found and not self._faults():
             self._judge_in_float64()
         self._judge_second_order(found)
-        if found and self.run.escapes and not self._faults():
-            raise Unavailable(f"the function reads values into Python{at(self.run.escapes[0])}, which stops gradients")
+        if found and self.run.python_reads and not self._faults():
+            raise Unavailable(
+                f"the function reads values into Python{at(self.run.python_reads[0])}, which stops gradients"
+            )
         return self._conclude_unless_explained(DIFFERENCES, found)
 
     def _other(self, name: str, reference: Reference) -> Outcome:

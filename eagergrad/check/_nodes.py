@@ -12,7 +12,7 @@ from eagergrad._autograd.op_node import OpNode
 from eagergrad.check import _isolation, _replay
 from eagergrad.check._compare import Arrays, Tolerance, all_finite, coarsest, magnitude, widened
 from eagergrad.check._comparison import Comparison, Disagreements
-from eagergrad.check._differences import NotSmooth
+from eagergrad.check._finite_differences import NotSmooth
 from eagergrad.check._passes import Probe, Results, Unavailable, noise_like, summary, to_host
 from eagergrad.check._recorder import Origin, Recorder, op_of, unwrapped
 from eagergrad.check._report import DIFFERENCES, JAX, TAPE, Fault, Mismatch
@@ -84,7 +84,9 @@ class NodeCheck:
         dtype = coarsest(each.dtype for each in (*visit.grads, *visit.results) if each is not None)
         scale = magnitude([*cotangents.values(), *theirs.values()])
         tolerance = self.tolerance.at(dtype, scale, dtype)
-        found = (tolerance if call is None else self.tolerance.first_look(dtype, scale)).differences(ours, theirs)
+        found = (tolerance if call is None else self.tolerance.before_float64_retry(dtype, scale)).differences(
+            ours, theirs
+        )
         if not found:
             return _AGREES
         if call is not None:
@@ -134,18 +136,18 @@ class NodeCheck:
         if kink is not None and self._is_right_nearby(comparison.run):
             return self._explained(kink)
         try:
-            by_differences = comparison.against_differences()
+            by_finite_differences = comparison.against_finite_differences()
         except Unavailable as error:
             if by_jax is None:
                 raise
-            by_differences = None
+            by_finite_differences = None
             if isinstance(error, NotSmooth) and self._is_right_nearby(comparison.run):
                 return self._explained("it sits on a kink, where its backward takes another side than JAX")
-        if by_differences == {} and by_jax is None:
+        if by_finite_differences == {} and by_jax is None:
             return _AGREES
-        if by_differences == {} and by_jax and _is_gross(comparison, by_jax):
+        if by_finite_differences == {} and by_jax and _is_gross(comparison, by_jax):
             return self._explained("finite differences confirm its backward; jax.vjp of its forward is the odd one out")
-        (order, name), difference = next(iter((by_jax or by_differences or {}).items()))
+        (order, name), difference = next(iter((by_jax or by_finite_differences or {}).items()))
         advice = None
         if isinstance(self.node, BackwardCFunction) and _is_flat(comparison, order, name):
             advice = _SURROGATE_ADVICE

@@ -30,7 +30,7 @@ def summary(error: BaseException) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Probe:
-    """The numbers that every reference starts from."""
+    """The cotangents, and any changed inputs, that every reference is given."""
 
     cotangents: Arrays  # by output
     weights: Arrays | None = None  # by leaf, for order 2

@@ -34,7 +34,7 @@ class _Request(NamedTuple):
     stream: int  # the seed of PyTorch's own generator
     job: Job
     named: Arrays  # inputs, parameters and buffers
-    others: Arrays  # by the way from the function to them
+    others: Arrays  # other tensors, by their path from the function
 
 
 class PyTorchProcess:
@@ -52,7 +52,7 @@ class PyTorchProcess:
     def results(self, path: str, name: str, run: Run) -> Results:
         subject = run.subject
         named = {key: to_host(tensor) for key, tensor in subject.tensors.items()}
-        others = {way: to_host(tensor) for way, tensor in reachable((subject.fn, subject.inputs), TensorBase)}
+        others = {key: to_host(tensor) for key, tensor in reachable((subject.fn, subject.inputs), TensorBase)}
         request = _Request(path, name, subject.seed, subject.seed, Job.of(run), named, others)
         results = self._ask(request)
         if not _same(run.results, results, Tolerance(dtype=run.dtype)):
@@ -89,7 +89,7 @@ def serve() -> None:
         is_absent = isinstance(error, ModuleNotFoundError) and error.name == "torch"
         torch, problem = None, "PyTorch is not installed" if is_absent else f"PyTorch does not load ({summary(error)})"
     else:
-        _answer_to_our_name()
+        _import_pytorch_as_eagergrad()
     files: dict[tuple[str, int], Any] = {}
     while requests.peek(1):
         request = pickle.load(requests)
@@ -101,7 +101,7 @@ def serve() -> None:
         answers.flush()
 
 
-def _answer_to_our_name() -> None:
+def _import_pytorch_as_eagergrad() -> None:
     """From here on `import eagergrad` gives PyTorch. The checker's modules stay, for `pickle` to find."""
     for name in list(sys.modules):
         if name.partition(".")[0] == "eagergrad" and not name.startswith("eagergrad.check."):
@@ -127,7 +127,7 @@ def _compute(torch: Any, request: _Request, files: dict[tuple[str, int], Any]) -
     named = named_tensors(fn, inputs, torch.Tensor)
     if named.keys() != request.named.keys():
         raise Unavailable(f"only one framework has {sorted(named.keys() ^ request.named.keys())[0]}")
-    others = [(tensor, request.others.get(way)) for way, tensor in reachable((fn, inputs), torch.Tensor)]
+    others = [(tensor, request.others.get(path)) for path, tensor in reachable((fn, inputs), torch.Tensor)]
     pairs = [*others, *((tensor, request.named[name]) for name, tensor in named.items())]
     originals = [(tensor, tensor.data) for tensor, _ in pairs]
     try:

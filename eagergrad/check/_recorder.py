@@ -43,7 +43,7 @@ class Call:
     outputs: Sequence[Any] = ()
     random_state: tuple[int, int] | None = None
     interceptors: tuple[Interceptor, ...] = ()  # autocast, say, around a Function
-    arrived: Sequence[tuple[int, Any]] = ()  # a Function's gradients by id, before its backward could write to them
+    incoming: Sequence[tuple[int, Any]] = ()  # a Function's gradients by id, before its backward could write to them
     unfolded: Any = None  # the Run of a Function's forward with its ops on the tape, once the replay has needed it
 
 
@@ -115,17 +115,17 @@ class Recorder:
                 call.outputs = [snapshot(each) for each in as_tuple(returned)]
                 self.calls[node] = call
                 if isinstance(op, FunctionCall):
-                    node.register_prehook(_Arrival(call))
+                    node.register_prehook(_KeepIncomingGradients(call))
 
 
-class _Arrival:
-    """A hook that only looks."""
+class _KeepIncomingGradients:
+    """A pre-hook that copies a Function's gradients into its call, and changes none."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
 
     def __call__(self, grads: Sequence[Any]) -> None:
-        self.call.arrived = [(id(grad), snapshot(grad)) for grad in grads]
+        self.call.incoming = [(id(grad), snapshot(grad)) for grad in grads]
 
 
 def has_user_hooks(node: Node) -> bool:
@@ -136,7 +136,7 @@ def has_user_hooks(node: Node) -> bool:
     hooks = node._hooks
     if hooks is None:
         return False
-    before = [hook for hook in hooks.pre.values() if not isinstance(hook, _Arrival)]
+    before = [hook for hook in hooks.pre.values() if not isinstance(hook, _KeepIncomingGradients)]
     return bool(before or hooks.post or any(hooks.tensor.values()))
 
 

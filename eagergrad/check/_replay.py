@@ -34,19 +34,20 @@ from eagergrad.check._rewriters import Unfolding
 from eagergrad.check._sites import at
 from eagergrad.check._tape import Run, intercepted
 
-# For each edge of a node, an array that carries its derivative, or None; likewise for each output.
+# For each edge of a node, a traced array whose values are ignored and whose derivative is used, or None;
+# likewise for each output.
 Carriers = Sequence[Any]
 
 
 @jax.custom_jvp
-def _graft(values: Any, carrier: Any) -> Any:
+def _with_derivative_of(values: Any, carrier: Any) -> Any:
     """The values of one array with the derivative of another."""
     return values
 
 
-@_graft.defjvp
-def _graft_jvp(primals: Any, tangents: Any) -> Any:
-    return _graft(*primals), tangents[1]
+@_with_derivative_of.defjvp
+def _with_derivative_of_jvp(primals: Any, tangents: Any) -> Any:
+    return _with_derivative_of(*primals), tangents[1]
 
 
 def type_at(edge: Edge | None) -> TensorType:
@@ -86,7 +87,7 @@ def _forward(node: Node, carriers: Carriers, recorder: Recorder) -> Carriers:
     if isinstance(node, BackwardCFunction):
         return _function_forward(node, call, carriers)
     operands = [
-        operand if carrier is None else _tensor(_graft(host.export(operand), carrier), operand._spec.type)
+        operand if carrier is None else _tensor(_with_derivative_of(host.export(operand), carrier), operand._spec.type)
         for operand, carrier in zip(call.operands, carriers, strict=True)
     ]
     results = zip(call.target.run(operands, dict(call.options))[1], node._input_metadata, strict=False)
@@ -115,8 +116,8 @@ def unfolded(node: Node, call: Call) -> Run:
         except Exception as error:  # the user's code may do anything that only works without a tape
             raise Unavailable(f"JAX cannot follow {name} ({summary(error)})") from error
     run = call.unfolded
-    if run.escapes:
-        raise Unavailable(f"JAX cannot follow {name}, which reads values into Python{at(run.escapes[0])}")
+    if run.python_reads:
+        raise Unavailable(f"JAX cannot follow {name}, which reads values into Python{at(run.python_reads[0])}")
     check_repeats(call, run)
     return run
 

@@ -73,16 +73,16 @@ def _members(value: Any) -> Mapping[Any, Any]:
 
 
 def reachable(root: Any, kind: type) -> Iterator[tuple[str, Any]]:
-    """The instances of `kind` in containers, attributes, closures and globals, each with the way to it."""
+    """The instances of `kind` in containers, attributes, closures and globals, each with its path."""
     seen: dict[int, Any] = {}
     pending = [("", root)]
     while pending:
-        way, value = pending.pop()
+        path, value = pending.pop()
         if id(value) not in seen and not isinstance(value, int | float | str):
             seen[id(value)] = value
             if isinstance(value, kind):
-                yield way, value
+                yield path, value
             else:
                 pending += sorted(
-                    ((f"{way}/{key}", each) for key, each in _members(value).items()), key=lambda at: at[0]
+                    ((f"{path}/{key}", each) for key, each in _members(value).items()), key=lambda at: at[0]
                 )

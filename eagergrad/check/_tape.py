@@ -47,9 +47,9 @@ class Visit(NamedTuple):
     @staticmethod
     def of(node: Node, grads: Sequence[Any], results: Sequence[Any], recorder: Recorder) -> Visit:
         call = recorder.calls.get(node)
-        arrived = dict(call.arrived) if call is not None else {}
+        incoming = dict(call.incoming) if call is not None else {}
         needed = [p for p, edge in enumerate(node._edges) if edge is not None and state.task.will_reach(edge[0])]
-        return Visit(node, [arrived.get(id(g), snapshot(g)) for g in grads], list(map(snapshot, results)), needed)
+        return Visit(node, [incoming.get(id(g), snapshot(g)) for g in grads], list(map(snapshot, results)), needed)
 
 
 @contextlib.contextmanager
@@ -94,19 +94,19 @@ def host_state(seed: int, wide: bool) -> Iterator[None]:
 
 
 class _Scope(TraceScope):
-    """Rolls a run back, and notices what no interceptor sees."""
+    """Undoes a run's writes, and records what is no op: reads into Python, `detach_` and random draws."""
 
     def __init__(self, run: Run) -> None:
         super().__init__()
         self.run = run
         self.watching = False
 
-    def _is_users_doing(self, tensor: TensorBase) -> bool:
+    def _is_used_outside_ops(self, tensor: TensorBase) -> bool:
         return self.watching and not self.run.recorder.depth and requires_grad(tensor)
 
     def read(self, tensor: TensorBase) -> Any:
-        if self._is_users_doing(tensor):
-            self.run.escapes.append(locate({})[0])
+        if self._is_used_outside_ops(tensor):
+            self.run.python_reads.append(locate({})[0])
         return super().read(tensor)
 
     def before_write(self, tensor: TensorBase) -> None:
@@ -115,7 +115,7 @@ class _Scope(TraceScope):
         super().before_write(tensor)
 
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
-        if "grad_fn" in attributes and self._is_users_doing(tensor) and tensor._autograd_meta.base is None:
+        if "grad_fn" in attributes and self._is_used_outside_ops(tensor) and tensor._autograd_meta.base is None:
             self.run.recorder.note_cut("detach_")
         super().before_change(tensor, holder, *attributes)
 
@@ -145,7 +145,7 @@ class Run:
         self.subject, self.order, self.wide, self.rewriters = subject, order, wide, rewriters
         self.recorder = Recorder(subject.module_names)
         self.visits: list[Visit] = []
-        self.escapes: list[Site | None] = []  # where Python read values that require grad
+        self.python_reads: list[Site | None] = []  # where Python read values that require grad
         self.draws: list[Site | None] = []
         own = [self.recorder] * recorded + [InFloat64()] * wide + [WithoutReentry(), *rewriters]
         users = [each for each in state.interceptors if not isinstance(each, Recorder | Rewriter)]

@@ -12,7 +12,7 @@ from check import ports
 import eagergrad as torch
 import eagergrad.nn.functional as F
 from eagergrad import check, nn
-from eagergrad.check import _graph
+from eagergrad.check import _drawing
 from eagergrad.check._compare import Tolerance
 from eagergrad.check._examination import Examination
 from eagergrad.check._subject import Subject
@@ -171,5 +171,5 @@ def test_a_buffer_that_is_assigned_anew():
 def test_the_graph_marks_the_divergence():
     examination = Examination(Subject.of(lambda x: F.gelu(x * 2).exp(), (points(),)), 1, Tolerance())
     examination.report({}, lambda x: jnp.exp(jax.nn.gelu(x * 2)), differentiates=False)
-    (marked,) = [line for line in _graph.dot({"check": examination}).splitlines() if "FIRST DIVERGENCE" in line]
+    (marked,) = [line for line in _drawing.dot({"check": examination}).splitlines() if "FIRST DIVERGENCE" in line]
     assert "GeluBackward0" in marked

@@ -25,7 +25,7 @@ class NotSmooth(Unavailable):
 
 class _Slope(NamedTuple):
     central: float
-    bend: float  # between the two one-sided slopes
+    kink_size: float  # the difference between the two one-sided slopes
     noise: float
 
 
@@ -94,8 +94,8 @@ class FiniteDifferences:
         for fine, coarse in itertools.pairwise(slopes[step] for step in sorted(slopes)):
             error = abs(fine.central - claimed) if np.isfinite(claimed) else abs(fine.central) + coarse.noise
             has_settled = abs(fine.central - coarse.central) <= error / 100
-            # Where the function is smooth, the bend shrinks with the step.
-            if has_settled and fine.bend <= coarse.bend / 3 + error / 1000:
+            # Where the function is smooth, the one-sided slopes converge with the step.
+            if has_settled and fine.kink_size <= coarse.kink_size / 3 + error / 1000:
                 return False
         if not all_finite([np.array([slope.central for slope in slopes.values()])]):
             raise NotSmooth(f"the function is not finite around this value of {name}")
