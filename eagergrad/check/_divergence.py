@@ -114,9 +114,7 @@ class Search:
             if not pairs or not (original in self.in_port.anchors or original.source or original.from_input):
                 continue
             prints = {value: Fingerprint(_gradient(value)) for pair in pairs for value in pair}
-            equal = {
-                value for pair in pairs if _gap(*map(prints.__getitem__, pair), floor) <= tolerance for value in pair
-            }
+            equal = {each for a, b in pairs if _gap(prints[a], prints[b], floor) <= tolerance for each in (a, b)}
             # The first copies get the whole gradient. Later ones may agree though a custom rule lies between.
             if equal.issuperset(pairs[0]):
                 agreeing.add(original)

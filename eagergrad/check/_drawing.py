@@ -46,7 +46,7 @@ def _look(node: Node, examination: Examination, leaves: Mapping[Node, str], dive
     if not node._edges:
         return f'label={_quoted(leaves.get(node, "leaf"))}, shape=ellipse, fillcolor="#bbdefb"'
     verdict = examination.verdicts.get(node)
-    kind = verdict.kind if verdict else ""
+    kind: str = verdict.kind if verdict else ""
     is_view = isinstance(node, ViewNode | MultiViewNode | AsStridedBackward0 | CopySlices)
     role = "written through a view" if isinstance(node, CopySlices) else "view" if is_view else ""
     site = examination.run.recorder.origins.get(node, Origin()).site

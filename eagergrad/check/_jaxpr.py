@@ -145,7 +145,8 @@ class Evaluation:
         def read(var: Any, place: Value) -> Value:
             if not isinstance(var, Literal):
                 return known[var]
-            return self._keep(Value(np.asarray(var.val, var.aval.dtype), "constant", (), place.sites, place.layer))
+            aval: Any = var.aval
+            return self._keep(Value(np.asarray(var.val, aval.dtype), "constant", (), place.sites, place.layer))
 
         caller = caller or Value(None, "")
         for equation in jaxpr.eqns:

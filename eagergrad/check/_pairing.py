@@ -201,7 +201,7 @@ def pair_up(
     }
     partner: dict[int, int] = {}
     taken: set[int] = set()
-    doubts = collections.defaultdict(list)
+    doubts: dict[int, list[str]] = collections.defaultdict(list)
 
     def take(s: int, t: int) -> None:
         partner[s] = t
@@ -242,5 +242,5 @@ def _choose_layouts(pairs: Sequence[Pair], transposes: bool) -> None:
     settled = {kind(pair): layouts[0] for pair, layouts in zip(pairs, options, strict=True) if len(layouts) == 1}
     for pair, layouts in zip(pairs, options, strict=True):
         usual = settled.get(kind(pair))
-        pair.axes, pair.flipped = usual if usual in layouts else layouts[0]  # type: ignore[misc]
+        pair.axes, pair.flipped = usual if usual in layouts else layouts[0]
         pair.doubts += ["its shape also fits transposed"] * (len(layouts) > 1 and usual not in layouts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import pathlib
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -90,11 +91,14 @@ class PortComparison:
             )
 
     def _forward(self, subject: Subject, arrays: Mapping[str, Any]) -> dict[str, Any]:
-        returned, state = self.port(*arguments_for(subject, arrays)), {}
+        with warnings.catch_warnings():  # a rerun in float64 writes to whatever the port keeps in float32
+            warnings.filterwarnings("ignore", "scatter inputs have incompatible types")
+            returned = self.port(*arguments_for(subject, arrays))
+        state: Mapping[str, Any] = {}
         outputs = [each for _, each in flatten(returned, ARRAYS, "")]
         has_extra = len(outputs) > len(self._outputs) and isinstance(returned, tuple | list)
         if has_extra and is_module(subject.fn) and isinstance(returned[-1], Mapping):
-            state, buffers = returned[-1], dict(subject.fn.named_buffers(remove_duplicate=False))  # type: ignore[attr-defined]
+            state, buffers = returned[-1], subject.buffers()
             if unknown := [name for name in state if name not in buffers]:
                 raise OutputsDiffer(f"the port returns an extra dict, and its key {unknown[0]!r} names no buffer")
             outputs = [each for _, each in flatten(returned[:-1], ARRAYS, "")]

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _CALLER_OF_FN = os.path.join(os.path.dirname(__file__), "_tape.py"), "Run.__init__"
+_CALLERS_OF_PORT = [os.path.join(os.path.dirname(__file__), name) for name in ("_port.py", "_jaxpr.py")]
 # A port's slip is in the code that calls these.
 _JAX_LIBRARIES = ("jax", "jaxlib", "flax", "equinox", "haiku", "optax", "einops", "jaxtyping", "chex", "numpy")
 
@@ -59,10 +60,10 @@ def _is_library(file: str) -> bool:
 
 def port_sites(frames: Iterable[Any]) -> list[Site]:
     """The user's lines among the frames of a JAX traceback, from the innermost out to the checker's call."""
-    sites = []
+    sites: list[Site] = []
     for frame in frames:
         if frame.file_name.startswith(_PACKAGE):
-            if sites or frame.file_name.endswith("_jaxpr.py"):
+            if frame.file_name in _CALLERS_OF_PORT:
                 break
         elif not _is_library(frame.file_name):
             sites.append(Site(frame.file_name, frame.line_num, frame.function_name.rpartition("<locals>.")[2]))

@@ -36,7 +36,7 @@ class Fingerprint:
         self.numbers = np.concatenate([elements[(_QUANTILES * elements.size).astype(int)], moments])
         self.has_nan = bool(nans.any())
         # Masks, zeros and scalars are equal by chance too often for a match to prove much.
-        self.is_distinctive = np.count_nonzero(np.diff(elements) > 1e-9 * self.scale) >= 2 and self.scale > 1e-14
+        self.is_distinctive = int(np.count_nonzero(np.diff(elements) > 1e-9 * self.scale)) >= 2 and self.scale > 1e-14
 
     def distance(self, other: Fingerprint) -> float:
         """Relative to the largest element."""

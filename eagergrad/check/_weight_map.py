@@ -99,7 +99,8 @@ class WeightMap:
         for pair in self._pairs:
             path, array = pair.target.path, pair.to_jax(weights[pair.source.name])
             if pair.target.layer is not None:
-                array = arrays.get(path, own[path]).astype(array.dtype).at[pair.target.layer].set(array)
+                stack: Any = arrays.get(path, own[path])
+                array = stack.astype(array.dtype).at[pair.target.layer].set(array)
             arrays[path] = array
         return self._model.replace(self._holder, arrays)
 
