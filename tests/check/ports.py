@@ -89,9 +89,10 @@ def decoder(slip=None):
 
     @jax.jit
     def port(p, tokens):
-        x = p["embed.weight"][tokens] * 0.5 + p["positions"]
+        positions = p["positions"]
         if slip == "positions":
-            x = p["embed.weight"][tokens] * 0.5 + p["positions"][::-1]  # slip: positions
+            positions = positions[::-1]  # slip: positions
+        x = p["embed.weight"][tokens] * 0.5 + positions
         names = [name.removeprefix("layers.0.") for name in p if name.startswith("layers.0.")]
         first = {name: jnp.stack([p[f"layers.{n}.{name}"] for n in range(2)]) for name in names}
         x, _ = jax.lax.scan(jax.checkpoint(lambda x, each: (layer(each, x, None), None)), x, first)

@@ -61,7 +61,7 @@ SLIPS = {
     "bias": (ports.decoder, "value", "layers.2.out", 3, None),
     "gelu": (ports.decoder, "value", "layers.2", 1, "approximate=False"),
     "residual": (ports.decoder, "value", "layers.2", 3, None),
-    "positions": (ports.decoder, "value", None, 1, None),
+    "positions": (ports.decoder, "value", None, 3, None),
     "sum": (ports.decoder, "value", None, 3, None),
     "forget": (ports.recurrent, "value", "lstm", 1, None),
     "backward": (ports.recurrent, "gradient", "norm", 1, None),
