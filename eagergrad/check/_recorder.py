@@ -43,13 +43,23 @@ class Call:
     outputs: Sequence[Any] = ()
     random_state: tuple[int, int] | None = None
     interceptors: tuple[Interceptor, ...] = ()  # autocast, say, around a Function
-    arrived: Sequence[tuple[int, Any]] = ()  # a Function's gradients by id, before its backward could write to them
-    derived: Any = None  # belongs to the replay
+    incoming: Sequence[tuple[int, Any]] = ()  # a Function's gradients by id, before its backward could write to them
+    unfolded: Any = None  # the Run of a Function's forward with its ops on the tape, once the replay has needed it
 
 
 class Origin(NamedTuple):
     site: Site | None = None
     module: str | None = None
+
+
+class Cut(NamedTuple):
+    """A place where the user stops gradients on purpose."""
+
+    how: str
+    site: Site | None
+
+    def __str__(self) -> str:
+        return self.how + at(self.site)
 
 
 class Recorder:
@@ -59,7 +69,7 @@ class Recorder:
         self.calls: weakref.WeakKeyDictionary[Node, Call] = weakref.WeakKeyDictionary()
         self.origins: weakref.WeakKeyDictionary[Node, Origin] = weakref.WeakKeyDictionary()
         self.dtypes: set[dtypes.dtype] = set()
-        self.cuts: list[str] = []  # where the user stops gradients on purpose
+        self.cuts: list[Cut] = []
         self.depth = 0  # of calls in progress
         self._modules = modules or {}
 
@@ -84,7 +94,7 @@ class Recorder:
         return returned
 
     def note_cut(self, how: str) -> None:
-        self.cuts.append(f"{how}{at(locate({})[0])}")
+        self.cuts.append(Cut(how, locate({})[0]))
 
     def _begin(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Call | None:
         kept = [snapshot(operand) for operand in operands]
@@ -105,17 +115,17 @@ class Recorder:
                 call.outputs = [snapshot(each) for each in as_tuple(returned)]
                 self.calls[node] = call
                 if isinstance(op, FunctionCall):
-                    node.register_prehook(_Arrival(call))
+                    node.register_prehook(_KeepIncomingGradients(call))
 
 
-class _Arrival:
-    """A hook that only looks."""
+class _KeepIncomingGradients:
+    """A pre-hook that copies a Function's gradients into its call, and changes none."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
 
     def __call__(self, grads: Sequence[Any]) -> None:
-        self.call.arrived = [(id(grad), snapshot(grad)) for grad in grads]
+        self.call.incoming = [(id(grad), snapshot(grad)) for grad in grads]
 
 
 def has_user_hooks(node: Node) -> bool:
@@ -126,7 +136,7 @@ def has_user_hooks(node: Node) -> bool:
     hooks = node._hooks
     if hooks is None:
         return False
-    before = [hook for hook in hooks.pre.values() if not isinstance(hook, _Arrival)]
+    before = [hook for hook in hooks.pre.values() if not isinstance(hook, _KeepIncomingGradients)]
     return bool(before or hooks.post or any(hooks.tensor.values()))
 
 
@@ -163,6 +173,9 @@ class Rewriter:
 
     def __call__(self, op: Any, operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         raise NotImplementedError
+
+    def before_write(self, tensor: TensorBase) -> None:
+        """Called for every write, also for one that no op makes, such as batch norm's to its running mean."""
 
 
 def writes_first_operand(options: Mapping[str, Any]) -> bool:

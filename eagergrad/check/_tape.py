@@ -47,9 +47,9 @@ class Visit(NamedTuple):
     @staticmethod
     def of(node: Node, grads: Sequence[Any], results: Sequence[Any], recorder: Recorder) -> Visit:
         call = recorder.calls.get(node)
-        arrived = dict(call.arrived) if call is not None else {}
+        incoming = dict(call.incoming) if call is not None else {}
         needed = [p for p, edge in enumerate(node._edges) if edge is not None and state.task.will_reach(edge[0])]
-        return Visit(node, [arrived.get(id(g), snapshot(g)) for g in grads], list(map(snapshot, results)), needed)
+        return Visit(node, [incoming.get(id(g), snapshot(g)) for g in grads], list(map(snapshot, results)), needed)
 
 
 @contextlib.contextmanager
@@ -96,7 +96,7 @@ def host_state(seed: int, wide: bool) -> Iterator[None]:
 
 
 class _Scope(TraceScope):
-    """Rolls a run back, and notices what no interceptor sees."""
+    """Undoes a run's writes, and records what is no op: reads into Python, `detach_` and random draws."""
 
     has_one_stream = True  # so that a run draws the same numbers on any device
 
@@ -105,16 +105,21 @@ class _Scope(TraceScope):
         self.run = run
         self.watching = False
 
-    def _is_users_doing(self, tensor: TensorBase) -> bool:
+    def _is_used_outside_ops(self, tensor: TensorBase) -> bool:
         return self.watching and not self.run.recorder.depth and requires_grad(tensor)
 
     def read(self, tensor: TensorBase) -> Any:
-        if self._is_users_doing(tensor):
-            self.run.escapes.append(locate({})[0])
+        if self._is_used_outside_ops(tensor):
+            self.run.python_reads.append(locate({})[0])
         return super().read(tensor)
 
+    def before_write(self, tensor: TensorBase) -> None:
+        for rewriter in self.run.rewriters:
+            rewriter.before_write(tensor)
+        super().before_write(tensor)
+
     def before_change(self, tensor: TensorBase, holder: object, *attributes: str) -> None:
-        if "grad_fn" in attributes and self._is_users_doing(tensor) and tensor._autograd_meta.base is None:
+        if "grad_fn" in attributes and self._is_used_outside_ops(tensor) and tensor._autograd_meta.base is None:
             self.run.recorder.note_cut("detach_")
         super().before_change(tensor, holder, *attributes)
 
@@ -128,6 +133,7 @@ class Run:
 
     wide: compute in float64.
     recorded: keep what the replay and the node checks need.
+    rewriters: change the ops that the function calls. The last one sees each call first.
     """
 
     def __init__(
@@ -138,14 +144,14 @@ class Run:
         *,
         wide: bool = False,
         recorded: bool = True,
-        rewriter: Rewriter | None = None,
+        rewriters: Sequence[Rewriter] = (),
     ) -> None:
-        self.subject, self.order, self.wide, self.rewriter = subject, order, wide, rewriter
+        self.subject, self.order, self.wide, self.rewriters = subject, order, wide, rewriters
         self.recorder = Recorder(subject.module_names)
         self.visits: list[Visit] = []
-        self.escapes: list[Site | None] = []  # where Python read values that require grad
+        self.python_reads: list[Site | None] = []  # where Python read values that require grad
         self.draws: list[Site | None] = []
-        own = [self.recorder] * recorded + [InFloat64()] * wide + [WithoutReentry()] + ([rewriter] if rewriter else [])
+        own = [self.recorder] * recorded + [InFloat64()] * wide + [WithoutReentry(), *rewriters]
         users = [each for each in state.interceptors if not isinstance(each, Recorder | Rewriter)]
         with intercepted():
             replacements = self._replacements({} if probe is None else probe.moved)
@@ -155,6 +161,11 @@ class Run:
             random.default_generator._restart(*subject.random_state)
             self.inputs = {name: history.gradient_edge(leaf) for name, leaf in subject.leaves.items()}
             self.recorder.dtypes.update(leaf.dtype for leaf in subject.leaves.values())
+            before = subject.buffers()
+            versions = {name: buffer._version for name, buffer in before.items() if not buffer.is_inference()}
+            for module in subject.modules:  # a forward may assign a new tensor to a buffer's name
+                scope.remember(module, "_buffers")
+                module._buffers = module._buffers.copy()
             with intercepted(*own, *users):
                 scope.watching = recorded
                 returned = subject.fn(*subject.inputs)
@@ -162,7 +173,15 @@ class Run:
             outputs = dict(flatten(returned, TensorBase, "output"))
             self.recorder.dtypes.update(output.dtype for output in outputs.values())
             self.roots: dict[str, Edge | None] = {name: history.gradient_edge(each) for name, each in outputs.items()}
-            self.results: Results = [{name: to_host(output) for name, output in outputs.items()}]
+            after = subject.buffers()
+            self.updated_buffers = [
+                name
+                for name in versions
+                if after.get(name) is not before[name] or before[name]._version != versions[name]
+            ]
+            reported = outputs | {name: after[name] for name in subject.state}
+            self.output_storages = {name: each._storage for name, each in reported.items()}
+            self.results: Results = [{name: to_host(each) for name, each in reported.items()}]
             self.probe = probe or self._draw_probe([name for name in outputs if outputs[name].dtype._differentiable])
             # A recomputed checkpoint, and a custom backward, must meet the same dtypes as the forward pass did.
             with intercepted(*[InFloat64()] * wide):
