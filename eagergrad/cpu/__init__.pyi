@@ -12,5 +12,6 @@ import typing as _typing
 
 if _typing.TYPE_CHECKING:
     from . import amp
+    from eagergrad._compat.answers import hint as set_device
 
-__all__ = ['_platform', 'amp', 'current_device', 'device_count', 'is_available', 'synchronize']
+__all__ = ['_platform', 'amp', 'current_device', 'device_count', 'is_available', 'set_device', 'synchronize']

@@ -274,7 +274,14 @@ def _convolution_of(rank: int) -> signatures.Convolution:
         dilation: Sizes = 1,
         groups: int = 1,
     ) -> Tensor:
-        """Correlate (N, C, ...) or (C, ...) with filters (O, C / groups, ...). Padding may be "same" or "valid"."""
+        """Correlate (N, C, ...) or (C, ...) with filters (O, C / groups, ...). Padding may be "same" or "valid".
+
+        `nn.Conv2d` explains the arguments, and the size of the result.
+
+        Example:
+            >>> F.conv2d(torch.ones(1, 3, 5, 5), torch.ones(8, 3, 3, 3), stride=2).shape
+            torch.Size([1, 8, 2, 2])
+        """
         if not (isinstance(input, TensorBase) and isinstance(weight, TensorBase)):
             check_tensors(f"conv{rank}d", input=input, weight=weight)
         return CONVOLUTION(input, weight, bias, slide=_slide(input, rank, stride, padding, dilation, groups))

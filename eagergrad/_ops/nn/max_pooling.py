@@ -215,7 +215,14 @@ def _max_pool_of(rank: int, always_indices: bool = False) -> Callable[..., Any]:
         ceil_mode: bool = False,
         return_indices: bool = False,
     ) -> Any:
-        """The maximum of each window; with indices, also where in its channel each maximum lies."""
+        """The maximum of each window; with indices, also where in its channel each maximum lies.
+
+        The input is (N, C, ...) or (C, ...). `stride` is `kernel_size` by default.
+
+        Example:
+            >>> F.max_pool2d(torch.tensor([[[1., 2., 5., 0.], [3., 4., 0., 0.]]]), 2)
+            tensor([[[4., 5.]]])
+        """
         if not isinstance(input, TensorBase):
             check_tensors(name, input=input)
         windows = pooling_windows(rank, kernel_size, stride, padding, dilation, ceil_mode)

@@ -15,7 +15,24 @@ __all__ = ["MultiheadAttention"]
 
 
 class MultiheadAttention(Module):
-    """Project queries, keys and values, attend with each of `num_heads` slices of them, and project the results."""
+    """Project queries, keys and values, attend with each of `num_heads` slices of them, and project the results.
+
+    Args:
+        embed_dim: the width of the queries and of the output, which `num_heads` must divide.
+        dropout: the share of attention weights that training drops.
+        kdim, vdim: the widths of keys and values, if they are not `embed_dim`.
+        batch_first: sequences are (batch, length, width), and not (length, batch, width).
+
+    Shapes:
+        The call takes a query, a key and a value. It returns an output like the query, and the weights averaged over
+        the heads, (batch, query length, key length). With `need_weights=False` they are None, and never stored.
+
+    Example:
+        >>> tokens = torch.ones(2, 5, 8)
+        >>> out, weights = nn.MultiheadAttention(8, num_heads=2, batch_first=True)(tokens, tokens, tokens)
+        >>> out.shape, weights.shape
+        (torch.Size([2, 5, 8]), torch.Size([2, 5, 5]))
+    """
 
     def __init__(
         self,
