@@ -133,7 +133,7 @@ class Watch(CodeWalk, ObjectWalk):
         elif isinstance(value, Transparent):
             yield value.function
         elif isinstance(value, Pinned):
-            self._pin(value)
+            self._key_by_identity(value)
             yield from self._attributes(value, *value._watched)
         elif isinstance(value, weakref.ref):
             yield value()

@@ -66,12 +66,9 @@ enable_math_sdp, math_sdp_enabled = _switch("MATH")
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _switch("EFFICIENT_ATTENTION")
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager as _Block
-
     from eagergrad._compat import answers as _answers
 
     allow_fp16_bf16_reduction_math_sdp = _answers.hint
-    sdp_kernel: _abc.Callable[..., _Block[None]]
     can_use_cudnn_attention = can_use_efficient_attention = can_use_flash_attention = _answers.false
     is_flash_attention_available = _answers.false
 
