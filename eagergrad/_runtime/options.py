@@ -19,11 +19,13 @@ FOR_CONVOLUTIONS: Options = (
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"),
     *KEEP_BARRIERS,  # for the norms in the same program
 )
+# For code that may run only once, on any device: time no candidate kernels, and optimise the machine code less.
+CHEAP: Options = (("xla_gpu_autotune_level", 0), ("xla_backend_optimization_level", 1))
 
 
 @functools.cache
-def _is_accepted(option: tuple[str, Any]) -> bool:
-    here = jax.sharding.make_single_device_sharding(devices.to_jax(devices.CPU))
+def _is_accepted(option: tuple[str, Any], device: devices.device = devices.CPU) -> bool:
+    here = jax.sharding.make_single_device_sharding(devices.to_jax(device))
     try:
         jax.jit(lambda: 0, out_shardings=here).lower().compile(dict([option]))
     except jax.errors.JaxRuntimeError:
@@ -33,7 +35,9 @@ def _is_accepted(option: tuple[str, Any]) -> bool:
 
 def accepted(cpu_options: Options, device: devices.device) -> dict[str, Any]:
     """Those that this XLA knows, and that apply to the device."""
-    return dict(filter(_is_accepted, cpu_options)) if device.type == "cpu" else {}
+    if device.type == "cpu":
+        return dict(filter(_is_accepted, cpu_options))
+    return dict(option for option in cpu_options if option in CHEAP and _is_accepted(option, device))
 
 
 def jit(function: Callable[..., Any], cpu_options: Options, device: devices.device, **settings: Any) -> Any:

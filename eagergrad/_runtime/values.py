@@ -19,6 +19,7 @@ TRACED = 1  # it is a JAX tracer
 IRREGULAR = 2  # it is sharded, or has been resized, so only `jax.jit` itself can take it
 LENT = 4  # the user's JAX code holds it on an accelerator, and may delete it
 SHARED = 8  # it is a NumPy array that the user may write to; the only kind that ever changes
+PADDED = 16  # it has no array yet, because its elements are in a larger one: see `padding`
 
 
 class ArrayType(NamedTuple):
@@ -45,6 +46,9 @@ class Value:
     def __init__(self, array: Any = None, flags: int = 0) -> None:
         self.array = array  # JAX's, or on the CPU NumPy's; None while its call is in the queue
         self.flags = flags
+
+    def complete(self) -> None:
+        """Give a PADDED value its array. Call under the lock."""
 
 
 class Cell:
