@@ -17,7 +17,7 @@ from eagergrad._core.storage import Storage
 from eagergrad._core.tensor import TensorBase, fresh_tensors
 from eagergrad._core.trace import local
 from eagergrad._core.wide_integers import WideIntegerError
-from eagergrad._runtime import cache, policy, queue, recompilation
+from eagergrad._runtime import cache, padding, policy, recompilation
 from eagergrad._runtime.options import Options
 from eagergrad._runtime.values import SHARED, TRACED, Value
 
@@ -123,7 +123,7 @@ class Kernel:
         if local.scope is not None or (flags and traced_calls.is_traced(flags)):
             results = traced_calls.run(plan, [each for each in operands if isinstance(each, TensorBase)], scalars)
         else:
-            results = queue.submit(plan, values, scalars, flags)
+            results = plan.route.submit(plan, values, scalars, flags)
         return plan, fresh_tensors(results, plan.outputs)
 
     def run_into(
@@ -178,7 +178,7 @@ class Kernel:
             read = [each for each in operands if isinstance(each, TensorBase) and each._storage not in written]
             results = traced_calls.write(plan, operands[:targets], read, scalars)
         else:
-            results = queue.write(plan, list(written), values, scalars, flags)
+            results = plan.route.write(plan, list(written), values, scalars, flags)
         return plan, fresh_tensors(results, plan.outputs) if results else []
 
     def _run_into_shared(
@@ -210,7 +210,10 @@ class Kernel:
             raise SparseOperandError(f"Could not run '{self.name}' on a sparse tensor. Use Tensor.to_dense() first.")
         is_meta = options.get("device") is META or any(spec.device is META for spec in tensors)
         plan = (MetaPlan if is_meta else Plan)(self, specs, options, **writing)
-        if plan.is_compiled and local.scope is None and not self.follows_others:
+        route = padding.choose_route(plan) if local.scope is None else None
+        if route is not None:
+            plan.route = route
+        if plan.is_compiled and local.scope is None and not self.follows_others and not (route and route.program):
             recompilation.note(self.name, (*(spec.shape for spec in tensors), options.get("shape")))
         cache.insert(key, plan)
         return plan

@@ -15,6 +15,7 @@ from eagergrad._backend.scopes import kernel_tracing
 from eagergrad._core import access
 from eagergrad._core.signature import signature_of
 from eagergrad._core.spec import Spec, fresh_spec, tensor_type
+from eagergrad._runtime import queue
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.values import ArrayType, Value
 
@@ -36,6 +37,7 @@ class Plan(Call):
     """
 
     outputs: Sequence[Spec] = ()
+    route: Any = queue  # what it is submitted to: see `padding.choose_route`
 
     def __init__(
         self,

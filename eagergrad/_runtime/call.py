@@ -13,7 +13,7 @@ import numpy as np
 from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.value_checks import Failure
-from eagergrad._runtime import executable, forks, heap, host_checks, options, policy, values
+from eagergrad._runtime import drafts, executable, forks, heap, host_checks, options, policy, values
 from eagergrad._runtime.executable import Executable
 from eagergrad._runtime.interpreter import direct, jaxprs
 from eagergrad._runtime.interpreter.meter import Meter, Unsupported
@@ -59,6 +59,7 @@ class Call(Promoted):
         self.name, self.device, self.arrays, self.number_kinds = name, device, arrays, number_kinds
         self.written, self.donates, self.moved, self.cpu_options = written, donates, moved, cpu_options
         self._runs_alone = donates or bool(moved) or is_whole_program
+        self._starts_as_draft = policy.expects_new_shapes(device.type) and not is_whole_program
         if device is not devices.CPU or is_whole_program:
             self._route = None
 
@@ -135,9 +136,12 @@ class Call(Promoted):
     def _build(self, *context: Any) -> Executable:
         self.trace()
         donated = self.written if self.donates else 0
-        return Executable(
-            self.name, self.evaluate, self.arrays, self.number_kinds, self.device, self.cpu_options, donated
-        )
+
+        def build(more: options.Options) -> Executable:
+            chosen = (*self.cpu_options, *more)
+            return Executable(self.name, self.evaluate, self.arrays, self.number_kinds, self.device, chosen, donated)
+
+        return drafts.Draft(build, self.load) if self._starts_as_draft else build(())
 
     @property
     def is_compiled(self) -> bool:

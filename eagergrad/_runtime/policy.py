@@ -94,3 +94,23 @@ _ACCELERATOR = Limits(32 * _MB, 4096 * _MB)  # not measured: from a bandwidth of
 
 def limits(device_type: str) -> Limits:
     return _CPU if device_type == "cpu" else _ACCELERATOR
+
+
+# Shapes that keep changing. None of these has been measured on an accelerator.
+
+
+def expects_new_shapes(device_type: str) -> bool:
+    """Whether new calls are padded, and compiled cheaply at first. A CPU interprets them instead."""
+    return device_type != "cpu"
+
+
+# A call is compiled with the full settings once its launches add up to this load. Most of a training loop's calls
+# are fused before that, and so are not compiled twice.
+MOST_LOAD_OF_A_DRAFT = 512
+SIZES_BEFORE_PADDING = 3  # that one dim has had within one bucket
+MOST_COMPARED_CALLS, MOST_ELEMENTS_OF_A_COMPARED_CONSTANT = 64, 4096
+# Buckets double while memory is cheaper than compiling. After that, a pad is at most a quarter of its dim.
+SMALLEST_BUCKET, LARGEST_DOUBLED_BUCKET, BUCKETS_PER_DOUBLING = 32, 1024, 4
+MOST_BYTES_OF_A_PAD = 256 * _MB
+# At 10 GB/s, this many round trips of this size take as long as compiling a trivial kernel.
+MOST_RESIZES_ON_HOST, MOST_BYTES_RESIZED_ON_HOST = 16, 16 * _MB

@@ -20,7 +20,7 @@ from eagergrad._backend.scopes import x64
 from eagergrad._runtime import executable, forks, fusion, policy, promotion, values, workers
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.exclusion import exclusively, lock
-from eagergrad._runtime.values import IRREGULAR, SHARED, Cell, Value
+from eagergrad._runtime.values import IRREGULAR, PADDED, SHARED, Cell, Value
 
 T = TypeVar("T")
 
@@ -71,6 +71,8 @@ def resolve(value: Value) -> Any:
     """The value's array, which may still be in flight."""
     if value.array is None:
         flush()
+        if value.flags & PADDED:
+            _guarded(value.complete)
         if value.array is None:
             raise _reworded(value.error or RuntimeError("A finaliser read a tensor while it was being computed."))
     return values.present(value) if value.flags else value.array

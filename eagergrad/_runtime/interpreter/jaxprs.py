@@ -27,7 +27,8 @@ class Equation(NamedTuple):
 class Graph:
     """A jaxpr with its calls inlined. Every array has a slot, and the inputs have the first ones."""
 
-    def __init__(self, closed: Any) -> None:
+    def __init__(self, closed: Any, skips_cpu_branches: bool = False) -> None:
+        self._skips_cpu_branches = skips_cpu_branches  # of `lax.platform_dependent`
         self.input_count = len(closed.jaxpr.invars)
         self.constants: list[Any] = [None] * self.input_count  # by slot
         self.equations: list[Equation] = []
@@ -49,6 +50,8 @@ class Graph:
             reads, body = list(map(slot_of, equation.invars)), _CALLS.get(equation.primitive.name)
             if body is not None:
                 writes = self._inline(equation.params[body], reads)
+            elif self._skips_cpu_branches and equation.params.get("branches_platforms") == (("cpu",), None):
+                writes = self._inline(equation.params["branches"][1], reads[1:])
             else:
                 writes = [self._new_slot() for _ in equation.outvars]
                 self.equations.append(Equation(equation, reads, writes))
