@@ -103,4 +103,4 @@ def _comparable(param: Any) -> Hashable:
         hash(param)
     except TypeError:
         raise NoRule from None
-    return param  # type: ignore[no-any-return]
+    return param

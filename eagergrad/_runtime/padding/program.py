@@ -100,4 +100,4 @@ def _evaluate(node: Node, step: Step, operands: Sequence[Operand]) -> Sequence[A
         results = RULES[source.primitive.name](step, *operands)
     else:
         raise NoRule(source.primitive.name)
-    return results if source.primitive.multiple_results else [results]  # type: ignore[no-any-return]
+    return results if source.primitive.multiple_results else [results]
