@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,6 +64,8 @@ class Call(Promoted):
         self._starts_as_draft = policy.expects_new_shapes(device.type) and not is_whole_program
         if device is not devices.CPU or is_whole_program:
             self._route = None
+        elif donates and sum([each.nbytes for each in arrays[:written]]) > policy.MOST_BYTES_WRITTEN_ON_NUMPY:
+            self.work = math.inf
 
     def function(self, *arguments: Any) -> Sequence[Any]:
         """From the arrays, then the numbers, to the results."""
@@ -167,7 +170,7 @@ class Call(Promoted):
             if results is not None:
                 if not for_good:
                     self._spend((self.overhead + self.traffic) * (1 if will_fuse else self._weight()))
-                if self.checks_values and (self.work >= policy.TRACE or self.training_steps > 2) and forks.has_xla:
+                if self.checks_values and (self.work >= policy.TRACE or self.training_steps > 1) and forks.has_xla:
                     self.trace()  # so that it can wait in the queue
                 return [_detached(result, arrays if flags & SHARED else ()) for result in results]
             forks.check_xla(f"'{self.name}', which the interpreter lacks,")

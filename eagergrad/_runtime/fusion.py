@@ -43,6 +43,18 @@ def run(entries: list[Entry]) -> None:
         Segment(entries).run()
 
 
+def _run_each(groups: list[list[Entry]]) -> None:
+    """A failure spares the later groups, as far as they do not depend on it."""
+    errors: list[Exception] = []
+    for entries in groups:
+        try:
+            run(entries)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
 def _run_alone(call: Call, mentions: list[Value], numbers: Sequence[Any], will_fuse: bool) -> None:
     """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
     operands, results = mentions[: len(call.arrays)], mentions[len(call.arrays) :]
@@ -82,13 +94,32 @@ class Segment:
             fused = cache.entries.get(key)
             if fused is None:
                 cache.insert(key, fused := Fused(self))
-            fused.used, recurs = True, fused.training_steps > 1
+            fused.used = True
             try:
                 if fused.run(self):
                     return
             except Exception:
                 fused.give_up()  # alone, each call either succeeds or raises an error of its own
+            recurs = fused.training_steps > 1 and fused.price < math.inf
+            if not recurs and len({call.is_compiled for call in self.calls}) > 1:
+                return _run_each(self._split_by_tier())
         self._one_by_one(recurs)
+
+    def _split_by_tier(self) -> list[list[Entry]]:
+        """The runs of compiled calls, with each other call by itself. This segment is used up.
+
+        In decoding, the ops on the growing cache make every segment new, but the runs between them recur.
+        """
+        values, slots, groups = self.values, iter(self.slots), []
+        self.values = []
+        pairs = zip(self.calls, self.numbers, strict=True)
+        for is_compiled, members in itertools.groupby(pairs, lambda pair: pair[0].is_compiled):
+            entries = [
+                (call, [values[next(slots)] for _ in (*call.arrays, *call.results)], numbers)
+                for call, numbers in members
+            ]
+            groups += [entries] if is_compiled else [[entry] for entry in entries]
+        return groups
 
     def _one_by_one(self, recurs: bool) -> None:
         values, slots, end = self.values, self.slots, 0

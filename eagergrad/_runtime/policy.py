@@ -29,6 +29,9 @@ SLOW_PRIMITIVES = {
     **dict.fromkeys(("digamma", "lgamma", "sort", "top_k"), 40),
 }
 MULTIPLICATION = 0.004  # a quarter of what one takes: NumPy's products are about as fast as XLA's
+# A product of few rows is bound by reading its matrix. NumPy is as fast at that, but its threads then spin for
+# longer than a token takes to decode, on the cores that XLA needs.
+MULTIPLICATIONS_OF_A_READ = 16
 ROUNDS_OF_A_WHILE_LOOP = 8  # a guess, since a traced loop does not say
 
 # What compiling costs
@@ -45,7 +48,7 @@ HEAD_START = 0.6
 STEPS_OF_A_STEADY_LOOP, SHARE_OF_A_STEADY_LOOP, STEADY_WEIGHT = 16, 0.25, 24
 # After this many training steps in a row that each touch so many bytes, whatever they share is compiled at once.
 # Interpreted, a step of ResNet-50 takes three times as long, and ends up paying for its layers both alone and fused.
-STEPS_OF_A_HEAVY_LOOP, BYTES_OF_A_HEAVY_STEP = 3, 384 * _MB
+STEPS_OF_A_HEAVY_LOOP, BYTES_OF_A_HEAVY_STEP = 3, 128 * _MB
 # One pass over this many elements is a twentieth of a compilation. With more, a call is traced, and priced, first.
 MOST_UNTRACED_ELEMENTS = 2**22 + 2**20
 
@@ -71,6 +74,8 @@ MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable
 # Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
 MOST_SNAPSHOT_BYTES = 4 * _MB
 COPIED_BYTE = 0.1
+# The interpreter holds the old and new values of a write together, which took 0.8 GB more in GPT-2's optimiser step.
+MOST_BYTES_WRITTEN_ON_NUMPY = 256 * _MB
 MOST_BYTES_IN_FLIGHT = 64 * _MB  # of the CPU's launches that nothing has waited for
 LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc` is tuned
 HUGE_BYTES = 8 * _MB  # from which all threads share one heap. That saves 100 to 200 MB, but costs a small model 6%.

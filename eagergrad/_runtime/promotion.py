@@ -59,7 +59,7 @@ class Promoted(cache.Entry):
             self._last_step = _training_step
             self.training_steps += 1
         elapsed = _training_step - self._first_step
-        if min(_heavy_steps, self.training_steps) >= policy.STEPS_OF_A_HEAVY_LOOP and self.training_steps > elapsed:
+        if _heavy_steps >= policy.STEPS_OF_A_HEAVY_LOOP and self.training_steps > elapsed > 0:
             return math.inf
         least = max(policy.STEPS_OF_A_STEADY_LOOP, elapsed * policy.SHARE_OF_A_STEADY_LOOP)
         return policy.STEADY_WEIGHT if self.training_steps > least else 1

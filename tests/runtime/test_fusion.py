@@ -72,3 +72,22 @@ def test_merged_ops_store_nothing_between_them():
 
     x = jax.ShapeDtypeStruct((2**16,), np.float32)
     assert jax.jit(chain).lower(x, 0).compile().as_text().count(" fusion(") == 1
+
+
+def test_the_ops_between_those_of_changing_shapes_are_fused(runs, monkeypatch):
+    def decode(cache):
+        for _ in range(2):  # as two layers would
+            token = (cache.sum(0).sin() * 2).cos()
+            grown = eg.cat([cache, token[None]])
+        return grown
+
+    monkeypatch.setattr(policy, "COMPILATION", 1e6)
+    monkeypatch.setattr(policy, "COMPILED_STEP", 0)
+    cache, expected = eg.ones(1, 4, dtype=eg.float64), np.ones((1, 4))
+    for _ in range(60):
+        runs.clear()
+        cache = decode(cache)
+        queue.flush()
+        expected = np.vstack([expected, np.cos(np.sin(expected.sum(0)) * 2)])
+    assert runs["fused"] == 2 and not runs["alone"]
+    np.testing.assert_allclose(cache.numpy(), expected, atol=1e-6)

@@ -93,7 +93,7 @@ def test_a_signal_during_a_donation_is_handled_after_it(compiled, monkeypatch):
     monkeypatch.setattr(executable.Executable, "__call__", interrupted)
     with handling(signal.SIGUSR1, handler):
         with pytest.raises(TimeoutError):
-            x.add_(1)
+            x[:-1].add_(1)
         assert signal.getsignal(signal.SIGUSR1) is handler
     assert seen == [1]
 

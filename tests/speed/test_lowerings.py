@@ -54,6 +54,10 @@ def test_convolution(name, image, filters, options, is_unrolled, monkeypatch, st
     assert_as_pytorch(lambda F, x, w: getattr(F, name)(x, w, **options), [image, filters])
 
 
+def test_a_linear_layer_on_few_rows():
+    assert_as_pytorch(lambda F, x, w, b: F.linear(x, w, b) / 100, [(3, 2, 512), (1024, 512), (1024,)])
+
+
 BLOCKS = {
     "tiled": (4, lambda F, x: F.max_pool2d(x, 2)),
     "overlapping": (4, lambda F, x: F.max_pool2d(x, 3, 2, padding=1, ceil_mode=True)),

@@ -20,7 +20,7 @@ SETTINGS = """
 strict = True
 disallow_untyped_defs = False
 disallow_untyped_calls = False
-[mypy-matplotlib.*,optax.*,PIL.*,safetensors.*,scipy.*,sklearn.*,tensorboard.*,tqdm.*]
+[mypy-matplotlib.*,optax.*,PIL.*,safetensors.*,scipy.*,sklearn.*,tensorboard.*,tqdm.*,transformers.*]
 follow_imports = skip
 ignore_missing_imports = True
 """
@@ -113,5 +113,5 @@ def test_every_public_name_has_a_type(report):
     }
     assert len(types) > 3000
     vague = {name for name, type in types.items() if type == "Any" or type.endswith("-> Any")}
-    assert sorted(vague - RETURN_ANYTHING) == [], "annotate these, or give the reason in return_anything.txt"
+    assert not vague - RETURN_ANYTHING, f"annotate, or explain in return_anything.txt: {vague - RETURN_ANYTHING}"
     assert sorted(RETURN_ANYTHING - vague) == []

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 __all__ = ["bernoulli", "binomial", "multinomial", "poisson"]
 
 _RANDOM: dict[str, Any] = {"promote": promotion.excluding(promotion.same_floating, COMPLEX), "exact": ("key",)}
-_FIXED_POINT_ONE = 2.0**40  # 64 random bits, modulo about this, are uniform to float32's precision
+_FIXED_POINT_ONE = 2.0**40
 
 
 def _is_drawn(key: Any) -> bool:
@@ -71,7 +71,9 @@ def _with_replacement(weights: jax.Array, key: Any, count: int) -> jax.Array:
         relative = arrays.divide(weights, weights.max(1, keepdims=True))
         shares = relative * (_FIXED_POINT_ONE / relative.sum(1, keepdims=True))
         sums = jnp.cumsum(shares.astype(jnp.uint64), 1)
-        points = noise.bits(key, shape) % jnp.maximum(sums[:, -1:], 1)
+        # The total times a fraction of 46 bits, in halves that cannot overflow.
+        bits, total = noise.bits(key, shape), sums[:, -1:]
+        points = ((bits >> 41) * total + ((bits << 23 >> 41) * total >> 23)) >> 23
     return jax.vmap(lambda row, own: jnp.searchsorted(row, own, side="right"))(sums, points)
 
 

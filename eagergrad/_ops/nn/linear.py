@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 __all__ = ["bilinear", "linear"]
 
+# A product repacks its right operand. With few rows, as in decoding a batch, putting them there is 1.3 to 4 times faster.
+_FEW_ROWS, _LARGE_MATRIX = 64, 2**19
+
 
 def _rows(x: jax.Array, trailing: int = 1) -> jax.Array:
     """All leading dims as one: XLA is faster on one tall matrix than on a batch."""
@@ -44,7 +47,11 @@ def _linear(x: jax.Array, weight: jax.Array, bias: jax.Array | None) -> jax.Arra
             "mat1 and mat2 shapes cannot be multiplied "
             f"({rows.shape[0]}x{rows.shape[1]} and {matrix.shape[1]}x{matrix.shape[0]})"
         )
-    out = _contract(rows, 1, matrix, 1).reshape(*x.shape[:-1], *weight.shape[:-1])
+    if 1 < len(rows) <= _FEW_ROWS and matrix.size >= _LARGE_MATRIX:
+        product = lax.optimization_barrier(_contract(matrix, 1, rows, 1)).T
+    else:
+        product = _contract(rows, 1, matrix, 1)
+    out = product.reshape(*x.shape[:-1], *weight.shape[:-1])
     if bias is None:
         return out
     if not geometry.is_expandable(bias.shape, out.shape):

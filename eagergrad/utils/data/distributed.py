@@ -21,6 +21,7 @@ class DistributedSampler(Sampler[int]):
         drop_last: drop the indices that do not share out evenly, rather than repeat the first ones.
 
     Example:
+        >>> from eagergrad.utils.data import DistributedSampler
         >>> list(DistributedSampler(range(5), num_replicas=2, rank=1, shuffle=False))
         [1, 3, 0]
     """

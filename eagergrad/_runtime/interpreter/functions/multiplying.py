@@ -19,10 +19,10 @@ from eagergrad._runtime.interpreter.meter import Unsupported
 from eagergrad._runtime.interpreter.shapes import Shape
 
 
-def _count_product(elements: int, inner: int) -> None:
+def _count_product(elements: int, inner: int, operands: int = 0) -> None:
     """Before the work, since a product that turns out too large would be costly to throw away."""
     meter.running.count(elements)
-    meter.running.multiplications += elements * inner
+    meter.running.multiplications += max(elements * inner, operands * policy.MULTIPLICATIONS_OF_A_READ)
     if elements * inner * policy.MULTIPLICATION > policy.COMPILATION:
         raise Unsupported("the product is large")
 
@@ -34,7 +34,7 @@ def _matmul(a: Any, b: Any, *, preferred_element_type: Any = None) -> HostArray:
         rows = HostArray(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]))
         return _matmul(rows, b, preferred_element_type=preferred_element_type).reshape(*a.shape[:-1], b.shape[1])
     batch = max(math.prod(a.shape[:-2]), math.prod(b.shape[:-2]))
-    _count_product(batch * math.prod(a.shape[-2:-1]) * (b.shape[-1] if b.ndim > 1 else 1), a.shape[-1])
+    _count_product(batch * math.prod(a.shape[-2:-1]) * (b.shape[-1] if b.ndim > 1 else 1), a.shape[-1], a.size + b.size)
     return HostArray(products.matmul(a, b, as_dtype(preferred_element_type or a.dtype)))
 
 
@@ -44,7 +44,7 @@ def _dot_general(a: Any, b: Any, dims: Any, *, preferred_element_type: Any = Non
     if a.dtype != b.dtype:
         raise Unsupported("a product of two dtypes")
     inner, batch = (math.prod([a.shape[dim] for dim in axes[0]]) for axes in dims)
-    _count_product(a.size * b.size // max(inner * inner * batch, 1), inner)
+    _count_product(a.size * b.size // max(inner * inner * batch, 1), inner, a.size + b.size)
     return HostArray(products.dot_general(a, b, dimension_numbers=dims, preferred_element_type=preferred_element_type))
 
 
