@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,8 +63,6 @@ class Call(Promoted):
         self._starts_as_draft = policy.expects_new_shapes(device.type) and not is_whole_program
         if device is not devices.CPU or is_whole_program:
             self._route = None
-        elif donates and sum([each.nbytes for each in arrays[:written]]) > policy.MOST_BYTES_WRITTEN_ON_NUMPY:
-            self.work = math.inf
 
     def function(self, *arguments: Any) -> Sequence[Any]:
         """From the arrays, then the numbers, to the results."""

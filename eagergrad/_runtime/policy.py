@@ -64,6 +64,9 @@ MOST_LOAD_OF_A_WAITING_CALL = 40
 # Copying a storage of this size costs a launch. A write to a larger one runs at once, so that it can donate.
 MOST_COPIED_BYTES = _MB // 4
 MOST_OPERANDS = 64  # of one `stack`, `cat` or optimiser kernel: XLA's time grows with the square of their number
+# The parameters of one optimiser kernel, in the bytes of so many launches. The interpreter holds their old and new
+# values together, which took 0.8 GB more in GPT-2's step.
+MOST_LOAD_OF_UPDATED_PARAMETERS = 32
 
 # Memory
 
@@ -74,8 +77,6 @@ MOST_KNOWN_NUMBERS = 256  # sets of them, for each executable
 # Memory shared with NumPy is copied for the call that reads it, up to this size. Past it, the call runs at once.
 MOST_SNAPSHOT_BYTES = 4 * _MB
 COPIED_BYTE = 0.1
-# The interpreter holds the old and new values of a write together, which took 0.8 GB more in GPT-2's optimiser step.
-MOST_BYTES_WRITTEN_ON_NUMPY = 256 * _MB
 MOST_BYTES_IN_FLIGHT = 64 * _MB  # of the CPU's launches that nothing has waited for
 LARGE_BYTES = _MB // 4  # in one array, from which page faults show, and `malloc` is tuned
 HUGE_BYTES = 8 * _MB  # from which all threads share one heap. That saves 100 to 200 MB, but costs a small model 6%.

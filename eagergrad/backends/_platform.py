@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagergrad._backend import devices, value_checks
 from eagergrad._backend.devices import device as Device
 from eagergrad._core import random
 from eagergrad._runtime import queue
+
+if TYPE_CHECKING:
+    from eagergrad._tensor import Tensor
 
 Which = devices.DeviceLike | None
 
@@ -82,7 +85,7 @@ class Platform:
         """The seed of the current device's random stream."""
         return self.generator().initial_seed()
 
-    def get_rng_state(self, device: Which = None) -> Any:
+    def get_rng_state(self, device: Which = None) -> Tensor:
         """The position in a device's random stream, as a uint8 tensor on the CPU."""
         return self.generator(device).get_state()
 

@@ -32,7 +32,9 @@ def _peer(group: ProcessGroup, tensor: Tensor, global_rank: int | None, group_ra
 
 
 @in_group
-def isend(tensor: Tensor, dst: int | None = None, group: Any = None, tag: int = 0, group_dst: int | None = None) -> Any:
+def isend(
+    tensor: Tensor, dst: int | None = None, group: Any = None, tag: int = 0, group_dst: int | None = None
+) -> Work | None:
     """Start to send `tensor` to the global rank `dst`, or the group's `group_dst`, and return the `Work`."""
     route = group.rank(), _peer(group, tensor, dst, group_dst)
     text, payload, channel = _describe(tensor, tag), host.download(tensor).reshape(-1).view(np.uint8), group._channel
@@ -45,7 +47,9 @@ def isend(tensor: Tensor, dst: int | None = None, group: Any = None, tag: int = 
 
 
 @in_group
-def irecv(tensor: Tensor, src: int | None = None, group: Any = None, tag: int = 0, group_src: int | None = None) -> Any:
+def irecv(
+    tensor: Tensor, src: int | None = None, group: Any = None, tag: int = 0, group_src: int | None = None
+) -> Work | None:
     """Start to fill `tensor` with the next message from `src`, or the group's `group_src`, and return the `Work`.
 
     Messages arrive in the order in which they were sent. It raises if the next has another size, dtype or `tag`.

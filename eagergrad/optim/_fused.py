@@ -15,7 +15,8 @@ from eagergrad import Tensor
 from eagergrad._autograd import inplace
 from eagergrad._backend.arrays import cast
 from eagergrad._backend.namespaces import jnp, lax
-from eagergrad._core.kernel import Kernel, in_chunks
+from eagergrad._core.kernel import Kernel
+from eagergrad._runtime import policy
 
 if TYPE_CHECKING:
     from eagergrad.optim._first_order import FirstOrder
@@ -100,7 +101,7 @@ class Update:
             return
         # An int would select another kernel than the floats that a schedule goes on to give.
         numbers = [float(value) if type(value) is int else value for value in hyperparameters]
-        for batch in itertools.chain.from_iterable(map(in_chunks, _batches(params))):
+        for batch in itertools.chain.from_iterable(map(_chunks, _batches(params))):
             written = list(batch)
             if keys:
                 states = [state[param] for param in batch]
@@ -143,6 +144,20 @@ def _double_copy(number: Any, device: eagergrad.device) -> Tensor:
     if isinstance(number, Tensor):
         return number.to(device, eagergrad.float64, copy=True).reshape(())
     return eagergrad.full((), number, dtype=eagergrad.float64, device=device)
+
+
+def _chunks(params: Sequence[Tensor]) -> list[list[Tensor]]:
+    """As many at a time as one kernel should take. Chunks of like parameters share that kernel."""
+    chunks: list[list[Tensor]] = []
+    room = 0
+    for param in params:
+        nbytes = param._spec.type.nbytes
+        if not chunks or nbytes > room or len(chunks[-1]) == policy.MOST_OPERANDS:
+            chunks.append([])
+            room = policy.MOST_LOAD_OF_UPDATED_PARAMETERS * policy.limits(param._spec.device.type).bytes_of_a_launch
+        chunks[-1].append(param)
+        room -= nbytes
+    return chunks
 
 
 def _batches(params: Sequence[Tensor]) -> list[Sequence[Tensor]]:

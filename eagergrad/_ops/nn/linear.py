@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = ["bilinear", "linear"]
 
-# A product repacks its right operand. With few rows, as in decoding a batch, putting them there is 1.3 to 4 times faster.
+# A product repacks its right operand. Putting a few rows there, as in decoding a batch, is 1.3 to 4 times faster.
 _FEW_ROWS, _LARGE_MATRIX = 64, 2**19
 
 

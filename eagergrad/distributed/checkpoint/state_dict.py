@@ -10,6 +10,7 @@ from eagergrad import Tensor, _lazy
 from eagergrad.distributed import _objects, _shards, _world
 from eagergrad.distributed.tensor import DTensor, _marked
 from eagergrad.nn import Module
+from eagergrad.nn.modules._state_dict import _IncompatibleKeys
 from eagergrad.nn.parallel.distributed import DistributedDataParallel
 from eagergrad.optim import Optimizer
 from eagergrad.utils._pytree import tree_map_only
@@ -93,7 +94,9 @@ def get_model_state_dict(model: Module, *, options: StateDictOptions | None = No
     return _exported(state, options)
 
 
-def set_model_state_dict(model: Module, model_state_dict: _State, *, options: StateDictOptions | None = None) -> Any:
+def set_model_state_dict(
+    model: Module, model_state_dict: _State, *, options: StateDictOptions | None = None
+) -> _IncompatibleKeys:
     """Load what `get_model_state_dict` gave, whole or sharded. It returns the missing and the unexpected keys."""
     options, own = options or StateDictOptions(), model.state_dict()
     keys = {_plain_name(model, key): key for key in own}
@@ -160,7 +163,7 @@ def set_state_dict(
     model_state_dict: _State,
     optim_state_dict: _State,
     options: StateDictOptions | None = None,
-) -> Any:
+) -> _IncompatibleKeys:
     """`set_optimizer_state_dict` and `set_model_state_dict`, whose result it returns."""
     set_optimizer_state_dict(model, optimizers, optim_state_dict, options=options)
     return set_model_state_dict(model, model_state_dict, options=options)
