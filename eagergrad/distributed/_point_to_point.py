@@ -73,13 +73,15 @@ def irecv(
 @in_group
 def send(tensor: Tensor, dst: int | None = None, group: Any = None, tag: int = 0, group_dst: int | None = None) -> None:
     """`isend`, and wait until the other rank has received it."""
-    isend(tensor, dst, group, tag, group_dst).wait()
+    if work := isend(tensor, dst, group, tag, group_dst):
+        work.wait()
 
 
 @in_group
 def recv(tensor: Tensor, src: int | None = None, group: Any = None, tag: int = 0, group_src: int | None = None) -> int:
     """`irecv`, and wait for it. It returns the sender's global rank."""
-    irecv(tensor, src, group, tag, group_src).wait()
+    if work := irecv(tensor, src, group, tag, group_src):
+        work.wait()
     return _world.get_global_rank(group, 1 - group.rank() if group_src is None else group_src) if src is None else src
 
 
