@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from eagergrad._backend import devices
+from eagergrad._backend.numbers import Number
 from eagergrad._backend.scopes import x64
 from eagergrad._backend.value_checks import Failure
 from eagergrad._runtime import drafts, executable, forks, heap, host_checks, options, policy, promotion, values
@@ -18,7 +19,7 @@ from eagergrad._runtime.executable import Executable
 from eagergrad._runtime.interpreter import direct, jaxprs
 from eagergrad._runtime.interpreter.meter import Meter, Unsupported
 from eagergrad._runtime.promotion import Promoted
-from eagergrad._runtime.values import IRREGULAR, SHARED, ArrayType, Value
+from eagergrad._runtime.values import IRREGULAR, SHARED, Array, ArrayType, Value
 
 _serial_numbers = itertools.count()
 
@@ -36,11 +37,12 @@ class Call(Promoted):
     checks_values = False
     host_check: host_checks.HostCheck | None = None
     is_light = False  # it could wait in the queue, if its values are known to pass their checks
-    can_wait = False
-    load = 1.0
+    can_wait = False  # it is light, and checks no values
+    load = 1.0  # its time, in launches: see `policy`
     overhead = traffic = 0.0  # of one interpreted run: see `Meter`
     _jaxpr: Any = None
-    _route: Any = direct  # or a `Routine`, or None if the call cannot be interpreted
+    # How it is interpreted: by running its function on NumPy, or its jaxpr as a `Routine`. None if it cannot be.
+    _interpreter: Any = direct
 
     def __init__(
         self,
@@ -62,14 +64,14 @@ class Call(Promoted):
         self._runs_alone = donates or bool(moved) or is_whole_program
         self._starts_as_draft = policy.expects_new_shapes(device.type) and not is_whole_program
         if device is not devices.CPU or is_whole_program:
-            self._route = None
+            self._interpreter = None
 
     def function(self, *arguments: Any) -> Sequence[Any]:
         """From the arrays, then the numbers, to the results."""
         raise NotImplementedError
 
     @functools.cached_property
-    def _named(self) -> Any:
+    def _named(self) -> Callable[..., Sequence[jax.Array]]:
         """The one object under which JAX caches the function's trace."""
 
         def run(*arguments: Any) -> Sequence[Any]:
@@ -79,13 +81,13 @@ class Call(Promoted):
         return run
 
     @functools.cached_property
-    def _jitted(self) -> Any:
+    def _jitted(self) -> Callable[..., Sequence[jax.Array]]:
         settings: dict[str, Any] = {"donate_argnums": range(self.written)} if self.donates else {}
         if not self.arrays and devices.placement(self.device) is not None:
             settings["out_shardings"] = jax.sharding.make_single_device_sharding(devices.placement(self.device))
         return options.jit(self._named, self.cpu_options, self.device, **settings)
 
-    def through_jit(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[jax.Array]:
+    def through_jit(self, arrays: list[Array], numbers: Sequence[Number]) -> Sequence[jax.Array]:
         """Call `jax.jit` itself, which also takes tracers, sharded arrays and arrays of other shapes."""
         forks.check_xla(f"'{self.name}' on a traced or sharded tensor")
         self.trace()
@@ -94,7 +96,7 @@ class Call(Promoted):
         with x64(True):
             return self._jitted(*self._gathered(arrays), *numbers)
 
-    def _gathered(self, arrays: list[Any]) -> list[Any]:
+    def _gathered(self, arrays: list[Array]) -> list[Array]:
         for place in self.moved:
             with x64(True):
                 arrays[place] = jax.device_put(arrays[place], devices.to_jax(self.device))
@@ -148,11 +150,11 @@ class Call(Promoted):
     @property
     def is_compiled(self) -> bool:
         """Whether its next run will be."""
-        return forks.has_xla and (self.work >= self.price or self._route is None or policy.always_compiles)
+        return forks.has_xla and (self.work >= self.price or self._interpreter is None or policy.always_compiles)
 
     def run(
-        self, operands: Sequence[Value], numbers: Sequence[Any], flags: int, will_fuse: bool = False
-    ) -> Sequence[Any]:
+        self, operands: Sequence[Value], numbers: Sequence[Number], flags: int, will_fuse: bool = False
+    ) -> Sequence[Array]:
         """The results, then perhaps the flag. Call under the lock, with computed operands and all their flags.
 
         `will_fuse` says that it is part of a sequence that recurs, and so need not hurry to be compiled alone.
@@ -160,12 +162,12 @@ class Call(Promoted):
         if flags & IRREGULAR and not self._fits(operands):
             return self.through_jit([_snapshot(value) for value in operands], numbers)
         promotion.count_bytes(self.touched_bytes)
-        for_good = bool(flags & SHARED) and self._is_cheaper_than_a_copy(operands)
-        if for_good or not self.is_compiled:
-            arrays = [np.asarray(values.present(value)) for value in operands]
+        stays_interpreted = bool(flags & SHARED) and self._is_cheaper_than_a_copy(operands)
+        if stays_interpreted or not self.is_compiled:
+            arrays: list[Array] = [np.asarray(values.present(value)) for value in operands]
             results = self._interpret(arrays, numbers)
             if results is not None:
-                if not for_good:
+                if not stays_interpreted:
                     self._spend((self.overhead + self.traffic) * (1 if will_fuse else self._weight()))
                 if self.checks_values and (self.work >= policy.TRACE or self.training_steps > 1) and forks.has_xla:
                     self.trace()  # so that it can wait in the queue
@@ -181,30 +183,30 @@ class Call(Promoted):
         )
 
     def _is_cheaper_than_a_copy(self, operands: Sequence[Value]) -> bool:
-        """As taking a batch from a dataset is. XLA cannot read the user's NumPy memory where it lies."""
+        """Whether interpreting beats copying the user's NumPy memory for XLA, as when a dataset gives one batch."""
         shared = sum(value.array.nbytes for value in operands if value.flags & SHARED)
         return not policy.always_compiles and self.overhead + self.traffic < shared * policy.COPIED_BYTE
 
-    def _interpret(self, arrays: list[Any], numbers: Sequence[Any]) -> list[Any] | None:
+    def _interpret(self, arrays: list[Array], numbers: Sequence[Number]) -> list[Any] | None:
         """None if the call must be compiled after all."""
         with np.errstate(all="ignore"):
-            outcome = direct.run(self.function, arrays, numbers) if self._route is direct else None
+            outcome = direct.run(self.function, arrays, numbers) if self._interpreter is direct else None
             if outcome is not None:
                 results, cost = outcome
                 if self.results is None:
                     self._learn([ArrayType(each.shape, each.dtype) for each in results], cost.checks_values)
                     self._price(cost)
             else:
-                if self._route is direct:
-                    self._route = self._routine()
+                if self._interpreter is direct:
+                    self._interpreter = self._routine()
                     if self.is_compiled:
                         return None
-                if self._route is None:
+                if self._interpreter is None:
                     return None
                 try:
-                    results = self._route(*arrays, *map(np.asarray, numbers, self.number_kinds))
+                    results = self._interpreter(*arrays, *map(np.asarray, numbers, self.number_kinds))
                 except Unsupported:  # a primitive may refuse only once it sees its operands
-                    self._route = None
+                    self._interpreter = None
                     return None
         return results
 
@@ -223,12 +225,12 @@ class Call(Promoted):
         self.overhead, self.traffic = cost.overhead, cost.traffic
 
 
-def _snapshot(value: Value) -> Any:
+def _snapshot(value: Value) -> Array:
     """XLA reads its arguments later, when the user may have written to shared memory."""
     return value.array.copy() if value.flags & SHARED else values.present(value)
 
 
-def _detached(result: Any, changeable: Sequence[Any]) -> np.ndarray[Any, Any]:
+def _detached(result: np.ndarray[Any, Any], changeable: Sequence[Array]) -> np.ndarray[Any, Any]:
     """An interpreted result as a contiguous array, which keeps no larger one alive and which no write can reach."""
     base = result.base
     if base is None:

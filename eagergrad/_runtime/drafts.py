@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 
+from eagergrad._backend.numbers import Number
 from eagergrad._runtime import options, policy
 from eagergrad._runtime.executable import Executable
+from eagergrad._runtime.values import Array
 
 
 class Draft(Executable):
@@ -19,7 +20,7 @@ class Draft(Executable):
         self._current = build(options.CHEAP)
         self._final: Executable | None = None
 
-    def __call__(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[jax.Array]:
+    def __call__(self, arrays: list[Array], numbers: Sequence[Number]) -> Sequence[jax.Array]:
         if self._final is None and self._launched >= policy.MOST_LOAD_OF_A_DRAFT * policy.HEAD_START:
             self._final = self._build(())
         elif self._final is not None and self._launched >= policy.MOST_LOAD_OF_A_DRAFT:

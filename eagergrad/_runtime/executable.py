@@ -15,10 +15,11 @@ import jax
 import numpy as np
 
 from eagergrad._backend import devices
+from eagergrad._backend.numbers import Number
 from eagergrad._backend.scopes import x64
 from eagergrad._runtime import heap, options, policy, values, workers
 from eagergrad._runtime.mixed_numbers import AsFloats
-from eagergrad._runtime.values import ArrayType, Value
+from eagergrad._runtime.values import Array, ArrayType, Value
 
 _array_of = operator.attrgetter("array")
 _bytes_in_flight = 0  # that launches on the CPU have touched since one was last waited for
@@ -60,7 +61,7 @@ class Executable:
             places.setdefault(kind, []).append(place)
 
         def unpacking(*arguments: Any) -> Sequence[Any]:
-            numbers: dict[int, Any] = {}
+            numbers: dict[int, jax.Array] = {}
             for packed, own in zip(arguments[len(arrays) :], places.values(), strict=True):
                 numbers.update(zip(own, jax.numpy.unstack(packed) if packed.ndim else (packed,), strict=True))
             return function(*arguments[: len(arrays)], *(numbers[place] for place in range(len(number_kinds))))
@@ -69,15 +70,14 @@ class Executable:
         self._packs = [_Pack(own, kind, device) for kind, own in places.items()]
         lowered = _lower(unpacking, [*arrays, *(pack.type for pack in self._packs)], device, donated)
         self._job = workers.Job(functools.partial(_compile, lowered, options.accepted(cpu_options, device)))
-        self._compiled: Any = None
+        self._compiled: jax.stages.Compiled | None = None
         self._is_on_cpu = device.type == "cpu"
         self._touched_bytes = self._allocated_bytes = 0  # an accelerator allocates as it launches, and so counts none
 
-    def __call__(self, arrays: list[Any], numbers: Sequence[Any]) -> Sequence[jax.Array]:
+    def __call__(self, arrays: list[Array], numbers: Sequence[Number]) -> Sequence[jax.Array]:
         """Call under the runtime's lock. `arrays` is used up."""
         global _bytes_in_flight
-        if self._compiled is None:
-            self._take_result()
+        compiled = self._compiled or self._take_result()
         if self._as_floats is not None:
             numbers = self._as_floats.encode(numbers)
         for pack in self._packs:
@@ -85,7 +85,7 @@ class Executable:
         if self._allocated_bytes >= policy.HUGE_BYTES:
             heap.reserve(self._allocated_bytes)  # XLA would run out only after it has deleted the donated arrays
         with x64(True):
-            results = self._compiled(*arrays)
+            results = compiled(*arrays)
         # Waiting bounds what queued launches keep alive. It also makes a large launch, which may run out of memory,
         # fail here, before anything can be overwritten with its results.
         _bytes_in_flight += self._touched_bytes
@@ -95,16 +95,17 @@ class Executable:
             heap.bound_retained_memory(traffic)
         return results
 
-    def _take_result(self) -> None:
+    def _take_result(self) -> jax.stages.Compiled:
         compiled = self._job.result()
         sizes = compiled.memory_analysis() if self._is_on_cpu else None
         if sizes is not None:
             self._allocated_bytes = sizes.output_size_in_bytes + sizes.temp_size_in_bytes - sizes.alias_size_in_bytes
             self._touched_bytes = self._allocated_bytes + sizes.argument_size_in_bytes
         self._compiled = compiled
+        return compiled
 
 
-def arguments(operands: Sequence[Value]) -> list[Any]:
+def arguments(operands: Sequence[Value]) -> list[Array]:
     """The arrays to launch with. A NumPy array that is large, or keeps being read, becomes a JAX array for good."""
     arrays = list(map(_array_of, operands))
     if np.ndarray in map(type, arrays):
@@ -125,7 +126,7 @@ class _Pack:
         self._pick, self._device = operator.itemgetter(*places), device
         self._known: dict[Any, Any] = {}  # the array, or how often the numbers have been seen
 
-    def of(self, numbers: Sequence[Any]) -> Any:
+    def of(self, numbers: Sequence[Number]) -> Array:
         own = self._pick(numbers)
         # As floats, -0.0 would pass for 0.0.
         key = own if self.type.dtype.kind in "biu" else np.array(own, self.type.dtype).tobytes()
@@ -139,7 +140,9 @@ class _Pack:
         return packed
 
 
-def _lower(function: Callable[..., Any], types: Sequence[ArrayType], device: devices.device, donated: int) -> Any:
+def _lower(
+    function: Callable[..., Any], types: Sequence[ArrayType], device: devices.device, donated: int
+) -> jax.stages.Lowered:
     if not jax.sharding.get_abstract_mesh().empty:  # the executable outlives the user's mesh, and a new thread has none
         with concurrent.futures.ThreadPoolExecutor(1) as thread:
             return thread.submit(_lower_without_mesh, function, types, device, donated).result()
@@ -148,7 +151,7 @@ def _lower(function: Callable[..., Any], types: Sequence[ArrayType], device: dev
 
 def _lower_without_mesh(
     function: Callable[..., Any], types: Sequence[ArrayType], device: devices.device, donated: int
-) -> Any:
+) -> jax.stages.Lowered:
     placement = devices.placement(device)
     sharding = None if placement is None else jax.sharding.make_single_device_sharding(placement)
     abstract = [jax.ShapeDtypeStruct(tuple(shape), dtype, sharding=sharding) for shape, dtype in types]
@@ -156,6 +159,6 @@ def _lower_without_mesh(
         return jax.jit(function, out_shardings=sharding, donate_argnums=range(donated)).lower(*abstract)
 
 
-def _compile(lowered: Any, accepted: dict[str, Any]) -> Any:
+def _compile(lowered: jax.stages.Lowered, accepted: dict[str, Any]) -> jax.stages.Compiled:
     with x64(True):
         return lowered.compile(accepted)

@@ -14,20 +14,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eagergrad._backend.numbers import Number
 from eagergrad._runtime import cache, executable, forks, options, policy
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.executable import Executable
 from eagergrad._runtime.promotion import Promoted
 from eagergrad._runtime.values import Value
 
-# A call, its operands followed by its results, and its numbers.
-Entry = tuple[Call, list[Value], Sequence[Any]]
+# A call; its mentions, which are its operands followed by its results; and its numbers.
+Entry = tuple[Call, list[Value], Sequence[Number]]
 
 _serial_of = operator.attrgetter("serial")
 _flatten = itertools.chain.from_iterable
 
 
 def _held_elsewhere(values: list[Value], alone: int) -> tuple[int, ...]:
+    """The slots of the uncomputed values that have more references than `alone`, the count of the list's own."""
     held = itertools.compress(itertools.count(), map(alone.__lt__, map(sys.getrefcount, values)))
     return tuple([slot for slot in held if values[slot].array is None])
 
@@ -55,7 +57,7 @@ def _run_each(groups: list[list[Entry]]) -> None:
         raise errors[0]
 
 
-def _run_alone(call: Call, mentions: list[Value], numbers: Sequence[Any], will_fuse: bool) -> None:
+def _run_alone(call: Call, mentions: list[Value], numbers: Sequence[Number], will_fuse: bool) -> None:
     """A call that fails passes its error to whatever depends on it, but a failed write keeps the old values."""
     operands, results = mentions[: len(call.arrays)], mentions[len(call.arrays) :]
     try:
@@ -85,7 +87,7 @@ class Segment:
         self.values: list[Any] = list(slot_of)
         entries.clear()
         del mentions, slot_of
-        self.wanted = _held_elsewhere(self.values, _ALONE)
+        self.wanted = _held_elsewhere(self.values, _ALONE)  # the results that a fused program must return
 
     def run(self) -> None:
         recurs = False
@@ -157,7 +159,7 @@ class Fused(Promoted):
 
     def __init__(self, segment: Segment) -> None:
         self._set_steps(sum(call.steps for call in segment.calls))
-        # As if its calls were interpreted. Once they are compiled it saves less, but then they have proved to recur.
+        # What one run saves over interpreting its calls. Compiled calls gain less, but they have proved to recur.
         self._saving = len(segment.calls) * policy.CALL + self.steps * policy.STEP
         self._saving += sum(call.traffic for call in segment.calls)
         self._inputs = [slot for slot, value in enumerate(segment.values) if value.array is not None]
@@ -169,7 +171,7 @@ class Fused(Promoted):
         self.price = math.inf
 
     def run(self, segment: Segment) -> bool:
-        """Returns whether it has: if not, it has only counted what that would have saved."""
+        """Run the segment as one program, or else count what that would have saved. Returns whether it ran."""
         if self.price == math.inf:
             return False
         if self.work < self.price:

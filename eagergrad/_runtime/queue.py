@@ -16,6 +16,7 @@ import jax
 import numpy as np
 
 from eagergrad._backend import devices, value_checks
+from eagergrad._backend.numbers import Number
 from eagergrad._backend.scopes import x64
 from eagergrad._runtime import executable, forks, fusion, policy, promotion, values, workers
 from eagergrad._runtime.call import Call
@@ -27,11 +28,11 @@ T = TypeVar("T")
 # Any thread appends without the lock. Entries leave only under it.
 _waiting: list[fusion.Entry] = []
 _allocate = object.__new__
-_load = 0.0
-_first: Call | None = None
+_load = 0.0  # of all that is waiting
+_first: Call | None = None  # of those waiting; when it is submitted again, a loop has come round
 
 
-def submit(call: Call, operands: list[Value], numbers: Sequence[Any], flags: int = 0) -> list[Value]:
+def submit(call: Call, operands: list[Value], numbers: Sequence[Number], flags: int = 0) -> list[Value]:
     """The call's results. `operands` is used up, and `flags` has those of them all."""
     global _load, _first
     if flags or not (call.can_wait or _may_wait(call, operands, numbers or ())):
@@ -51,7 +52,7 @@ def submit(call: Call, operands: list[Value], numbers: Sequence[Any], flags: int
     return results
 
 
-def write(call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
+def write(call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Number], flags: int) -> list[Value]:
     """Replace the cells' values, which are the call's first operands, by its first results; and return the rest."""
     if not (flags or call.donates):
         with lock:  # another thread may be writing other elements of the same cell
@@ -128,8 +129,8 @@ def _flush() -> None:
         fusion.run(entries)
 
 
-def _may_wait(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> bool:
-    """For a call that is new, or that checks its values."""
+def _may_wait(call: Call, operands: Sequence[Value], numbers: Sequence[Number]) -> bool:
+    """Whether a call that is new, or that checks its values, may be queued with these operands."""
     if call.results is None and call.is_compiled:
         _guarded(call.executable)  # by waiting, it compiles alongside the calls after it
         if call.can_wait:
@@ -137,7 +138,7 @@ def _may_wait(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> 
     return call.is_light and _passes_checks(call, operands, numbers)
 
 
-def _passes_checks(call: Call, operands: Sequence[Value], numbers: Sequence[Any]) -> bool:
+def _passes_checks(call: Call, operands: Sequence[Value], numbers: Sequence[Number]) -> bool:
     check, count = call.host_check, len(operands)
     return check is not None and check.holds(
         [resolve(operands[place]) if place < count else numbers[place - count] for place in check.inputs]
@@ -156,7 +157,7 @@ def _prepare(operands: Sequence[Value]) -> int:
     return flags
 
 
-def _run_now(call: Call, operands: Sequence[Value], numbers: Sequence[Any], flags: int) -> list[Value]:
+def _run_now(call: Call, operands: Sequence[Value], numbers: Sequence[Number], flags: int) -> list[Value]:
     flags = flags & ~SHARED | _prepare(operands)
     is_checked = not flags and not call.is_light and _passes_checks(call, operands, numbers)
     return _results(call, call.run(operands, numbers, flags), flags, is_checked)
@@ -170,7 +171,7 @@ def _results(call: Call, arrays: Sequence[Any], flags: int, is_checked: bool, sk
 
 
 def _write_now(
-    call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int
+    call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Number], flags: int
 ) -> list[Value]:
     _flush()  # what is waiting may read the old values, and so would keep them from being donated
     olds = [cell.value for cell in cells]
@@ -236,7 +237,7 @@ def _finish_everything() -> None:
 
 
 def _before_fork() -> None:
-    """The child gets no thread that could finish anything."""
+    """Finish all work now, since a forked child has none of the threads that would."""
     global _had_xla
     lock.acquire()
     try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -13,6 +13,8 @@ from eagergrad._backend import devices
 from eagergrad._backend.scopes import x64
 from eagergrad._runtime import forks
 from eagergrad._runtime.exclusion import lock
+
+Array: TypeAlias = "jax.Array | np.ndarray[Any, Any]"  # NumPy's only on the CPU
 
 # A value's flags. With any of them, a call that reads it cannot wait in the queue.
 TRACED = 1  # it is a JAX tracer
@@ -24,7 +26,7 @@ PADDED = 16  # it has no array yet, because its elements are in a larger one: se
 
 class ArrayType(NamedTuple):
     shape: tuple[int, ...]
-    dtype: Any
+    dtype: np.dtype[Any]
 
     @property
     def nbytes(self) -> int:
@@ -40,11 +42,11 @@ class Value:
     # Whether another `jax.Array` may sit on its buffer. Counting references cannot tell, so it is never donated.
     is_exposed = False
     copies = 0  # that launches have made of its NumPy array
-    lent: Any = None  # on the CPU, the array that the user's JAX code holds
+    lent: jax.Array | None = None  # on the CPU, the array that the user's JAX code holds
     spans_processes = False  # it is SHARED, and another process may write to it during a write of ours
 
-    def __init__(self, array: Any = None, flags: int = 0) -> None:
-        self.array = array  # JAX's, or on the CPU NumPy's; None while its call is in the queue
+    def __init__(self, array: Array | jax.ShapeDtypeStruct | None = None, flags: int = 0) -> None:
+        self.array: Any = array  # None only while its call is in the queue, which readers are spared checking
         self.flags = flags
 
     def complete(self) -> None:
@@ -63,7 +65,7 @@ _is_on_one_device = getattr(
 )
 
 
-def of_any(array: Any) -> Value:
+def of_any(array: Array) -> Value:
     """The value of an array that may be traced or sharded."""
     value = Value(array)
     if isinstance(array, jax.core.Tracer):
@@ -95,7 +97,7 @@ def is_shared(value: Value) -> bool:
         return bool(value.flags & SHARED)
 
 
-def store(memory: np.ndarray[Any, Any], after: Any, before: Any = None) -> None:
+def store(memory: np.ndarray[Any, Any], after: Array, before: Array | None = None) -> None:
     """Write to shared memory. Given its old values, leave the unchanged ones to another process that may be writing."""
     if before is None:
         np.copyto(memory, after)
@@ -123,8 +125,8 @@ def exposed(value: Value) -> jax.Array:
         if value.lent.is_deleted():
             value.lent = upload(array, devices.CPU)
         return value.lent
-    array = value.array = upload(array, devices.CPU)
-    return array
+    value.array = uploaded = upload(array, devices.CPU)
+    return uploaded
 
 
 def lend(value: Value, device: devices.device) -> jax.Array:
@@ -151,7 +153,7 @@ def _references(values: list[Value], index: int) -> tuple[int, int]:
     return sys.getrefcount(values[index]), sys.getrefcount(values[index].array)
 
 
-_NO_OTHER_REFERENCES = _references([Value(object())], 0)
+_NO_OTHER_REFERENCES = _references([Value(np.empty(0))], 0)
 
 
 def is_exclusive(values: list[Value], index: int) -> bool:

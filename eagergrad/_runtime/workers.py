@@ -8,22 +8,24 @@ import queue
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
 
 _MOST_THREADS = min(os.cpu_count() or 1, 8)
 
 
-class Job:
+class Job(Generic[T]):
     """Work that a thread takes up when it is free, or else whoever first needs the result."""
 
-    def __init__(self, work: Callable[[], Any]) -> None:
-        self._work: Callable[[], Any] | None = work
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work: Callable[[], T] | None = work
         self._lock = threading.Lock()
-        self._result: Any = None
+        self._result: T
         self._error: Exception | None = None
         _pool.add(self)
 
-    def result(self) -> Any:
+    def result(self) -> T:
         self.finish()
         if self._error is not None:
             raise self._error
@@ -43,11 +45,11 @@ class _Pool:
     """Unlike an executor's, these threads leave waiting jobs undone at exit."""
 
     def __init__(self) -> None:
-        self._waiting: queue.SimpleQueue[weakref.ref[Job]] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[weakref.ref[Job[Any]]] = queue.SimpleQueue()
         self._busy: list[threading.Lock] = []  # one for each thread
-        self.jobs: weakref.WeakSet[Job] = weakref.WeakSet()
+        self.jobs: weakref.WeakSet[Job[Any]] = weakref.WeakSet()
 
-    def add(self, job: Job) -> None:
+    def add(self, job: Job[Any]) -> None:
         self.jobs.add(job)
         self._waiting.put(weakref.ref(job))
         if len(self._busy) < _MOST_THREADS:

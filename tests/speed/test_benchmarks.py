@@ -11,6 +11,7 @@ import eagergrad as eg
 from benchmarks import jax_steps, report, steps, torch_steps
 from benchmarks.problems import SMALL
 from benchmarks.programs import PROGRAMS
+from benchmarks.real_models import MODELS
 
 TINY = {
     name: dataclasses.replace(problem, batch=3, width=8, depth=1 + (problem.depth > 4) * 2, length=4)
@@ -42,6 +43,13 @@ def test_every_peer_trains_alike_and_compiled_steps_settle(problem, compilations
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_whole_programs_agree_with_pytorch(name):
     np.testing.assert_allclose(PROGRAMS[name](eg, "cpu"), PROGRAMS[name](torch, "cpu"), rtol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["mlp", "lstm"])
+def test_models_of_real_sizes_start_alike_and_train_alike(name):
+    found, expected = (losses(MODELS[name](framework, "cpu")[1:], 2) for framework in (eg, torch))
+    np.testing.assert_allclose(found[0], expected[0], rtol=1e-5)
+    np.testing.assert_allclose(found[1] - found[0], expected[1] - expected[0], rtol=0.05)
 
 
 def test_peers_that_disagree_stop_the_run():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from eagergrad._backend.namespaces import switch
+from eagergrad._backend.numbers import Number
 from eagergrad._backend.value_checks import Failure
 from eagergrad._runtime.interpreter import meter
 from eagergrad._runtime.interpreter.arrays import HostArray, host
@@ -31,7 +32,7 @@ _TABLE = {**FUNCTIONS, "value_checks.require": _require}
 
 
 def run(
-    function: Callable[..., Any], arrays: Sequence[Array], numbers: Sequence[Any]
+    function: Callable[..., Any], arrays: Sequence[Array], numbers: Sequence[Number]
 ) -> tuple[list[Array], Meter] | None:
     """The results and their cost; or None if the call has to be traced, as it has for any error but a failed check."""
     outer = switch.functions, meter.running

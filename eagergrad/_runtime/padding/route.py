@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 from eagergrad._backend import value_checks
+from eagergrad._backend.numbers import Number
 from eagergrad._runtime import cache, forks, policy, queue
 from eagergrad._runtime.call import Call
 from eagergrad._runtime.exclusion import exclusively
@@ -25,11 +25,11 @@ class Route(Promoted):
 
     _has_started = False
 
-    def __init__(self, call: Call, program: Program | None = None, numbers: Sequence[Any] = ()) -> None:
+    def __init__(self, call: Call, program: Program | None = None, numbers: Sequence[Number] = ()) -> None:
         self.program, self._numbers = program, numbers
         self._set_steps(call.steps)
 
-    def submit(self, call: Call, operands: list[Value], numbers: Sequence[Any], flags: int = 0) -> list[Value]:
+    def submit(self, call: Call, operands: list[Value], numbers: Sequence[Number], flags: int = 0) -> list[Value]:
         program = self._choose(call, flags)
         if program is None:
             return queue.submit(call, operands, numbers, flags)
@@ -37,7 +37,7 @@ class Route(Promoted):
         return _results(call, program, queue.submit(program, operands, [*numbers, *self._numbers], _flags(operands)), 0)
 
     def write(
-        self, call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int
+        self, call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Number], flags: int
     ) -> list[Value]:
         if self.program is None:
             self._choose(call, flags)
@@ -45,7 +45,7 @@ class Route(Promoted):
         return exclusively(self._write, call, cells, others, numbers, flags)
 
     def _write(
-        self, call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Any], flags: int
+        self, call: Call, cells: Sequence[Cell], others: list[Value], numbers: Sequence[Number], flags: int
     ) -> list[Value]:
         flags |= _flags([cell.value for cell in cells])  # another thread may have written since they were read
         program = self._choose(call, flags)
