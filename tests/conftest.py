@@ -94,6 +94,13 @@ def default_device(request):
         yield eg.device(name)
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A test draws the same numbers whichever tests ran before it."""
+    eg.manual_seed(0)
+    torch.default_generator.manual_seed(0)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cpu_only") and item.config.getoption("--device") not in (None, "cpu"):
         pytest.skip("it needs a CPU tensor")

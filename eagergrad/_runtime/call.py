@@ -169,7 +169,7 @@ class Call(Promoted):
             if results is not None:
                 if not stays_interpreted:
                     self._spend((self.overhead + self.traffic) * (1 if will_fuse else self._weight()))
-                if self.checks_values and (self.work >= policy.TRACE or self.training_steps > 1) and forks.has_xla:
+                if self.checks_values and (self.work >= policy.TRACE or self._recurs_in_a_heavy_loop) and forks.has_xla:
                     self.trace()  # so that it can wait in the queue
                 return [_detached(result, arrays if flags & SHARED else ()) for result in results]
             forks.check_xla(f"'{self.name}', which the interpreter lacks,")

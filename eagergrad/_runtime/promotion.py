@@ -52,6 +52,10 @@ class Promoted(cache.Entry):
         self._executable = None
         vars(self).pop("_jitted", None)
 
+    @property
+    def _recurs_in_a_heavy_loop(self) -> bool:
+        return self.training_steps > 1 and _heavy_steps > 0
+
     def _weight(self) -> float:
         """Note a run in the present training step, and return how many times over its work counts."""
         if self._last_step != _training_step:

@@ -102,6 +102,7 @@ def test_fully_shard_frees_a_layer_between_its_passes_and_refuses_a_tie_across_c
 @pytest.mark.parametrize("batch", [4, 3])
 def test_data_parallel_shards_the_batch_and_gives_the_whole_batchs_results(batch):
     module, layouts = eg.nn.Sequential(eg.nn.Linear(3, 2), eg.nn.BatchNorm1d(2)), []
+    module[0].weight.data = eg.tensor([[1.0, -2, 0.5], [-1, 0.5, 2]])  # a column that hardly varies magnifies rounding
     reference = torch.nn.Sequential(torch.nn.Linear(3, 2), torch.nn.BatchNorm1d(2))
     reference.load_state_dict({name: torch.tensor(each.tolist()) for name, each in module.state_dict().items()})
     model, x = copy.deepcopy(eg.nn.DataParallel(module, ["cpu:0", "cpu:1"])), np.float32(np.eye(batch, 3) + 1)
