@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
 import eagergrad
 from eagergrad import Tensor, _lazy
@@ -66,7 +66,7 @@ class DataParallel(Module):
 
     def _sharded_forward(self, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         mesh = Mesh(np.array([devices.to_jax(devices.resolve(each)) for each in self.device_ids]), ("batch",))
-        replicated, first = NamedSharding(mesh, PartitionSpec()), SingleDeviceSharding(mesh.devices[0])
+        replicated, first = NamedSharding(mesh, PartitionSpec()), make_single_device_sharding(mesh.devices[0])
 
         def sharded(tensor: Tensor) -> Tensor:
             if not -tensor.ndim <= self.dim < tensor.ndim or tensor.shape[self.dim] % mesh.size:
