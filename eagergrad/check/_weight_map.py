@@ -237,12 +237,12 @@ def map_weights(module: Any, model: Any, inputs: Sequence[Any] | None = None) ->
     Example:
         >>> import eagergrad as torch
         >>> from eagergrad import check
-        >>> from flax import nnx
+        >>> import equinox, jax
         >>> layer = torch.nn.Linear(3, 2)
-        >>> weights = check.map_weights(layer, nnx.Linear(3, 2, rngs=nnx.Rngs(0)))
+        >>> weights = check.map_weights(layer, equinox.nn.Linear(3, 2, key=jax.random.key(0)))
         >>> port = weights.to_jax()
-        >>> port.kernel.shape
-        (3, 2)
+        >>> port.weight.shape
+        (2, 3)
         >>> layer.load_state_dict(weights.to_torch(port))
         <All keys matched successfully>
     """

@@ -13,7 +13,7 @@ from eagergrad.check._compare import Tolerance
 from eagergrad.check._examination import Examination
 from eagergrad.check._subject import Subject
 
-linen, nnx, eqx = (pytest.importorskip(name) for name in ("flax.linen", "flax.nnx", "equinox"))
+linen, eqx = (pytest.importorskip(name) for name in ("flax.linen", "equinox"))
 
 
 def only_port(fn, inputs, port):
@@ -40,16 +40,23 @@ class LinenConvolutional(linen.Module):
         return linen.ConvTranspose(4, (2, 2), (2, 2))(linen.Dropout(0.5, deterministic=not train)(jnp.tanh(x)))
 
 
-class NnxConvolutional(nnx.Module):
-    def __init__(self, rngs):
-        self.stem, self.norm = nnx.Conv(4, 4, (3, 3), rngs=rngs), nnx.BatchNorm(4, momentum=0.9, rngs=rngs)
-        self.drop, self.grow = nnx.Dropout(0.5, rngs=rngs), nnx.ConvTranspose(4, 4, (2, 2), (2, 2), rngs=rngs)
+def nnx_convolutional():
+    if jax.__version_info__ >= (0, 12):
+        pytest.skip("Flax's NNX does not import on this JAX")
+    nnx = pytest.importorskip("flax.nnx")
 
-    def __call__(self, x):
-        return self.grow(self.drop(jnp.tanh(self.norm(self.stem(x)))))
+    class Convolutional(nnx.Module):
+        def __init__(self, rngs):
+            self.stem, self.norm = nnx.Conv(4, 4, (3, 3), rngs=rngs), nnx.BatchNorm(4, momentum=0.9, rngs=rngs)
+            self.drop, self.grow = nnx.Dropout(0.5, rngs=rngs), nnx.ConvTranspose(4, 4, (2, 2), (2, 2), rngs=rngs)
+
+        def __call__(self, x):
+            return self.grow(self.drop(jnp.tanh(self.norm(self.stem(x)))))
+
+    return Convolutional(nnx.Rngs(0))
 
 
-@pytest.mark.parametrize("port", [LinenConvolutional, lambda: NnxConvolutional(nnx.Rngs(0))])
+@pytest.mark.parametrize("port", [LinenConvolutional, nnx_convolutional])
 def test_layouts_are_found_and_buffers_compared(port):
     report = only_port(convolutional(), images(), port())
     assert report.ok and "2 buffers" in report.outcomes[-1].detail, report
@@ -143,13 +150,13 @@ def test_weights_that_only_one_side_has():
 
 
 def test_a_model_that_cannot_be_compared_is_not_ok():
-    x, port = torch.randn(4, 3, requires_grad=True), nnx.Linear(5, 2, rngs=nnx.Rngs(0))
+    x, port = torch.randn(4, 3, requires_grad=True), eqx.nn.Linear(5, 2, key=jax.random.key(0))
     assert "does not run on the inputs" in str(report := only_port(nn.Linear(3, 2), (x,), port))
     assert report.status == "error"
 
 
 def test_bad_arguments_are_named():
-    layer, port = nn.Linear(3, 2), nnx.Linear(3, 2, rngs=nnx.Rngs(0))
+    layer, port = nn.Linear(3, 2), eqx.nn.Linear(3, 2, key=jax.random.key(0))
     with pytest.raises(TypeError, match="must be a Flax"):
         check.map_weights(layer, jnp.sin)
     with pytest.raises(TypeError, match="must be a Module"):
