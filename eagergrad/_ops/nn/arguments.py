@@ -14,8 +14,6 @@ from eagergrad._core.geometry import Shape
 from eagergrad._core.layouts import memory_format
 from eagergrad._core.spec import Spec
 from eagergrad._core.tensor import TensorBase
-from eagergrad._core.trace import local
-from eagergrad._runtime.options import FOR_CONVOLUTIONS
 
 if TYPE_CHECKING:
     from eagergrad._ops.forms import F
@@ -88,17 +86,9 @@ def _image_strides(deciders: Sequence[Spec], shape: Shape) -> Shape:
 
 
 def runs_channels_last(image: TensorBase) -> bool:
-    """Whether to compute on a batch of images with its channels last, as convolutions do.
-
-    That is so if it is stored that way, or if it is part of a traced program that convolves: the
-    transpositions between neighbouring kernels then cancel.
-    """
-    spec, scope = image._spec, local.scope
-    if spec.ndim < 4:
-        return False
-    if scope is not None and scope.cpu_options.items() >= set(FOR_CONVOLUTIONS):
-        return True
-    return not spec.contiguous and spec.strides[1] == 1
+    """Whether a batch of images is stored with its channels last, and so is best computed on that way."""
+    spec = image._spec
+    return spec.ndim >= 4 and not spec.contiguous and spec.strides[1] == 1
 
 
 def like_image(operands: Sequence[Spec], shape: Shape, options: Mapping[str, Any]) -> Shape:
