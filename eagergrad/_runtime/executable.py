@@ -23,6 +23,7 @@ from eagergrad._runtime.values import Array, ArrayType, Value
 
 _array_of = operator.attrgetter("array")
 _bytes_in_flight = 0  # that launches on the CPU have touched since one was last waited for
+_latest: jax.Array | None = None  # a result of the last of them, if they are too many for another to start
 
 
 class OutOfMemoryError(RuntimeError):
@@ -76,23 +77,24 @@ class Executable:
 
     def __call__(self, arrays: list[Array], numbers: Sequence[Number]) -> Sequence[jax.Array]:
         """Call under the runtime's lock. `arrays` is used up."""
-        global _bytes_in_flight
+        global _bytes_in_flight, _latest
         compiled = self._compiled or self._take_result()
         if self._as_floats is not None:
             numbers = self._as_floats.encode(numbers)
         for pack in self._packs:
             arrays.append(pack.of(numbers))
+        if _latest is not None:
+            wait_for_room()
         if self._allocated_bytes >= policy.HUGE_BYTES:
             heap.reserve(self._allocated_bytes)  # XLA would run out only after it has deleted the donated arrays
         with x64(True):
             results = compiled(*arrays)
-        # Waiting bounds what queued launches keep alive. It also makes a large launch, which may run out of memory,
-        # fail here, before anything can be overwritten with its results.
         _bytes_in_flight += self._touched_bytes
         if _bytes_in_flight >= policy.MOST_BYTES_IN_FLIGHT and self._is_on_cpu and results:
-            traffic, _bytes_in_flight = _bytes_in_flight, 0
-            results[0].block_until_ready()
-            heap.bound_retained_memory(traffic)
+            _latest = results[0]
+            # A large launch may run out of memory. It must fail here, before its results can overwrite anything.
+            if self._allocated_bytes >= policy.MOST_BYTES_IN_FLIGHT:
+                wait_for_room()
         return results
 
     def _take_result(self) -> jax.stages.Compiled:
@@ -103,6 +105,16 @@ class Executable:
             self._touched_bytes = self._allocated_bytes + sizes.argument_size_in_bytes
         self._compiled = compiled
         return compiled
+
+
+def wait_for_room() -> None:
+    """Bound what the CPU's queued launches keep alive. Waiting only when the next is ready keeps Python running."""
+    global _bytes_in_flight, _latest
+    if _latest is not None:
+        latest, traffic, _latest, _bytes_in_flight = _latest, _bytes_in_flight, None, 0
+        if not latest.is_deleted():
+            latest.block_until_ready()
+        heap.bound_retained_memory(traffic)
 
 
 def arguments(operands: Sequence[Value]) -> list[Array]:

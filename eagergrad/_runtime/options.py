@@ -14,12 +14,13 @@ Options = tuple[tuple[str, Any], ...]
 
 # By default XLA drops optimisation barriers before it fuses, and then rounds a product and a sum only once.
 KEEP_BARRIERS: Options = (("xla_disable_hlo_passes", "cse_barrier_expander"),)
+# This code generator halves ResNet-50's time to compile, and takes a fifth off its peak memory, for steps that are 5%
+# slower. Other models compile no sooner with it. It rounds some ops differently. JAX 0.12 has only the newer one.
+OLDER_GENERATOR: Options = (("xla_cpu_use_fusion_emitters", False),)
 # The library that XLA hands work to is its fastest at matrix products, but up to four times slower at convolutions.
 FOR_CONVOLUTIONS: Options = (
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_REDUCE"),
-    # The older code generator halves ResNet-50's time to compile, and takes a fifth off its peak memory, for steps
-    # that are 5% slower. Other models compile no sooner with it. JAX 0.12 has only the newer one.
-    ("xla_cpu_use_fusion_emitters", False),
+    *OLDER_GENERATOR,
     *KEEP_BARRIERS,  # for the norms in the same program
 )
 # For code that may run only once, on any device: time no candidate kernels, and optimise the machine code less.

@@ -176,6 +176,7 @@ def _write_now(
     _flush()  # what is waiting may read the old values, and so would keep them from being donated
     olds = [cell.value for cell in cells]
     flags = flags & ~SHARED | _prepare(others) | _prepare(olds)
+    executable.wait_for_room()  # until then it holds a result, which may be one of the old values
     # From here on, a thread that reads a cell finds a value without an array, and waits for the lock.
     news = [Value() for _ in cells]
     for index, cell in enumerate(cells):
@@ -224,6 +225,7 @@ def _donatable(call: Call, value: Value) -> Value:
 def synchronize(device: devices.device) -> None:
     """Wait for all of a device's work."""
     flush()
+    _guarded(executable.wait_for_room)
     if device is not devices.CPU or (forks.has_xla and forks.is_xla_running()):
         target = devices.to_jax(device)
         for array in jax.live_arrays(target.platform):

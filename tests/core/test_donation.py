@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import eagergrad as eg
-from eagergrad._runtime import policy
+from eagergrad._runtime import executable, policy
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +22,15 @@ def _every_write_donates(tier, start_afresh, monkeypatch):
 def test_a_write_reuses_the_old_buffer(compiled):
     x = eg.zeros(4, 3) + 0
     address = x._storage.contents.unsafe_buffer_pointer()
+    x[0] = x[1]
+    assert x._storage.contents.unsafe_buffer_pointer() == address
+
+
+def test_a_write_reuses_the_buffer_of_the_result_that_the_next_launch_waits_for(compiled, monkeypatch):
+    monkeypatch.setattr(policy, "MOST_BYTES_IN_FLIGHT", 6000)  # between what the sum allocates and what it touches
+    x = eg.tensor(np.zeros((100, 10), np.float32)) + 0
+    address = x._storage.contents.unsafe_buffer_pointer()
+    assert executable._latest is x._storage.contents
     x[0] = x[1]
     assert x._storage.contents.unsafe_buffer_pointer() == address
 

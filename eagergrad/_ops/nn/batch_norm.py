@@ -16,6 +16,7 @@ from eagergrad._core.tensor import TensorBase
 from eagergrad._ops.forms import check_tensors
 from eagergrad._ops.nn.arguments import check_constant, label, like_image, like_image_if, runs_channels_last
 from eagergrad._ops.nn.standardizing import Split, affine, check_dtypes, standardize, standardize_grads
+from eagergrad._runtime.options import OLDER_GENERATOR
 
 if TYPE_CHECKING:
     from eagergrad._tensor import Tensor
@@ -125,6 +126,7 @@ BATCH_NORM = Op(
     constants=("statistics",),
     residuals=("mean", "rstd"),
     layout=like_image_if(lambda shape, options: options["across_batch"]),
+    cpu_options=OLDER_GENERATOR,  # as for convolutions, so that fusing it with one keeps its bits
     node="NativeBatchNormBackward0",
 )
 RUNNING_BATCH_NORM = Op(
@@ -133,6 +135,7 @@ RUNNING_BATCH_NORM = Op(
     grads={("x", "weight", "bias"): _evaluating_grads},
     constants=("statistics",),
     residuals=("statistics",),
+    cpu_options=OLDER_GENERATOR,
     layout=like_image,
     node="NativeBatchNormBackward0",
 )
