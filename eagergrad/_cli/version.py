@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import collections
+import importlib.metadata
 import platform
 
 import jax
-import jaxlib
 
 import eagergrad
 from eagergrad._backend import devices
@@ -18,7 +18,8 @@ class Show(argparse.Action):
 
     def __call__(self, parser: argparse.ArgumentParser, *parsed: object, **options: object) -> None:
         print(f"eagergrad {eagergrad.__version__}")
-        print(f"jax {jax.__version__}, jaxlib {jaxlib.__version__}, Python {platform.python_version()}")
+        jaxlib = importlib.metadata.version("jaxlib")
+        print(f"jax {jax.__version__}, jaxlib {jaxlib}, Python {platform.python_version()}")
         print(f"devices: {_devices()}")
         parser.exit()
 
